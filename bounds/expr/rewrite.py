@@ -1,0 +1,117 @@
+"""Substitution, and the two binders: `sum` and `all` over `range(count)`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from bounds.expr import bits, division, logic, tables
+from bounds.expr.linear import combine, content, divide_exactly, interval_product, product
+from bounds.expr.term import BINDERS, TRUE, ZERO, Term, as_term, mentions, node, walk
+
+_BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
+    "add": lambda term, args: combine(zip(args, term.data[0]), term.data[1]),
+    "box": lambda term, args: node("box", (args[0],), None, args[0].lo, args[0].hi) if args[0].op == "add" else args[0],
+    "mul": lambda term, args: product(args),
+    "div": lambda term, args: division.floordiv(*args),
+    "mod": lambda term, args: division.mod(*args),
+    "quot": lambda term, args: division.settled_quot(*args),
+    "rem": lambda term, args: division.settled_rem(*args),
+    "wrap": lambda term, args: division.wrap(args[0], term.data),
+    "min": lambda term, args: logic.minimum(*args),
+    "max": lambda term, args: logic.maximum(*args),
+    "ite": lambda term, args: logic.ite(*args),
+    "le": lambda term, args: logic.le(args[0], 0),
+    "eq": lambda term, args: logic.eq(args[0], 0),
+    "not": lambda term, args: logic.not_(args[0]),
+    "and": lambda term, args: logic.and_(*args),
+    "pow2": lambda term, args: bits.pow2(args[0]),
+    "bitand": lambda term, args: bits.bit_and(*args),
+    "cell": lambda term, args: tables.cell(args[0], args[1:]),
+    "instance": lambda term, args: tables.instance(args[0], args[1:]),
+    "write": lambda term, args: tables.write(args[0], args[2:], args[1]),
+    "either": lambda term, args: tables.either(*args),
+    "sum": lambda term, args: _bind("sum", *args),
+    "all": lambda term, args: _bind("all", *args),
+}
+
+
+def rebuild(term: Term, args: Sequence[Term]) -> Term:
+    """The same operation on other operands, in normal form. `quot` and `rem` come back in terms of `//` and `mod`."""
+    if tuple(args) == term.args and term.op not in ("quot", "rem"):
+        return term
+    return _BUILDERS[term.op](term, args)
+
+
+class Substitution:
+    """Replaces subterms, all at once, and remembers what it has rebuilt."""
+
+    def __init__(self, mapping: Mapping[Term, Term]) -> None:
+        self.mapping = mapping
+        self.done: dict[Term, Term] = dict(mapping)
+
+    def __call__(self, root: Term) -> Term:
+        done = self.done
+        if root not in done:
+            for term in walk((root,), done):
+                if not term.args:
+                    done[term] = term
+                elif term.op in BINDERS and term.args[1] in self.mapping:
+                    body, index, count = term.args
+                    outer = {old: new for old, new in self.mapping.items() if old is not index}
+                    done[term] = rebuild(term, (substitute(body, outer), index, done[count]))
+                else:
+                    done[term] = rebuild(term, [done[arg] for arg in term.args])
+        return done[root]
+
+
+def substitute(term: Term, mapping: Mapping[Term, Term]) -> Term:
+    return Substitution(mapping)(term)
+
+
+def settle(term: Term) -> Term:
+    """The term without `quot` and `rem`, which only op rules build."""
+    return substitute(term, {})
+
+
+def _bind(op: str, body: Term, index: Term, count: Term) -> Term:
+    count = logic.clamp(count, 0, int(index.hi) + 1) if type(index.hi) is int else logic.maximum(count, 0)
+    if count.hi <= 1 or not mentions(body, (index,)):
+        first = substitute(body, {index: ZERO})
+        return first * count if op == "sum" else logic.or_(logic.le(count, 0), first)
+    if op == "all":
+        return node("all", (logic.truth(body), index, count), None, 0, 1)
+    common = content(body)
+    body = divide_exactly(body, common)
+    return node("sum", (body, index, count), None, *interval_product((body.lo, body.hi), (count.lo, count.hi))) * common
+
+
+def _abstract(op: str, variable: Term, count: Term, body: Term) -> Term:
+    """Bound variables are numbered by how deeply binders nest below them, so equal sums are the same term."""
+    if count.hi <= 0:
+        return ZERO if op == "sum" else TRUE
+    height = 1 + max((term.data for term in walk([body]) if term.op == "index"), default=0)
+    index = node("index", (), height, 0, count.hi - 1)
+    return _bind(op, substitute(body, {variable: index}), index, count)
+
+
+def sum_over(variable: Term, count: Term | int, body: Term) -> Term:
+    """`sum(body for variable in range(count))`, as written. `bounds.solve.summation` looks for a closed form."""
+    return _abstract("sum", variable, as_term(count), body)
+
+
+def for_all(variable: Term, count: Term | int, body: Term) -> Term:
+    return _abstract("all", variable, as_term(count), body)
+
+
+def instantiate(binder: Term, at: Term | int) -> Term:
+    """The body of a `sum` or `all` at one value of its variable."""
+    return substitute(binder.args[0], {binder.args[1]: as_term(at)})
+
+
+def expand(binder: Term) -> Term:
+    """A `sum` or `all` with a bounded count, written out."""
+    count = binder.args[2]
+    steps: Iterable[tuple[Term, Term]] = ((logic.lt(at, count), instantiate(binder, at)) for at in range(int(count.hi)))
+    if binder.op == "all":
+        return logic.and_(*[logic.implies(live, body) for live, body in steps])
+    return combine((logic.ite(live, body, 0), 1) for live, body in steps)
