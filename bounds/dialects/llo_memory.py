@@ -1,0 +1,199 @@
+"""LLO's addresses, loads, stores, DMAs and semaphores."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+
+from bounds import expr as e
+from bounds.expr import Term
+from bounds.ir import Op, parse_type
+from bounds.model.context import Context, Int, Outcome
+from bounds.model.memory import Buffer, Footprint, Pointer
+from bounds.model.program import Access, Copy, Signal, Wait
+from bounds.model.registry import declare
+from bounds.model.tiling import GRANULE, SUBLANES, logical_index
+
+WORD = 4
+_HBM_UNITS = {"v4": 512, "v5e": 512, "v5p": 32, "v6e": 32, "tpu7x": 32}
+_ALLOCAS = {"vmem": ("vmem", GRANULE), "smem": ("smem", WORD), "sflag": ("semaphore", WORD)}
+
+
+@declare("llo.saddr_scaled", "pointer index", "`pointer + index * multiplier_in_bytes`")
+def _scaled(op: Context) -> Outcome:
+    return op.pointer("pointer").plus(op.term("index") * op.attribute("multiplier_in_bytes", int))
+
+
+@declare("llo.saddr.smem", "pointer index", "`pointer + 4 * index`")
+def _smem_address(op: Context) -> Outcome:
+    return op.pointer("pointer").plus(op.term("index") * WORD)
+
+
+@declare("llo.saddr.vmem", "pointer index", "`pointer + 512 * index`")
+def _vmem_address(op: Context) -> Outcome:
+    return op.pointer("pointer").plus(op.term("index") * GRANULE)
+
+
+@declare("llo.saddr.hbm", "pointer index", "`pointer + 512 * index` on v4 and v5e, and `pointer + 32 * index` since")
+def _hbm_address(op: Context) -> Outcome:
+    pointer = op.pointer("pointer")
+    unit = _HBM_UNITS.get(op.host.tpu or "") or _unit_from_divisor(op, pointer.buffer)
+    if unit is None:
+        op.host.note(op.node, "the unit of this address depends on the chip; give --tpu")
+        return Pointer(Buffer.unknown("hbm"))
+    return pointer.plus(op.term("index") * unit)
+
+
+def _unit_from_divisor(op: Context, buffer: Buffer) -> int | None:
+    """The compiler divides a count of elements by the elements in one unit, which gives the unit away."""
+    producer = op.values("index")[0].owner
+    if not isinstance(producer, Op) or producer.name != "llo.sdiv.u32":
+        return None
+    unit = (op.integer_of(producer.operands[1]).term.constant or 0) * buffer.bits // 8
+    return unit if unit in _HBM_UNITS.values() else None
+
+
+@declare(
+    "llo.alloca_vmem llo.alloca_smem llo.alloca_sflag",
+    "",
+    "so many new rows of 512 bytes, words or semaphores",
+    kind="effect",
+)
+def _alloca(op: Context) -> Outcome:
+    written = re.match(r"\s*(\d{1,12})\b", op.node.text)
+    count = int(written[1]) if written else next((n for n in op.node.attributes.values() if isinstance(n, int)), None)
+    if count is None or not op.node.results:
+        raise op.node.error(f"{op.node.name} needs a size and a result")
+    space, unit = _ALLOCAS[op.node.name.partition("_")[2]]
+    words = count * unit // WORD
+    buffer = Buffer(op.node.results[0].name, space, (e.const(words),), 32, parse_type(f"memref<{words}xi32>"))
+    buffer.bytes = count * unit
+    return Pointer(op.host.allocate(op.node, buffer, shared=False))
+
+
+@declare("llo.barrier_sflag", "", "the barrier semaphore that all chips share", kind="effect")
+def _barrier(op: Context) -> Outcome:
+    buffer = Buffer("barrier", "semaphore", (), 32)
+    buffer.bytes = WORD
+    return Pointer(op.host.allocate(op.node, buffer, shared=True))
+
+
+def _word_at(op: Context, writes: bool) -> list[tuple[Buffer, list[Term] | None, Term]]:
+    """The cells that one word of SMEM packs, lowest first, each with the condition that it exists."""
+    pointer = op.pointer("pointer").plus(op.term("index") * WORD if op.has("index") else e.ZERO)
+    op.emit(Access(op.node, pointer.footprint((e.const(WORD), e.ONE)), writes))
+    buffer = pointer.buffer
+    if buffer.state is None or buffer.type is None or 32 % buffer.bits:
+        return [(buffer, None, e.TRUE)]
+    shape, packing = buffer.state.data.shape, 32 // buffer.bits
+    cells = []
+    for part in range(packing):
+        offset = pointer.offset // WORD * packing + part
+        index = logical_index(buffer.type, shape, offset)
+        cells.append((buffer, index, e.contains(shape, index) if index else e.eq(offset, 0)))
+    return cells
+
+
+@declare("llo.sld", "pointer index?", "reads the word at `pointer + 4 * index`", kind="effect")
+def _load(op: Context) -> Outcome:
+    cells = _word_at(op, writes=False)
+    if op.type.kind != "int":
+        return None
+    bits = 32 // len(cells)
+    fields = [op.host.load(op.node, buffer, index, valid, bits) for buffer, index, valid in cells]
+    return (
+        fields[0] if bits == 32 else e.total(field % (1 << bits) * (1 << bits * at) for at, field in enumerate(fields))
+    )
+
+
+@declare("llo.sst", "pointer value index?", "writes a word; the address comes first", kind="effect")
+def _store(op: Context) -> None:
+    if "+" in op.node.text:
+        pointer, index, value = op.node.operands
+        op.groups.update(pointer=(pointer,), index=(index,), value=(value,))
+    cells = _word_at(op, writes=True)
+    word, bits = op.operand("value"), 32 // len(cells)
+    for at, (buffer, cell, valid) in enumerate(cells):
+        field = e.wrap(word.term // (1 << bits * at), bits) if isinstance(word, Int) else None
+        op.host.store(op.node, buffer, cell, valid, field)
+
+
+def _semaphore(op: Context, group: str) -> Footprint:
+    return op.pointer(group).footprint((e.const(WORD), e.ONE))
+
+
+@declare(
+    "llo.enqueue_dma",
+    "source source_semaphore? size target semaphore steps* device? core? subcore?",
+    "starts a DMA of `512 * size` bytes; the last of `steps` is only the length of one run",
+    kind="effect",
+)
+def _enqueue(op: Context) -> None:
+    counts, size = op.terms("steps"), op.term("size")
+    if "operandSegmentSizes" not in op.node.attributes or not counts:
+        raise op.node.error("llo.enqueue_dma needs operandSegmentSizes, with at least one step")
+    ends = []
+    for group, attribute in (("source", "src_strides"), ("target", "dst_strides")):
+        strides = [*map(e.const, op.integers(attribute)), e.ONE]
+        if len(strides) != len(counts):
+            raise op.node.error(f"{attribute} does not fit the DMA's {len(counts)} steps")
+        ends.append(op.pointer(group).footprint(*zip(counts, strides)))
+    op.require(e.and_(*[e.ge(count, 0) for count in (size, *counts)]), "the size of the DMA is negative")
+    sent = _semaphore(op, "source_semaphore") if op.has("source_semaphore") else None
+    remote = op.has("device") or op.has("core") or op.has("subcore")
+    op.emit(Copy(op.node, ends[0], ends[1], e.maximum(size, 0) * GRANULE, _semaphore(op, "semaphore"), sent, remote))
+
+
+@declare("llo.dma_done", "size semaphore", "waits for `512 * size` bytes", kind="effect")
+def _done(op: Context) -> None:
+    op.emit(Wait(op.node, _semaphore(op, "semaphore"), e.maximum(op.term("size"), 0) * GRANULE))
+
+
+@declare("llo.vsync.add", "semaphore amount", "adds to a semaphore; a wait first adds minus its amount", kind="effect")
+def _signal(op: Context) -> None:
+    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount")))
+
+
+@declare("llo.vsync.add.remote", "semaphore device core amount", "adds to a semaphore on another core", kind="effect")
+def _remote_signal(op: Context) -> None:
+    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), remote=True))
+
+
+@declare(
+    "llo.vwait.ge", "semaphore amount", "waits until a semaphore holds the amount, and leaves it there", kind="effect"
+)
+def _wait_for_level(op: Context) -> None:
+    op.emit(Wait(op.node, _semaphore(op, "semaphore"), op.term("amount")))
+    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount")))
+
+
+@declare("llo.vsync.read", "semaphore", "any value", types="i32")
+def _read_semaphore(op: Context) -> None:
+    return None
+
+
+def _access_rows(op: Context, writes: bool) -> None:
+    """Up to 8 rows of 512 bytes, of which a mask selects some."""
+    pointer = op.pointer("pointer").plus(op.term("row") * GRANULE if op.has("row") else e.ZERO)
+    strided = "sublane_stride" in op.node.text
+    stride = op.attribute("sublane_stride", int) * GRANULE if strided else GRANULE
+    count = min(op.attribute("sublane_count", int, SUBLANES), 64) if strided else SUBLANES
+    mask = op.term("rows").constant if op.has("rows") else -1
+    selected = "".join(str((-1 if mask is None else mask) >> row & 1) for row in range(count))
+    for run in re.finditer("1+", selected):
+        steps = (e.const(len(run[0])), e.const(stride)), (e.const(GRANULE), e.ONE)
+        footprint = pointer.plus(e.const(run.start() * stride)).footprint(*steps)
+        op.emit(Access(op.node, footprint._replace(exact=mask is not None), writes))
+
+
+for _names, _layout, _writes in (
+    ("llo.vector_load llo.vector_load_slane_stride", "pointer row?@+ rows?@masked", False),
+    ("llo.vector_store llo.vector_store_slane_stride", "value pointer@into row?@+ rows?@masked", True),
+    (
+        "llo.vector_store_masked llo.vector_store_masked_slane_stride",
+        "value pointer@into row?@+ lanes@masked rows?@slmask",
+        True,
+    ),
+):
+    _meaning = f"{'writes' if _writes else 'reads'} the `rows` of a vector register at `pointer + 512 * row`"
+    declare(_names, _layout, _meaning, kind="access")(partial(_access_rows, writes=_writes))

@@ -1,0 +1,189 @@
+"""Mosaic's `tpu` dialect: logical shapes, with no tiling."""
+
+from __future__ import annotations
+
+import re
+
+from bounds import expr as e
+from bounds.dialects.accesses import access_vector, buffer_for, sizes_of, subview
+from bounds.model.context import Context, Outcome
+from bounds.model.control import Choice
+from bounds.model.memory import Footprint, View
+from bounds.model.program import Copy, Signal, Wait
+from bounds.model.registry import declare, declare_terminator
+from bounds.model.tiling import element_bits
+
+_REMOTE = "device?@device_id core?@core_id subcore?@subcore_id"
+
+declare_terminator("tpu.yield", "passes values to the enclosing op")
+
+
+@declare("tpu.region tpu.trace", "", "runs its region once", types="arrow", kind="effect")
+def _region(op: Context) -> Outcome:
+    return Choice(op.node, [(e.TRUE, region) for region in op.node.regions])
+
+
+@declare("tpu.memref_slice", "memref offsets*@[ sizes*@<", "a slice; the result type holds its static sizes")
+def _slice(op: Context) -> Outcome:
+    return subview(op, op.view("memref"), op.terms("offsets"), sizes_of(op, op.type, op.terms("sizes")))
+
+
+@declare("tpu.memref_squeeze", "memref", "the same elements, without some dimensions of size 1")
+def _squeeze(op: Context) -> Outcome:
+    squeezed = op.view("memref").squeeze(op.type.shape or ())
+    if squeezed is None:
+        raise op.node.error(f"dropping dimensions of size 1 does not give {op.type.text}")
+    return squeezed
+
+
+@declare("tpu.memref_reshape", "memref", "the same elements in another shape")
+def _reshape(op: Context) -> Outcome:
+    view, shape = op.view("memref"), op.type.shape or ()
+    fixed = e.product(e.const(extent) for extent in shape if extent is not None)
+    return view.reshape(sizes_of(op, op.type, [e.product(view.sizes) // fixed] if None in shape else []))
+
+
+@declare(
+    "tpu.memref_bitcast", "memref", "the same bytes as another element type, packed along the second last dimension"
+)
+def _bitcast(op: Context) -> Outcome:
+    return op.view("memref").bitcast(element_bits(op.type))
+
+
+@declare("tpu.erase_memref_layout tpu.assume_layout", "memref", "the same memref")
+def _same(op: Context) -> Outcome:
+    return op.operand("memref")
+
+
+def _semaphore(op: Context, group: str) -> Footprint:
+    return op.view(group).footprint()
+
+
+def _start(op: Context, size: e.Term, source: Footprint, target: Footprint) -> None:
+    sent = _semaphore(op, "source_semaphore") if op.groups.get("source_semaphore") else None
+    remote = any(op.groups.get(group) for group in ("device", "core", "subcore"))
+    op.emit(Copy(op.node, source, target, size, _semaphore(op, "semaphore"), sent, remote))
+
+
+@declare(
+    "tpu.enqueue_dma",
+    f"source@source source_semaphore?@source_semaphore target@target semaphore@target_semaphore {_REMOTE}",
+    "starts a DMA of the source's logical size",
+    kind="effect",
+)
+def _enqueue(op: Context) -> None:
+    source, target = op.view("source"), op.view("target")
+    op.require(e.and_(*[e.ge(size, 0) for size in source.sizes]), "the size of the DMA is negative")
+    _start(op, source.bytes, source.footprint(), target.footprint())
+
+
+def _gathered_end(op: Context, first: str, second: str) -> tuple[View, View]:
+    """The dense end of an indirect DMA, which is in the core's own memory, and the end that the offsets select from."""
+    a, b = op.view(first), op.view(second)
+    return (b, a) if a.buffer.space != "vmem" else (a, b)
+
+
+@declare(
+    "tpu.enqueue_indirect_dma",
+    "source@source target@target offsets@offsets semaphore@semaphore filter?@offset_filter",
+    "starts a gather or scatter of the size of its dense end; which rows it selects is not followed",
+    kind="effect",
+)
+def _enqueue_indirect(op: Context) -> None:
+    dense, indexed = _gathered_end(op, "source", "target")
+    some_rows = indexed.footprint()._replace(exact=False, inside=e.FALSE)
+    ends = (dense.footprint(), some_rows) if dense is op.view("source") else (some_rows, dense.footprint())
+    _start(op, dense.bytes, *ends)
+
+
+@declare(
+    "tpu.wait_dma2",
+    f"semaphore@semaphore source@src target@dst {_REMOTE}",
+    "waits for the size of `dst`",
+    kind="effect",
+)
+def _wait(op: Context) -> None:
+    op.emit(Wait(op.node, _semaphore(op, "semaphore"), op.view("target").bytes))
+
+
+@declare("tpu.wait_dma", "semaphore target", "waits for the size of the memref", kind="effect")
+def _wait_older(op: Context) -> None:
+    _wait(op)
+
+
+@declare(
+    "tpu.wait_indirect_dma",
+    "semaphore@semaphore source@src target@dst",
+    "waits for the size of the dense end",
+    kind="effect",
+)
+def _wait_indirect(op: Context) -> None:
+    op.emit(Wait(op.node, _semaphore(op, "semaphore"), _gathered_end(op, "source", "target")[0].bytes))
+
+
+@declare(
+    "tpu.sem_alloc tpu.sem_barrier", "", "new semaphores at zero, or the barrier that all chips share", kind="effect"
+)
+def _semaphores(op: Context) -> Outcome:
+    shared = op.node.name == "tpu.sem_barrier"
+    buffer = buffer_for("barrier" if shared else op.node.results[0].name, op.type, sizes_of(op, op.type, []))
+    return View.whole(op.host.allocate(op.node, buffer, shared))
+
+
+@declare("tpu.sem_signal", f"semaphore amount {_REMOTE}", "adds to a semaphore, here or on another core", kind="effect")
+def _signal(op: Context) -> None:
+    remote = op.has("device") or op.has("core") or op.has("subcore")
+    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), remote))
+
+
+@declare("tpu.sem_wait", "semaphore amount", "waits until a semaphore holds the amount, and takes it", kind="effect")
+def _semaphore_wait(op: Context) -> None:
+    op.emit(Wait(op.node, _semaphore(op, "semaphore"), op.term("amount")))
+
+
+@declare("tpu.sem_read", "semaphore", "any value", types="i32")
+def _semaphore_read(op: Context) -> None:
+    return None
+
+
+@declare("tpu.device_id", "", "the input `device_id`", types="i32")
+def _device(op: Context) -> Outcome:
+    return op.host.environment("device_id", 0, e.signed_range(32)[1])
+
+
+@declare("tpu.iteration_bound", "", "`grid[k]`", types="i32")
+def _iteration_bound(op: Context) -> Outcome:
+    written = re.match(r"\s*(\d{1,9})", op.node.text)
+    return op.host.grid_bound(op.node, int(written[1]) if written else op.attribute("dim", int))
+
+
+@declare("tpu.assume_multiple", "a", "`a`; the promise is checked, not trusted", kind="effect")
+def _assume_multiple(op: Context) -> Outcome:
+    written = re.search(r",\s*(\d{1,18})", op.node.text) if not op.node.generic else None
+    multiple = int(written[1]) if written else op.attribute("multiple", int)
+    op.require(e.eq(op.term("a") % multiple, 0), f"the value is not a multiple of {multiple}, as promised")
+    return op.operand("a")
+
+
+@declare(
+    "tpu.vector_load tpu.strided_load", "memref indices*@[ mask?@masked", "reads a block of elements", kind="access"
+)
+def _vector_load(op: Context) -> None:
+    access_vector(op, False, op.integers("strides"), op.has("mask"))
+
+
+@declare("tpu.vector_store", "value@] memref indices*@[ mask?@masked", "writes a block of elements", kind="access")
+def _vector_store(op: Context) -> None:
+    access_vector(op, True, op.integers("strides"), op.has("mask"))
+
+
+@declare("tpu.strided_store", "value@] memref indices*@[", "writes a strided block of elements", kind="access")
+def _strided_store(op: Context) -> None:
+    access_vector(op, True, op.integers("strides"))
+
+
+@declare(
+    "tpu.trace_start tpu.trace_stop tpu.log tpu.log_buffer tpu.delay", "operands*", "no effect on values or memory"
+)
+def _inert(op: Context) -> None:
+    return None

@@ -1,0 +1,1 @@
+"""What an op declaration is: its operand layout, its meaning as terms and effects, and its region behaviour."""

@@ -1,0 +1,153 @@
+"""Region behaviour. The rule of an op with regions returns one of these, and the engine sees nothing else of it.
+
+All three have the region-branch interface, where `None` stands for the op itself, as source or successor. The two
+loops also have the loop-like interface.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bounds.expr import FALSE, TRUE, Term
+from bounds.ir import Op, Region, Value
+from bounds.model.registry import lookup
+
+Operand = Value | Term
+
+
+def forwarded_by(region: Region) -> list[Value]:
+    """The operands of the terminator of a region's last block."""
+    ops = region.blocks[-1].ops if region.blocks else []
+    declaration = lookup(ops[-1].name) if ops else None
+    return list(ops[-1].operands) if declaration is not None and declaration.kind == "terminator" else []
+
+
+class RegionBranch:
+    op: Op
+    repeats = False
+
+    def successors(self, source: Region | None) -> list[Region | None]:
+        """Where control can go next, given the operands that are constant."""
+        raise NotImplementedError
+
+    def forwarded(self, source: Region | None, target: Region | None) -> list[tuple[Value, Value]]:
+        """The values passed along an edge, each with the argument or result that takes it."""
+        raise NotImplementedError
+
+    def invocations(self, region: Region) -> tuple[int, int | None]:
+        """The least and the most times that a region runs for one run of the op; None for no limit."""
+        raise NotImplementedError
+
+
+class Choice(RegionBranch):
+    """Runs the first region whose condition holds, if any, and takes its results from it."""
+
+    def __init__(self, op: Op, cases: Sequence[tuple[Term, Region]]) -> None:
+        self.op, self.cases = op, list(cases)
+
+    def successors(self, source: Region | None) -> list[Region | None]:
+        found: list[Region | None] = []
+        for condition, region in self.cases if source is None else ():
+            found += [] if condition is FALSE else [region]
+            if condition is TRUE:
+                return found
+        return [*found, None]
+
+    def forwarded(self, source: Region | None, target: Region | None) -> list[tuple[Value, Value]]:
+        return [] if source is None else list(zip(forwarded_by(source), self.op.results))
+
+    def invocations(self, region: Region) -> tuple[int, int | None]:
+        entered = self.successors(None)
+        return int(entered == [region]), int(region in entered)
+
+
+class LoopLike(RegionBranch):
+    repeats = True
+    induction_variables: Sequence[Value] = ()
+    lower_bounds: Sequence[Operand] = ()
+    upper_bounds: Sequence[Operand] = ()
+    steps: Sequence[Operand] = ()
+    inits: Sequence[Value]
+    carried: Sequence[Value]
+    yielded: Sequence[Value]
+
+    @property
+    def results(self) -> list[Value]:
+        return self.op.results
+
+    def is_defined_outside(self, value: Value) -> bool:
+        owner = value.owner
+        block = owner.parent if isinstance(owner, Op) else owner
+        while block is not None:
+            if block.parent.parent is self.op:
+                return False
+            block = block.parent.parent.parent
+        return True
+
+
+class CountedLoop(LoopLike):
+    """A nest with one level for each induction variable. `yielded` defaults to what the region's terminator forwards."""
+
+    def __init__(
+        self,
+        op: Op,
+        lower_bounds: Sequence[Operand],
+        upper_bounds: Sequence[Operand],
+        steps: Sequence[Operand],
+        inits: Sequence[Value] = (),
+        *,
+        yielded: Sequence[Value] | None = None,
+        unsigned: bool = False,
+        parallel: bool = False,
+    ) -> None:
+        self.op, self.region = op, op.regions[0]
+        arguments, rank = self.region.blocks[0].arguments, len(steps)
+        self.lower_bounds, self.upper_bounds, self.steps, self.inits = lower_bounds, upper_bounds, steps, inits
+        self.induction_variables, self.carried = arguments[:rank], arguments[rank : rank + len(inits)]
+        self.yielded = forwarded_by(self.region)[: len(inits)] if yielded is None else yielded
+        self.unsigned, self.parallel = unsigned, parallel
+        self.trips: tuple[int, int | None] = (0, None)  # narrowed when the loop is lowered
+        if not len(lower_bounds) == len(upper_bounds) == len(self.induction_variables) == rank:
+            raise op.error(f"the bounds, steps and induction variables of {op.name} differ in number")
+        if not len(self.carried) == len(self.yielded) == len(inits):
+            raise op.error(f"{op.name} starts with {len(inits)} values, but its body does not take and yield as many")
+
+    def successors(self, source: Region | None) -> list[Region | None]:
+        fewest, most = self.trips
+        again = most is None or most > (source is not None)
+        return [*([self.region] if again else []), *([None] if source is not None or not fewest else [])]
+
+    def forwarded(self, source: Region | None, target: Region | None) -> list[tuple[Value, Value]]:
+        return list(
+            zip(self.inits if source is None else self.yielded, self.results if target is None else self.carried)
+        )
+
+    def invocations(self, region: Region) -> tuple[int, int | None]:
+        return self.trips
+
+
+class ConditionalLoop(LoopLike):
+    """Two regions: `before` ends with a condition and the values for `after` or the results; `after` goes back."""
+
+    def __init__(self, op: Op, inits: Sequence[Value]) -> None:
+        if len(op.regions) != 2 or not forwarded_by(op.regions[0]):
+            raise op.error(f"{op.name} needs two regions, the first ending in a condition")
+        self.op, self.inits = op, inits
+        self.before, self.after = op.regions
+        self.carried, self.yielded = self.before.blocks[0].arguments, forwarded_by(self.after)
+        self.condition, *self.passed = forwarded_by(self.before)
+        if not len(inits) == len(self.carried) == len(self.yielded) or not (
+            len(self.passed) == len(self.after.blocks[0].arguments) == len(op.results)
+        ):
+            raise op.error(f"the regions of {op.name} do not pass each other as many values as they take")
+
+    def successors(self, source: Region | None) -> list[Region | None]:
+        return [self.after, None] if source is self.before else [self.before]
+
+    def forwarded(self, source: Region | None, target: Region | None) -> list[tuple[Value, Value]]:
+        if source is self.before:
+            return list(zip(self.passed, self.results if target is None else self.after.blocks[0].arguments))
+        return list(zip(self.inits if source is None else self.yielded, self.carried))
+
+    def invocations(self, region: Region) -> tuple[int, int | None]:
+        return int(region is self.before), None

@@ -1,0 +1,205 @@
+"""Buffers, and the two ways in which programs point into them: logical views and byte addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from bounds.expr import ONE, TRUE, ZERO, Term, and_, const, ge, le, maximum, minimum, or_, product, total
+from bounds.ir import Type
+
+
+class Buffer:
+    """One allocation: an argument, or the result of an op that allocates."""
+
+    def __init__(self, name: str, space: str, shape: tuple[Term, ...], bits: int, type: Type | None = None) -> None:
+        self.name = name
+        self.space = space  # hbm, vmem, smem, semaphore, or "" if the program does not say
+        self.shape = shape
+        self.bits = bits  # of one element
+        self.type = type
+        self.bytes: int | None = None  # with tile padding; known only where the program computes addresses
+        self.padded = shape  # how far a slice may reach along each dimension
+        self.state: Term | None = None  # the table that holds its integers as the program runs
+        self.private = True  # each core has its own
+        self.anywhere = False  # it stands for memory that may be any of the others
+
+    @staticmethod
+    def unknown(space: str = "", shape: tuple[Term, ...] = (), bits: int = 8) -> Buffer:
+        buffer = Buffer("unknown", space, shape, bits)
+        buffer.anywhere = True
+        return buffer
+
+
+class Footprint(NamedTuple):
+    """The set `base + sum(i * stride)` with `0 <= i < count` for each of `steps`; bytes in LLO, elements otherwise."""
+
+    buffer: Buffer
+    base: Term
+    steps: tuple[tuple[Term, Term], ...]  # count and stride, outermost first
+    inside: Term  # the condition that it stays in bounds
+    exact: bool = True  # if not, the true set is some part of this one
+
+    @property
+    def empty(self) -> Term:
+        return or_(*[le(count, 0) for count, _ in self.steps])
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return (self.base, *[term for step in self.steps for term in step])
+
+    def map(self, change: Callable[[Term], Term]) -> Footprint:
+        steps = tuple((change(count), change(stride)) for count, stride in self.steps)
+        return Footprint(self.buffer, change(self.base), steps, change(self.inside), self.exact)
+
+
+def coalesced(steps: Sequence[tuple[Term, Term]]) -> tuple[tuple[Term, Term], ...]:
+    """The same set with fewer steps, by falling stride where strides are constant. The last has stride 1."""
+    if all(stride.op == "const" for _, stride in steps):
+        steps = sorted(steps, key=lambda step: -abs(step[1].data))
+    merged = [(ONE, ONE)]
+    for count, stride in reversed(steps):
+        inner, unit = merged[-1]
+        if inner.lo > 0 and stride is inner * unit:
+            merged[-1] = count * inner, unit
+        elif count is not ONE:
+            merged.append((count, stride))
+    return tuple(reversed(merged))
+
+
+class Pointer(NamedTuple):
+    """An address in LLO: so many bytes into a buffer."""
+
+    buffer: Buffer
+    offset: Term = ZERO
+
+    def plus(self, offset: Term) -> Pointer:
+        return Pointer(self.buffer, self.offset + offset)
+
+    def footprint(self, *steps: tuple[Term, Term]) -> Footprint:
+        """The bytes that start here and follow `steps`, whose strides are constants."""
+        reaches = [((count - 1) * stride, stride.lo >= 0) for count, stride in steps]
+        first = self.offset + total(reach for reach, forward in reaches if not forward)
+        last = self.offset + total(reach for reach, forward in reaches if forward)
+        inside = and_(ge(first, 0), TRUE if self.buffer.bytes is None else le(last + 1, self.buffer.bytes))
+        return Footprint(self.buffer, self.offset, coalesced(steps), inside)
+
+
+class Range(NamedTuple):
+    offset: Term
+    size: Term
+    stride: Term
+
+
+class View(NamedTuple):
+    """A memref: its index `i` is element `base + sum(i * strides)` of the buffer, counted row by row."""
+
+    buffer: Buffer
+    sizes: tuple[Term, ...]
+    bits: int
+    base: Term
+    strides: tuple[Term, ...]
+    limits: tuple[Term, ...]  # how far a slice of this view may reach, tile padding included
+    inside: Term = TRUE
+    box: tuple[Range, ...] | None = None  # the same by dimension of the buffer, until a reshape or bitcast
+    axes: tuple[int, ...] = ()  # the buffer's dimension behind each of the view's, while there is a box
+    packed: tuple[tuple[Term, Term], ...] = ()  # further steps: the elements that a bitcast joined into one
+    within: Footprint | None = None  # where the layout is lost, a footprint that holds the view
+
+    @staticmethod
+    def whole(buffer: Buffer) -> View:
+        shape = buffer.shape
+        strides = tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
+        box = tuple(Range(ZERO, extent, ONE) for extent in shape)
+        return View(buffer, shape, buffer.bits, ZERO, strides, buffer.padded, TRUE, box, tuple(range(len(shape))))
+
+    @property
+    def bytes(self) -> Term:
+        """The logical size; 0 if a dimension is negative."""
+        return (product(maximum(size, 0) for size in self.sizes) * self.bits + 7) // 8
+
+    def slice(self, ranges: Sequence[Range], padding: bool = True) -> View:
+        """One range for each dimension. Without `padding`, the tile padding is out of bounds."""
+        checks, limits = [self.inside], []
+        for (offset, size, stride), extent, limit in zip(ranges, self.sizes, self.limits if padding else self.sizes):
+            last = offset + (size - 1) * stride
+            low, high = (offset, last) if stride.lo >= 0 else (minimum(offset, last), maximum(offset, last))
+            checks += [ge(low, 0), le(high + 1, limit)]
+            limits.append(limit if offset is ZERO and size is extent and stride is ONE else size)
+        box = None if self.box is None else list(self.box)
+        if box is not None:
+            for axis, (offset, size, stride) in zip(self.axes, ranges):
+                box[axis] = Range(box[axis].offset + offset * box[axis].stride, size, stride * box[axis].stride)
+        return self._replace(
+            sizes=tuple(part.size for part in ranges),
+            base=self.base + total(part.offset * stride for part, stride in zip(ranges, self.strides)),
+            strides=tuple(part.stride * stride for part, stride in zip(ranges, self.strides)),
+            limits=tuple(limits),
+            inside=and_(*checks),
+            box=None if box is None else tuple(box),
+        )
+
+    def squeeze(self, shape: Sequence[int | None]) -> View | None:
+        """Drop dimensions of size 1 to reach `shape`, or None if that cannot be done."""
+        kept: list[int] = []
+        for axis in reversed(range(len(self.sizes))):
+            size, wanted = self.sizes[axis], len(shape) - 1 - len(kept)
+            if wanted >= 0 and (size is not ONE or shape[wanted] == 1 or wanted == axis):
+                kept.insert(0, axis)
+            elif size is not ONE:
+                return None
+        if len(kept) != len(shape):
+            return None
+        sizes, strides, limits = (tuple(row[axis] for axis in kept) for row in (self.sizes, self.strides, self.limits))
+        axes = tuple(self.axes[axis] for axis in kept) if self.box is not None else ()
+        return self._replace(sizes=sizes, strides=strides, limits=limits, axes=axes)
+
+    def reshape(self, sizes: Sequence[Term]) -> View:
+        """The same elements in the same order, in another shape."""
+        runs: list[tuple[Term, Term]] = []
+        for size, stride in zip(self.sizes, self.strides):
+            if runs and runs[-1][1] is size * stride:
+                runs[-1] = runs[-1][0] * size, stride
+            elif size is not ONE:
+                runs.append((size, stride))
+        strides, filled = [], ONE
+        for size in reversed(sizes):
+            if size is not ONE and not runs:
+                return self.blurred(sizes, self.bits)
+            strides.append(runs[-1][1] * filled if runs else ONE)
+            filled = filled * size
+            if runs and filled is runs[-1][0]:
+                runs.pop()
+                filled = ONE
+        if runs:
+            return self.blurred(sizes, self.bits)
+        return self._replace(sizes=tuple(sizes), limits=tuple(sizes), strides=tuple(reversed(strides)), box=None)
+
+    def bitcast(self, bits: int) -> View:
+        """A TPU bitcast, which packs or unpacks along the second last dimension."""
+        if bits == self.bits or len(self.sizes) < 2:
+            return self if bits == self.bits else self.blurred([size * self.bits // bits for size in self.sizes], bits)
+        sizes = (*self.sizes[:-2], self.sizes[-2] * self.bits // bits, self.sizes[-1])
+        if bits % self.bits:
+            return self.blurred(sizes, bits)
+        joined, row = const(bits // self.bits), self.strides[-2]
+        strides = (*self.strides[:-2], row * joined, self.strides[-1])
+        packed = (*self.packed, (joined, row))
+        return self._replace(sizes=sizes, limits=sizes, strides=strides, bits=bits, box=None, packed=packed)
+
+    def blurred(self, sizes: Sequence[Term], bits: int) -> View:
+        """A view with another shape, of which only this is known: it lies within this one."""
+        shape, within = tuple(sizes), self.footprint()._replace(exact=False)
+        return View(self.buffer, shape, bits, ZERO, (ZERO,) * len(shape), shape, self.inside, within=within)
+
+    def footprint(self) -> Footprint:
+        if self.within is not None:
+            return self.within._replace(inside=self.inside)
+        counts = list(self.sizes)
+        for at, axis in enumerate(self.axes if self.box is not None else ()):
+            assert self.box is not None
+            if self.buffer.padded[axis] is not self.buffer.shape[axis] and self.box[axis].stride is ONE:
+                counts[at] = minimum(
+                    counts[at], self.buffer.shape[axis] - self.box[axis].offset
+                )  # padding holds nothing
+        return Footprint(self.buffer, self.base, coalesced([*zip(counts, self.strides), *self.packed]), self.inside)

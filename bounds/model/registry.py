@@ -1,0 +1,82 @@
+"""The op table: each op is declared once, and everything else is derived from the declaration."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from bounds.model.layout import Layout
+
+if TYPE_CHECKING:
+    from bounds.model.context import Context, Outcome
+
+Rule = Callable[["Context"], "Outcome"]
+
+
+class Declaration(NamedTuple):
+    """`types` says where the custom form has its result types; the generic form always spells them out.
+
+    It is `last` or `first` (of the types after the colon; `last` gives one for each result), `operand` (the first
+    operand's), `arrow` (those after `->`), or the text of a type.
+
+    `kind` is one of:
+
+    - `pure`: the rule only gives results. It runs when a query needs one of them, and may not state facts or effects.
+    - `effect`: the rule runs at the op's place in the program. Ops with regions, facts or effects are of this kind.
+    - `access`: as `effect`, but only safety checks need it, so other queries skip it.
+    - `terminator`: the op ends a region and forwards its operands; it has no rule.
+    """
+
+    name: str
+    layout: Layout
+    types: str
+    kind: str
+    meaning: str  # one sentence, for the op reference
+    rule: Rule
+    effect_if: tuple[str, ...]  # a pure op counts as an effect where its text holds one of these words
+
+
+_declarations: dict[str, Declaration] = {}
+_tables: dict[str, str] = {}
+_loaded: set[str] = set()
+ALIASES = {"return": "func.return", "call": "func.call", "module": "builtin.module"}
+
+
+def declare(
+    names: str, layout: str, meaning: str, *, types: str = "last", kind: str = "pure", effect_if: str = ""
+) -> Callable[[Rule], Rule]:
+    """Declare the ops in `names`, separated by spaces, with the decorated function as their rule."""
+
+    def register(rule: Rule) -> Rule:
+        for name in names.split():
+            _declarations[name] = Declaration(
+                name, Layout(layout), types, kind, meaning, rule, tuple(effect_if.split())
+            )
+        return rule
+
+    return register
+
+
+def declare_terminator(names: str, meaning: str) -> None:
+    declare(names, "forwarded*", meaning, kind="terminator")(lambda op: None)
+
+
+def provide(tables: dict[str, str]) -> None:
+    """Say which module declares each dialect. It is imported when one of its ops is first met."""
+    _tables.update(tables)
+
+
+def lookup(name: str) -> Declaration | None:
+    name = ALIASES.get(name, name)
+    dialect = name.partition(".")[0]
+    if dialect not in _loaded and dialect in _tables:
+        importlib.import_module(_tables[dialect])
+        _loaded.add(dialect)
+    return _declarations.get(name)
+
+
+def all_declarations() -> list[Declaration]:
+    for dialect in _tables:
+        lookup(dialect)
+    return [_declarations[name] for name in sorted(_declarations)]

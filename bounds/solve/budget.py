@@ -1,0 +1,64 @@
+"""How much work a query may do.
+
+Work is counted in z3's resource units, of which a core does roughly two million a second, so the same query gives the
+same answer on any machine. The clock and Ctrl-C are backstops: they end the search, and what is proved by then stands.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+SECOND = 2_000_000
+DEFAULT_WORK = 30 * SECOND
+
+
+class Budget:
+    def __init__(
+        self,
+        work: int = DEFAULT_WORK,
+        timeout: float | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> None:
+        self.work = work
+        self.deadline = None if timeout is None else time.monotonic() + timeout
+        self.progress = progress
+        self.interrupted = False
+        self.parent: Budget | None = None
+        self.root = self
+
+    def share(self, work: float) -> Budget:
+        """At most `work` of this budget, for one method. What it spends is spent here too."""
+        part = Budget(min(int(work), self.work))
+        part.parent, part.root = self, self.root
+        return part
+
+    def reserve(self, work: float) -> Budget:
+        """Work for a step that every answer needs, even when the rest is spent. Only the clock stops it."""
+        part = Budget(int(work))
+        part.root = self.root
+        return part
+
+    def spend(self, work: int) -> None:
+        budget: Budget | None = self
+        while budget is not None:
+            budget.work -= work
+            budget = budget.parent
+
+    def seconds_left(self) -> float | None:
+        return None if self.root.deadline is None else self.root.deadline - time.monotonic()
+
+    def stopped(self) -> bool:
+        """Whether the clock or the user has ended the query."""
+        left = self.seconds_left()
+        return self.root.interrupted or (left is not None and left <= 0)
+
+    def expired(self) -> bool:
+        return self.work <= 0 or self.stopped()
+
+    def interrupt(self) -> None:
+        self.root.interrupted = True
+
+    def report(self, activity: str) -> None:
+        if self.root.progress is not None:
+            self.root.progress(activity)
