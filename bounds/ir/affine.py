@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from bounds.errors import InputError
 from bounds.ir.limits import MAX_AFFINE_DEPTH, MAX_DIGITS
-from bounds.ir.text import STRING, group_end, pattern
+from bounds.ir.text import ANY_STRING, group_end, pattern
 
 # An integer, ("operand", position) with dims before symbols, or (operator, left, right).
 AffineExpr: TypeAlias = "int | tuple[str, int] | tuple[str, AffineExpr, AffineExpr]"
@@ -57,7 +57,7 @@ def find_affine(text: str) -> list[str]:
     """The maps and sets in an op's text, in order. Expand its aliases first."""
     found = []
     position = 0
-    while match := pattern(rf"{STRING}|\b(affine_(?:map|set))\s*+(?=<)").search(text, position):
+    while match := pattern(rf"{ANY_STRING}|\b(affine_(?:map|set))\s*+(?=<)").search(text, position):
         position = match.end()
         if match[1]:
             position = group_end(text, position) or len(text)

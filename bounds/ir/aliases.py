@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from bounds.errors import InputError
+from bounds.errors import InputError, suggestion
 from bounds.ir.limits import MAX_ALIAS_EXPANSION, MAX_ATTRIBUTE_DEPTH, MAX_LOCATION_STEPS
-from bounds.ir.text import STRING, pattern, unquote
+from bounds.ir.text import ANY_STRING, pattern, unquote
 
-# A name with a dot, or with `<` after it, belongs to a dialect; one after a value's name is a result number.
-_USE = rf"{STRING}|(?<![\w$.-])([#!][A-Za-z_][\w$-]*+)(?![.<])"
-_LOCATION_PIECE = rf"({STRING})(?:\s*+:\s*+([0-9]{{1,18}})(?:\s*+:\s*+([0-9]{{1,18}}))?)?|(#[\w$.-]++)"
+# A name with a dot, or with `<` after it, belongs to a dialect.
+_USE = r"([#!][A-Za-z_][\w$-]*+)(?![.<])"
+_LOCATION_PIECE = rf"({ANY_STRING})(?:\s*+:\s*+([0-9]{{1,18}})(?:\s*+:\s*+([0-9]{{1,18}}))?)?|(#[\w$.-]++)"
 
 
 class Location(NamedTuple):
@@ -23,27 +23,15 @@ class Location(NamedTuple):
 class Aliases:
     """The aliases of one chunk of a file."""
 
-    __slots__ = ("_expanded", "definitions", "earlier", "only_locations")
+    __slots__ = ("_expanded", "definitions")
 
-    def __init__(self, earlier: Aliases | None = None) -> None:
-        self.definitions: dict[str, str] = {}
-        self.earlier = earlier  # in concatenated dumps, the aliases of the dump before
-        self.only_locations: bool = earlier is None or earlier.only_locations
+    def __init__(self, definitions: dict[str, str]) -> None:
+        self.definitions = definitions
         self._expanded: dict[str, str] = {}
 
-    def define(self, name: str, text: str) -> None:
-        self.definitions[name] = text
-        self.only_locations = self.only_locations and text.startswith("loc(")
-
-    def find(self, name: str) -> str | None:
-        aliases: Aliases | None = self
-        while aliases is not None and name not in aliases.definitions:
-            aliases = aliases.earlier
-        return None if aliases is None else aliases.definitions[name]
-
     def expand(self, text: str, depth: int = 0) -> str:
-        """`text` with each alias replaced by its definition. Aliases of locations stay."""
-        if self.only_locations:
+        """`text` with each alias replaced by its definition. Aliases of locations stay, and may be undefined."""
+        if not pattern(_USE).search(text):
             return text
         if depth > MAX_ATTRIBUTE_DEPTH:
             raise InputError(f"aliases are circular, or nest deeper than the limit of {MAX_ATTRIBUTE_DEPTH}")
@@ -52,9 +40,11 @@ class Aliases:
         def replace(match: re.Match[str]) -> str:
             nonlocal added
             name = match[1]
-            definition = name and self.find(name)
-            if not definition or definition.startswith("loc("):
+            definition = self.definitions.get(name, "")
+            if not name or definition.startswith("loc(") or (not definition and name.startswith("#loc")):
                 return match[0]
+            if not definition:
+                raise InputError(f"the alias {name} is not defined{suggestion(name, list(self.definitions))}")
             if name not in self._expanded:
                 self._expanded[name] = self.expand(definition, depth + 1)
             added += len(self._expanded[name])
@@ -62,7 +52,7 @@ class Aliases:
                 raise InputError(f"aliases expand to more than the limit of {MAX_ALIAS_EXPANSION} characters")
             return self._expanded[name]
 
-        return pattern(_USE).sub(replace, text)
+        return pattern(f"{ANY_STRING}|{_USE}").sub(replace, text)
 
     def call_stack(self, location: str) -> list[Location]:
         """The file positions in a `loc(...)`. MLIR writes callees first, so textual order is innermost first."""
@@ -76,6 +66,6 @@ class Aliases:
                 unfinished.pop()
             elif piece[2]:
                 frames.append(Location(unquote(piece[1]), int(piece[2]), int(piece[3] or 0)))
-            elif piece[4] and (definition := self.find(piece[4])) and definition.startswith("loc("):
+            elif (definition := self.definitions.get(piece[4], "")).startswith("loc("):
                 unfinished.append(pattern(_LOCATION_PIECE).finditer(definition))
         return frames

@@ -14,7 +14,9 @@ from bounds.ir.source import USE_INSTEAD, Source
 from bounds.ir.text import STRING, group_end, one_line, pattern
 
 # Prose and Python have dotted words too, so at the top level a custom form must go on as only MLIR does.
-_AFTER_TOP_LEVEL_NAME = r'\s*+(?:(?:"?[a-z_]++"? ++){,3}@|[{%]|attributes\b)'
+_AFTER_TOP_LEVEL_NAME = r'\s*+(?:(?:"?[a-z_]++"?\s++){,3}@|[{%]|attributes\b)'
+# A logger or a print statement may have put something before the first line.
+_AFTER_PREFIX = r'(?<![\w.])(?:module (?:[{@]|attributes \{)|[a-z]++\.func (?:[a-z]++ )?@)|"builtin\.module"\('
 _ALIAS_RUN = rf"(?:[^\n\"/(\[{{<]++|{STRING}|/(?!/))*+"
 
 
@@ -38,9 +40,10 @@ class _Document:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.text = source.text
-        self.parser = OpParser(source, Chunk(source, Aliases()))
+        self.parser = OpParser(source, Chunk(source, Aliases({})))
         self.ops: list[Op] = []
-        self.fresh_aliases: set[str] = set()  # defined since the last op
+        self.fresh_aliases: dict[str, str] = {}  # defined since the last op, and not locations
+        self.aliases_in_use = False
         self.open_braces = 0  # in the text that was skipped
 
     def read(self) -> list[Op]:
@@ -64,12 +67,15 @@ class _Document:
         head = pattern(syntax.OP_HEAD).match(text, start)
         if head and self._is_op(head["name"], head.end(), bool(head["results"])):
             self.ops.append(self.parser.top_level_op(head))
-            self.fresh_aliases.clear()
+            self.fresh_aliases, self.aliases_in_use = {}, True
             return self.parser.position
         values = pattern(syntax.RESULT_LIST).match(text, start) if text[start] == "%" else None
         end = text.find("\n", values.end() if values else start)
         end = len(text) if end < 0 else end
-        self._skip(text[start:end], start)
+        line = text[start:end].rstrip()
+        if line.endswith("{") and not line.startswith("//") and (op := pattern(_AFTER_PREFIX).search(line, 1)):
+            return start + op.start()
+        self._skip(line, start)
         return end
 
     def _is_op(self, name: str, end: int, has_results: bool) -> bool:
@@ -79,9 +85,9 @@ class _Document:
 
     def _skip(self, line: str, start: int) -> None:
         if line.startswith("// -----"):
-            self.parser.chunk = Chunk(self.source, Aliases())
+            self.fresh_aliases = {}
+            self._new_aliases()
             self.parser.scope.clear()
-            self.fresh_aliases.clear()
         elif not line.startswith("//"):
             if line[0] == "}" and not self.open_braces:
                 # A brace too many above has ended a function early, or the start of the text is missing.
@@ -105,12 +111,14 @@ class _Document:
             position = end
 
     def _define(self, name: str, definition: str, start: int) -> None:
-        aliases = self.parser.chunk.aliases
-        if name in aliases.definitions:
-            if name in self.fresh_aliases and not definition.startswith("loc("):
-                raise self.source.error_at(f"{name} is already defined", start)
-            # Dumps printed one after another reuse names. The ops already read keep the old meaning.
-            aliases = Aliases(earlier=aliases)
-            self.parser.chunk = Chunk(self.source, aliases)
-        aliases.define(name, definition)
-        self.fresh_aliases.add(name)
+        if name in self.fresh_aliases:
+            raise self.source.error_at(f"{name} is already defined", start)
+        if self.aliases_in_use and name in self.parser.chunk.aliases.definitions:
+            self._new_aliases()  # dumps printed one after another reuse names; the ops so far keep the old meaning
+        self.parser.chunk.aliases.definitions[name] = definition
+        if not definition.startswith("loc("):
+            self.fresh_aliases[name] = definition
+
+    def _new_aliases(self) -> None:
+        self.parser.chunk = Chunk(self.source, Aliases(dict(self.fresh_aliases)))
+        self.aliases_in_use = False

@@ -1,8 +1,8 @@
 """What the reader refuses. Each limit is far above real use, and together they keep it under 2 GB."""
 
 MAX_FILE_BYTES = 100 * 2**20  # after decompression; the largest production dump is under 5 MiB
-MAX_LINES = 2_000_000
-MAX_OPS = 2_000_000
+MAX_LINES = 1_500_000
+MAX_NODES = 1_500_000  # ops, blocks, arguments, extra results and forward references, together
 MAX_OP_TOKENS = 1_000_000
 MAX_REGION_DEPTH = 100
 MAX_BRACKET_DEPTH = 1000  # inline call stacks nest once or twice per frame

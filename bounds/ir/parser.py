@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bounds.errors import InputError
 from bounds.ir import syntax
 from bounds.ir.arguments import Argument, split_head
-from bounds.ir.limits import MAX_OPS, MAX_REGION_DEPTH
+from bounds.ir.limits import MAX_NODES, MAX_REGION_DEPTH
 from bounds.ir.nodes import Block, Chunk, Op, Region, Value
 from bounds.ir.scanner import OpScanner, Token
 from bounds.ir.source import Source
@@ -44,7 +44,7 @@ class OpParser:
         self.scope: dict[str, Value] = {}  # in order of definition, so leaving a region pops from the end
         self._line = 1
         self._line_start = 0
-        self._op_count = 0
+        self._nodes = 0
         self._open: list[_OpenRegion] = []
         # Op texts with their values blanked that the scanner has found to be one whole op: custom, then generic.
         self._plain_shapes: tuple[set[str], set[str]] = (set(), set())
@@ -66,22 +66,32 @@ class OpParser:
             raise self.source.error_at(f"there is no block {label.text}", label.start)
         return op
 
+    def _count_nodes(self, added: int) -> None:
+        self._nodes += added
+        if self._nodes > MAX_NODES:
+            raise self.source.error(
+                f"the file has more ops, blocks and values than the limit of {MAX_NODES}", self._line
+            )
+
     def _op(self, head: re.Match[str], block: Block | None) -> Op:
         self.move_to(head.start())
         name, generic = _op_name(head["name"])
         op = Op(name, generic, "", block, self.chunk, self._line, self.position - self._line_start + 1)
-        self._op_count += 1
-        if self._op_count > MAX_OPS:
-            raise op.error(f"the file has more ops than the limit of {MAX_OPS}")
-        scanner = OpScanner(self.source, head.end(), generic, top_level=block is None)
+        self._count_nodes(1)
+        scanner = OpScanner(self.source, head.end(), generic, bool(head["results"]), top_level=block is None)
+        regions = []
         while True:
             tokens = scanner.stretch()
             arguments = self._take_uses(op, tokens, scanner.at_region)
             self.move_to(scanner.position)
             if not scanner.at_region:
                 break
-            self._region(op, arguments)
+            regions.append(self._region(op, arguments))
             scanner.skip_region(self.position)
+        if regions:
+            op.regions = regions
+        elif name == "module":
+            raise op.error("this module has no body; is the file truncated?")
         op.text, op.location_text, op.end_line = scanner.text(), scanner.location, self._line
         if head["results"]:
             self._define_results(op, one_line(head["results"]), head.start())
@@ -99,9 +109,13 @@ class OpParser:
             value = self._find(token.text)
             if value is None:
                 self._open[-1].forward_uses.append((_ForwardUse(op, len(op.operands), token), op.parent))
+                self._count_nodes(1)
                 value = Value(token.text, op, 0)  # replaced when the region ends
             op.operands.append(value)
-        self._open[-1].branches += [(op, token) for token in tokens if token.kind == "label"]
+        if labels := [token for token in tokens if token.kind == "label"]:
+            self._count_nodes(len(labels))
+            self._open[-1].branches += [(op, label) for label in labels]
+            op.successors = []
         return arguments
 
     def _find(self, name: str) -> Value | None:
@@ -117,19 +131,20 @@ class OpParser:
             size = int(count[:12] or 1)
             if not 1 <= size <= len(op.text) + _UNTYPED_RESULTS - len(op.results):
                 raise op.error(f"{op.name} cannot have {count[:12] or 'so many'} results")
+            self._count_nodes(size if op.results else size - 1)
             names = [name] if size == 1 else [f"{name}#{number}" for number in range(size)]
             values = [Value(each, op, index) for index, each in enumerate(names, len(op.results))]
             op.results += values
             self._define(name, values[0], offset)
             self.scope.update((value.name, value) for value in values[1:])
 
-    def _region(self, op: Op, arguments: list[Argument]) -> None:
+    def _region(self, op: Op, arguments: list[Argument]) -> Region:
         """Reads from a region's opening brace to just after its closing one."""
         brace = self.position
         if len(self._open) > MAX_REGION_DEPTH:
             raise self.source.error_at(f"regions nest deeper than the limit of {MAX_REGION_DEPTH}", brace)
         region = Region(op)
-        op.regions.append(region)
+        self._count_nodes(1)
         self._open.append(_OpenRegion())
         outer_names = len(self.scope)
         block = Block(None, region, op.line if arguments else self._line)
@@ -158,6 +173,7 @@ class OpParser:
         self._close(region)
         for _ in range(len(self.scope) - outer_names):
             self.scope.popitem()
+        return region
 
     def _skip_gap(self, block: Block) -> None:
         """Moves past spaces and comments, and past the plain lines among them."""
@@ -170,10 +186,11 @@ class OpParser:
                 return
 
     def _plain_lines(self, block: Block) -> bool:
-        """The fast path: takes whole lines that differ from one already scanned only in names and location."""
+        """The fast path: takes whole lines that differ from one already scanned only in names, digits and location."""
         text, scope, chunk, ops, names = self.text, self.scope, self.chunk, block.ops, self._plain_names
         match_line, split_uses = pattern(syntax.PLAIN_LINE).match, pattern(f"({syntax.USE})").split
-        position, line = self._line_start, self._line
+        position = last_start = self._line_start
+        line = self._line
         while match := match_line(text, position):
             indent, result, spelling, rest = match.groups()
             location = ""
@@ -196,18 +213,23 @@ class OpParser:
                         op.operands.append(scope[use])
                 except KeyError:
                     break
-            if rest not in shapes or result in scope:
+            if (rest not in shapes and not _matches_but_for_digits(rest, shapes)) or result in scope:
                 break
             if result:
                 value = scope[result] = Value(result, op, 0)
                 op.results.append(value)
             op.location_text = location
             ops.append(op)
-            position = match.end()
+            last_start, position = position, match.end()
             line += 1
+        if line > self._line and not pattern(syntax.AFTER_PLAIN_LINE).match(text, position):
+            # The last op may go on, so it is left to the scanner.
+            if ops.pop().results:
+                scope.popitem()
+            position, line = last_start, line - 1
         taken = line - self._line
         if taken:
-            self._op_count += taken
+            self._count_nodes(taken)
             self.position = self._line_start = position
             self._line = line
         return taken > 0
@@ -216,7 +238,7 @@ class OpParser:
         if not op.regions and "^" not in op.text and self.text.startswith(op.text, start):
             shape, uses = pattern(syntax.USE).subn("%", op.text)
             if uses == len(op.operands) == shape.count("%"):
-                self._plain_shapes[op.generic].add(shape)
+                self._plain_shapes[op.generic].add(_without_digits(shape))
 
     def _labelled_block(self, previous: Block) -> Block:
         start, region = self.position, previous.parent
@@ -225,6 +247,7 @@ class OpParser:
         colon = pattern(r"\s*+:").match(self.text, end) if end else None
         if label is None or colon is None:
             raise self.source.error_at("expected a block label, such as `^bb1(%a: i32):`", start)
+        self._count_nodes(1)
         block = Block(label[1], region, self._line)
         if self._open[-1].labels.setdefault(label[1], block) is not block:
             raise self.source.error_at(f"the block {label[1]} is already defined", start)
@@ -240,6 +263,7 @@ class OpParser:
         return block
 
     def _add_argument(self, block: Block, name: str, declaration: str, offset: int) -> None:
+        self._count_nodes(1)
         block.arguments.append(Value(name, block, len(block.arguments), declaration))
         self._define(name, block.arguments[-1], offset)
 
@@ -261,6 +285,18 @@ class OpParser:
 
     def _undefined(self, token: Token) -> InputError:
         return self.source.error_at(f"{token.text} is not defined here", token.start)
+
+
+def _without_digits(shape: str) -> str:
+    return pattern("[0-9]+").sub("0", shape)
+
+
+def _matches_but_for_digits(shape: str, shapes: set[str]) -> bool:
+    """If so, the shape is added, so that the next line like it is found at once."""
+    found = _without_digits(shape) in shapes
+    if found:
+        shapes.add(shape)
+    return found
 
 
 def _op_name(spelling: str) -> tuple[str, bool]:

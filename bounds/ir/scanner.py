@@ -12,6 +12,8 @@ from bounds.ir.text import CLOSER, REGION_MARK, group_end, one_line, pattern
 from bounds.ir.types import is_type
 
 _GENERIC_FORM = r"\(\[?<?\(?\{?:\(->[(a]<?"  # over the top-level tokens, with `a` for a name
+_NEXT_REGION = r"(?:else|do|default|case\s++-?[0-9]++)\s*+\{"
+_AFTER_REGION = rf"{_NEXT_REGION}|\{{(?!-#)|:|->|,\s*+\{{"
 
 
 class Token(NamedTuple):
@@ -23,10 +25,11 @@ class Token(NamedTuple):
 class OpScanner:
     """Starts after an op's name. `position` is always the end of what belongs to the op so far."""
 
-    def __init__(self, source: Source, position: int, generic: bool, top_level: bool) -> None:
+    def __init__(self, source: Source, position: int, generic: bool, has_results: bool, top_level: bool) -> None:
         self.source = source
         self.position = position
         self.generic = generic
+        self.has_results = has_results
         self.top_level = top_level
         self.location = ""
         self.at_region = False
@@ -34,6 +37,7 @@ class OpScanner:
         self._brackets: list[Token] = []
         self._opaque = 0  # how many of the open brackets are `<` or `{`
         self._previous = ""
+        self._typed = False  # whether the colon before the types has been passed
         self._form = ""  # the start of a generic op's top-level tokens
         self._results_end = 0  # the end of the last list of values that was found not to be an op's results
 
@@ -91,6 +95,8 @@ class OpScanner:
                 if not brackets:
                     raise self.source.error_at(f"this `{word}` closes nothing", start)
                 raise self._unclosed(f"before the `{word}` on line {self.source.line_at(start)}")
+        elif word == ":" and not brackets:
+            self._typed = True
         elif kind == "end":
             raise self._unclosed("before the end of the file; is it truncated?")
         elif kind == "stray":
@@ -115,7 +121,7 @@ class OpScanner:
             return self.generic or pattern(rf"\{{{syntax.GAP}[%^]").match(self.source.text, brace) is not None
         if self.generic or self._previous in ("attributes", "="):
             return False
-        return syntax.opens_region(self.source.text, brace)
+        return syntax.opens_region(self.source.text, brace, self._previous == REGION_MARK)
 
     def _ends_op(self, token: Token, first_on_line: bool) -> bool:
         """Whether a token outside all brackets is past the op. A location is taken here, being the last part."""
@@ -130,8 +136,8 @@ class OpScanner:
             return syntax.starts_label(text, start + len(word), first_on_line)
         if kind in ("value", "word", "string") and self._starts_op(token, first_on_line):
             return True
-        if self.top_level and self._previous == REGION_MARK and kind == "stray":
-            return True
+        if self.top_level and self._previous == REGION_MARK:  # any text at all may follow a module
+            return not pattern(_NEXT_REGION if first_on_line else _AFTER_REGION).match(text, start)
         return first_on_line and not self._continues(token)
 
     def _take_location(self, start: int) -> None:
@@ -156,7 +162,12 @@ class OpScanner:
         # Within a line, a dotted keyword or the `%i = bound` of a loop can look like an op.
         if head["results"]:
             return "." in head["name"] or self._previous != ""
-        return self._previous not in (":", "=", "->") and (token.kind != "string" or "." in token.text)
+        if token.kind == "string":
+            return "." in token.text
+        if syntax.is_terminator(token.text):
+            return True
+        incomplete = self._previous in (":", "=", "->") or (self._previous == "," and not self._typed)
+        return not incomplete and not (self._previous == "" and self.has_results)
 
     def _continues(self, token: Token) -> bool:
         """Whether a line that starts no op goes on with this one. If not, it is stray text."""
@@ -164,12 +175,14 @@ class OpScanner:
         text, previous = self.source.text, self._previous
         if self.generic:
             return not pattern(_GENERIC_FORM).fullmatch(self._form)
-        if self.top_level and (previous == REGION_MARK or text.startswith("{-#", start)):
-            return False
-        if self.top_level and pattern(syntax.ALIAS_HEAD).match(text, start):
+        if self.top_level and (text.startswith("{-#", start) or pattern(syntax.ALIAS_HEAD).match(text, start)):
             return False
         if kind == "word":
-            if word in syntax.JOINING_WORDS or is_type(word) or pattern(r" ?[(\[<{]").match(text, start + len(word)):
+            if word in syntax.JOINING_WORDS or is_type(word) or pattern(r"\s*+[(\[<{=]").match(text, start + len(word)):
                 return True
-            return previous in syntax.JOINING_WORDS or previous in syntax.JOINING_MARKS and previous != ","
+            if previous == "" and self.has_results:
+                return True
+            if previous in ("", ","):  # a keyword, such as a predicate, must lead on to more
+                return pattern(r",|\s++[%:@]").match(text, start + len(word)) is not None
+            return previous in syntax.JOINING_WORDS or previous in syntax.JOINING_MARKS
         return kind != "stray" and (kind != "mark" or word in syntax.JOINING_MARKS)

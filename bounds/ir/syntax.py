@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from bounds.ir.text import NAME, STRING, group_end, is_group, pattern
+from bounds.ir.text import ANY_STRING, NAME, STRING, group_end, is_group, pattern
 
 GAP = r"(?:\s++|//[^\n]*+)*+"
 USE = rf"%{NAME}(?:#[0-9]++)?"
-_DOTTED = r"[A-Za-z_][\w$]*+(?:\.[\w$]++)++"
+_DOTTED = r"[A-Za-z_][A-Za-z0-9_$]*+(?:\.[A-Za-z0-9_$]++)++"
 _AFTER_NAME = r"(?=[\s(<\[{}%@^\"]|//|\Z)"
 # Ops of the builtin and func dialects may drop their prefix.
 _UNDOTTED = r"(?:return|yield)(?![\w$.])|call(?=\s*+@)|call_indirect(?=\s*+%)|module(?=\s*+(?:[@{]|attributes\b))"
@@ -21,17 +21,15 @@ _QUOTED = r'"[\w$.-]++"(?=\s*+\()'
 
 OP_HEAD = (
     rf"(?:(?P<results>{_RESULT}(?:{GAP},{GAP}{_RESULT})*+){GAP}={GAP})?"
-    rf"(?P<name>{_QUOTED}|{_DOTTED}{_AFTER_NAME}|{_UNDOTTED}|(?(results)(?!(?:min|max)\b)[a-z_]\w*+{_AFTER_NAME}|(?!)))"
+    rf"(?P<name>{_QUOTED}|{_DOTTED}{_AFTER_NAME}|{_UNDOTTED}|(?(results)(?!(?:min|max|affine_map)\b)[a-z_]\w*+{_AFTER_NAME}|(?!)))"
 )
 ALIAS_HEAD = r"([#!][A-Za-z_][\w$.-]*+)[ \t]*+=\s*+"
 RESULT = rf"(%{NAME})(?:\s*+:\s*+([0-9]++))?"
 RESULT_LIST = rf"{_RESULT}(?:{GAP},{GAP}{_RESULT})*+"
 
-# An op with at most one result that fills its line, and is not continued on the next.
-PLAIN_LINE = (
-    rf'([ \t]*+)(?:(%{NAME}) = )?("{_DOTTED}"(?=\()|{_DOTTED}(?=[ \n]))([^\n]{{,8192}}+)\n'
-    rf'(?=\s*+(?:(?:%{NAME} = )?(?:"{_DOTTED}"\(|{_DOTTED}[ \n])|\}}))'
-)
+# What may be an op with at most one result that fills its line, and a following line that does not continue it.
+PLAIN_LINE = rf'([ \t]*+)(?:(%{NAME}) = )?("{_DOTTED}"(?=\()|{_DOTTED}(?=[ \n]))([^\n]{{,8192}}+)\n'
+AFTER_PLAIN_LINE = rf'{GAP}(?:(?:%{NAME}(?::[0-9]++)? = )?(?:"{_DOTTED}"\(|{_DOTTED}[ \n])|\}})'
 
 TOKEN = (
     rf"({GAP})(?:(?P<value>{USE})|(?P<word>[A-Za-z_][\w$.]*+)|(?P<open>[(\[{{]|<(?!=))|(?P<close>[)\]}}>])"
@@ -52,21 +50,24 @@ JOINING_WORDS = frozenset(
 JOINING_MARKS = frozenset({":", ",", "=", "->", "+", "-", "*"})
 
 _DICTIONARY_START = rf"\{{{GAP}(?:(?P<key>{STRING}|[\w$.-]++){GAP})?(?P<next>[=,}}])(?P<typed>[ \t]*+:)?"
-_TERMINATORS = ("yield", "return", "terminator")
 # An op inside brackets means that one of them was left open.
 _SWALLOWED_OP = rf'(?:%{NAME} = )?(?:"{_DOTTED}"\([%)]|{_DOTTED} ++%)'
 
 
-def opens_region(text: str, brace: int) -> bool:
+def opens_region(text: str, brace: int, after_region: bool) -> bool:
     """Whether a brace at the top level of a custom form opens a region rather than an attribute dictionary."""
     match = pattern(_DICTIONARY_START).match(text, brace)
     if match is None:
         return True
-    if match["next"] != "}" or match["typed"]:
+    if match["next"] != "}" or match["typed"] or after_region:
         return False
     key = match["key"]
     # A lone name may be a unit attribute or an op without operands. Printers put no space around the former.
-    return key is None or key.rpartition(".")[2] in _TERMINATORS or ("." in key and match.start("key") > brace + 1)
+    return key is None or is_terminator(key) or ("." in key and match.start("key") > brace + 1)
+
+
+def is_terminator(name: str) -> bool:
+    return name.rpartition(".")[2] in ("yield", "return", "terminator")
 
 
 def starts_label(text: str, end_of_name: int, first_on_line: bool) -> bool:
@@ -83,12 +84,12 @@ def looks_like_op(text: str, position: int) -> bool:
 
 def is_location(text: str) -> bool:
     """Whether `text` is exactly one `loc(...)`, with no value in it."""
-    if pattern(r"loc\(#?\w++\)").fullmatch(text):
+    if pattern(r"loc\(#?[A-Za-z0-9_]++\)").fullmatch(text):
         return True
-    bare = pattern(STRING).sub("", text)
-    return not pattern(r'[%"/]').search(bare) and _is_one_call(pattern(r"[^()\[\]{}<>]++(?!$)").sub("", bare))
+    # An unclosed string takes the last parenthesis with it, and so fails too.
+    return _is_one_call(pattern(rf'{ANY_STRING}|[^"%/()\[\]{{}}<>]++(?!$)').sub("", text))
 
 
 @lru_cache(maxsize=1024)
 def _is_one_call(brackets: str) -> bool:
-    return is_group(brackets, "(")
+    return "%" not in brackets and "/" not in brackets and is_group(brackets, "(")

@@ -6,12 +6,16 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from bounds.ir.limits import MAX_BRACKET_DEPTH
+
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-NAME = r"[\w$.-]++"  # what may follow % or ^
+# For searching: failing at an unclosed quote and trying again at each escaped one would take quadratic time.
+ANY_STRING = STRING + "?"
+NAME = r"[A-Za-z0-9_$.-]++"  # what may follow % or ^
 REGION_MARK = "§"
 CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
-_BRACKETS = rf"{STRING}|//[^\n]*+|->|<=|[(\[{{<)\]}}>]"
+_BRACKETS = rf"{ANY_STRING}|//[^\n]*+|->|<=|[(\[{{<)\]}}>]"
 _ESCAPES = {b"n": b"\n", b"t": b"\t"}
 
 
@@ -22,7 +26,7 @@ def pattern(regex: str) -> re.Pattern[str]:
 
 
 def groups(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
-    """The spans of the outermost bracketed groups and strings. A group that is never closed is left out."""
+    """The spans of the outermost bracketed groups and strings. They end at one that is unclosed or too deep."""
     expected: list[str] = []
     opened = start
     for match in pattern(_BRACKETS).finditer(text, start):
@@ -30,9 +34,11 @@ def groups(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
         if token in CLOSER:
             if not expected:
                 opened = match.start()
+            elif len(expected) >= MAX_BRACKET_DEPTH:
+                return
             expected.append(CLOSER[token])
         elif not expected:
-            if token[0] == '"':
+            if token[0] == '"' and len(token) > 1:
                 yield match.span()
         elif token == expected[-1]:  # so the `>` of a comparison closes nothing
             expected.pop()
@@ -86,5 +92,5 @@ def one_line(text: str) -> str:
     """`text` without comments and line breaks."""
     if "\n" not in text and "//" not in text:
         return text
-    without_comments = pattern(rf"({STRING})|//[^\n]*+").sub(r"\1", text)
+    without_comments = pattern(rf"({ANY_STRING})|//[^\n]*+").sub(r"\1", text)
     return " ".join(filter(None, (line.strip() for line in without_comments.split("\n"))))

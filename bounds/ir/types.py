@@ -9,10 +9,10 @@ from bounds.errors import InputError
 from bounds.ir.limits import MAX_ATTRIBUTE_DEPTH
 from bounds.ir.text import REGION_MARK, is_group, outline, pattern, split_top_level
 
-_INTEGER = r"[su]?i([0-9]{1,8})"
+_INTEGER = r"[su]?i([0-9]{1,4})"  # wider ones are left opaque, since their arithmetic would be slow
 _FLOAT = r"(?:bf|tf|f)([0-9]{1,3})(?:E[0-9]M[0-9]\w*+)?"
 _DIMENSION = r"\s*+(?:([0-9]{1,19})|\?|\[\s*+([0-9]{1,19})\s*+\])\s*+x"
-_TILE = r"\([1-9][0-9]{,18}(?:,[1-9][0-9]{,18})*+\)"
+_TILE = r"\((?:[1-9][0-9]{,18}(?:,[1-9][0-9]{,18})*+)?\)"
 _TILED = rf"#tpu\.tiled<((?:{_TILE})*+),\[((?:(?:-?[0-9]{{1,19}}+|\?)(?:,|(?=\])))*+)\]>"
 _MEMORY_SPACE = "#tpu.memory_space<"
 # These two search outlines, where what is inside brackets is blanked.
