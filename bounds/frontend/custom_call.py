@@ -1,0 +1,106 @@
+"""Reads the kernel and its signature out of a StableHLO `tpu_custom_call`."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from typing import Any, NamedTuple
+
+from bounds.errors import InputError
+from bounds.frontend.extracted import Extracted
+from bounds.frontend.jax_internals import ir, parse
+
+DYNAMIC = -(2**63)
+
+
+class Signature(NamedTuple):
+    """How the operands of a call map to the kernel function's arguments."""
+
+    grid_rank: int
+    dynamic_axes: tuple[int, ...]  # their bounds are the first operands
+    argument_count: int
+    whole_in_smem: frozenset[str]  # inputs that lie in SMEM in one piece
+
+
+def kernel_calls(root: Any) -> list[Any]:
+    """The `tpu_custom_call` ops under `root`, in the order of the text."""
+    calls = []
+
+    def visit(op: Any) -> Any:
+        if op.name == "stablehlo.custom_call" and op.attributes["call_target_name"].value == "tpu_custom_call":
+            calls.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.operation.walk(visit)
+    return calls
+
+
+def configuration(call: Any) -> Any:
+    return json.loads(call.attributes["backend_config"].value)["custom_call_config"]
+
+
+def first_diagnostic(error: Exception) -> str:
+    diagnostics = getattr(error, "error_diagnostics", None)
+    return str(diagnostics[0].message if diagnostics else error).strip().partition("\n")[0][:300]
+
+
+def _kernel_module(call: Any) -> Any:
+    try:
+        body = base64.b64decode(configuration(call)["body"], validate=True)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError("the tpu_custom_call has no base64 `body` in its backend_config") from None
+    try:
+        return parse(body)
+    except (ir.MLIRError, ValueError) as error:
+        cause = first_diagnostic(error)
+        raise InputError(f"the body of the tpu_custom_call is damaged, or from a newer JAX: {cause}") from None
+
+
+def _aliased_positions(call: Any) -> list[tuple[int, int]]:
+    """(operand, result) pairs."""
+    pairs = []
+    if "output_operand_aliases" in call.attributes:
+        for alias in call.attributes["output_operand_aliases"]:
+            found = re.search(r"output_tuple_indices = \[(\d*)\],\s*operand_index = (\d+)", str(alias))
+            if found:
+                pairs.append((int(found[2]), int(found[1] or 0)))
+    return sorted(pairs)
+
+
+def read_call(call: Any) -> tuple[Extracted, Signature]:
+    module = _kernel_module(call)
+    functions = [op for op in module.body.operations if op.operation.name == "func.func"]
+    if not functions:
+        raise InputError("the body of the tpu_custom_call holds no function")
+    attributes = functions[0].attributes
+    types = list(attributes["function_type"].value.inputs)
+    grid = list(attributes["iteration_bounds"]) if "iteration_bounds" in attributes else []
+    dynamic_axes = tuple(axis for axis, bound in enumerate(grid) if bound == DYNAMIC)
+    scratch = attributes["scratch_operands"].value if "scratch_operands" in attributes else 0
+
+    inputs = list(call.operands)[len(dynamic_axes) :]
+    arrays = [*inputs, *call.results]
+    keys = [f"arg{len(grid) + position}" for position in range(len(arrays))]
+    if len(grid) + len(arrays) + scratch != len(types):
+        raise InputError("the operands and results of the tpu_custom_call do not match its kernel's arguments")
+    shapes, whole_in_smem = {}, set()
+    for position, (key, array, block) in enumerate(zip(keys, arrays, types[len(grid) :])):
+        if not isinstance(array.type, ir.RankedTensorType) or not isinstance(block, ir.MemRefType):
+            continue
+        if array.type.has_static_shape and array.type.rank == block.rank:
+            shapes[key] = tuple(array.type.shape)
+        if position < len(inputs) and "smem" in str(block.memory_space) and array.type.shape == block.shape:
+            whole_in_smem.add(key)
+    outputs = tuple(keys[len(inputs) :])
+    kernel = Extracted(
+        name=attributes["sym_name"].value,
+        text=module.operation.get_asm(enable_debug_info=True),
+        names={},
+        outputs=outputs,
+        shapes=shapes,
+        aliases=tuple((keys[i - len(dynamic_axes)], outputs[o]) for i, o in _aliased_positions(call)),
+        assumptions=(),
+        notes=(),
+    )
+    return kernel, Signature(len(grid), dynamic_axes, len(types), frozenset(whole_in_smem))

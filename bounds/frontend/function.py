@@ -1,0 +1,106 @@
+"""From a JAX function to its kernels."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+
+from bounds.errors import InputError
+from bounds.frontend import jax_internals
+from bounds.frontend.caller_facts import constant_facts, grid_facts
+from bounds.frontend.calls import Call, find_calls
+from bounds.frontend.child import run_child
+from bounds.frontend.chips import Chip
+from bounds.frontend.custom_call import Signature, kernel_calls, read_call
+from bounds.frontend.extracted import Extracted
+from bounds.frontend.locations import without_stale_lines
+from bounds.frontend.names import identifiers
+
+
+def kernels_of_function(
+    fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip, llo: bool
+) -> list[Extracted]:
+    if not callable(fn):
+        raise InputError(f"expected a JAX function, not a {type(fn).__name__}")
+    kernels, modules = [], []
+    lowered: dict[int, tuple[Extracted, Signature, str]] = {}  # a jitted layer that is called often is lowered once
+    with jax_internals.targeting(chip):
+        calls = _calls_of(fn, args, kwargs, chip)
+        for call in calls:
+            if id(call.equation) not in lowered:
+                lowered[id(call.equation)] = _lower(call, chip, llo)
+            kernel, signature, module = lowered[id(call.equation)]
+            kernels.append(_with_caller_facts(kernel, signature, call))
+            modules.append(module)
+    if llo and kernels:
+        kernels = _compiled(kernels, modules, chip)
+    return [kernel._replace(text=without_stale_lines(kernel.text)) for kernel in kernels]
+
+
+def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip) -> list[Call]:
+    leaves, tree = jax.tree.flatten((tuple(args), dict(kwargs)))
+    traced = [n for n, leaf in enumerate(leaves) if _is_array(leaf)]
+
+    def on_arrays(*arrays: Any) -> None:
+        given = dict(zip(traced, arrays))
+        positional, named = tree.unflatten([given.get(n, leaf) for n, leaf in enumerate(leaves)])
+        fn(*positional, **named)
+
+    try:
+        return find_calls(jax_internals.trace(on_arrays, [leaves[n] for n in traced], chip))
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(f"tracing the function failed: {type(error).__name__}: {error}") from error
+
+
+def _is_array(leaf: Any) -> bool:
+    return hasattr(leaf, "shape") and hasattr(leaf, "dtype") and not isinstance(leaf, type)
+
+
+def _lower(call: Call, chip: Chip, keep_module: bool) -> tuple[Extracted, Signature, str]:
+    try:
+        module = jax_internals.lower_call(call.equation, call.meshes)
+    except Exception as error:  # Pallas rejects kernels with errors of many types
+        raise InputError(f"a kernel does not lower for {chip.name}: {type(error).__name__}: {error}") from error
+    (custom_call,) = kernel_calls(module)
+    return *read_call(custom_call), module.operation.get_asm() if keep_module else ""
+
+
+def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call) -> Extracted:
+    keys = [f"arg{n}" for n in range(signature.grid_rank, signature.argument_count)]
+    bounds = dict(zip(signature.dynamic_axes, call.operands))
+    smem = {
+        key: value.reshape(kernel.shapes[key])
+        for key, value, moves in zip(keys, call.operands[len(bounds) :], call.windowed)
+        if key in signature.whole_in_smem and value is not None and not moves
+    }
+    constants, constant_notes = constant_facts(smem)
+    links, link_notes = grid_facts(bounds, smem)
+    loop_notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
+    return kernel._replace(
+        names=identifiers(dict(zip(keys, call.parameters))) if len(keys) == len(call.parameters) else {},
+        assumptions=(*constants, *links),
+        notes=(*constant_notes, *link_notes, *loop_notes),
+    )
+
+
+def _compiled(kernels: list[Extracted], modules: list[str], chip: Chip) -> list[Extracted]:
+    distinct = dict(zip(modules, kernels))
+    texts: list[str] = []
+    with tempfile.TemporaryDirectory() as dumps:
+        environment = {
+            "LIBTPU_INIT_ARGS": f"--xla_mosaic_dump_to={dumps} --xla_mosaic_enable_dump_debug_info=true",
+            "TPU_ACCELERATOR_TYPE": "v5litepod-4",  # libtpu wants some host to be described, whatever the target
+            "TPU_WORKER_HOSTNAMES": "localhost",
+            "JAX_ENABLE_COMPILATION_CACHE": "false",  # a hit would write no dump
+        }
+        try:
+            for text in run_child("compile_to_llo", list(distinct), chip, dumps, environment=environment):
+                texts.append(text)  # on a failure, the count tells which kernel it was
+        except InputError as error:
+            failed = list(distinct.values())[min(len(texts), len(distinct) - 1)]
+            raise InputError(f"kernel {failed.name}: {error.cause}") from None
+    llo = dict(zip(distinct, texts))
+    return [kernel._replace(text=llo[module]) for kernel, module in zip(kernels, modules)]

@@ -1,0 +1,22 @@
+"""Repairs the source locations that Pallas writes."""
+
+from __future__ import annotations
+
+import re
+
+
+def without_stale_lines(text: str) -> str:
+    """Replace `callsite(A at B)` by B wherever it comes from inlining, and not from a call stack.
+
+    Pallas lowers equal ops once and inlines the result, so A is the place of the first such op. Inlining wraps the
+    callsite in a name that joins those of both sides, such as "get/get", or in an empty one.
+    """
+    callers = dict(re.findall(r"^(#loc\d*) = loc\(callsite\(#loc\d* at (#loc\d*)\)\)$", text, flags=re.MULTILINE))
+
+    def repair(alias: re.Match[str]) -> str:
+        start, name, inner = alias.groups()
+        *scopes, primitive = name.split("/")
+        inlined = inner in callers and (not name or primitive in scopes)
+        return f'{start}"{name}"({callers[inner]}))' if inlined else alias[0]
+
+    return re.sub(r'^(#loc\d* = loc\()"([^"\n]*)"\((#loc\d*)\)\)$', repair, text, flags=re.MULTILINE)
