@@ -15,6 +15,7 @@ from bounds.ir.source import Source
 from bounds.ir.text import NAME, STRING, group_end, one_line, pattern, split_top_level
 
 _SERIALIZED_PREFIX = "stable_mosaic."
+_BLANK = "\n"  # stands for a value in the shape of a line, being the one character that no line holds
 _UNTYPED_RESULTS = 64  # how many results an op may have beyond one for each character of its text
 
 
@@ -207,7 +208,7 @@ class OpParser:
             op = Op(name, generic, rest, block, chunk, line, len(indent) + 1)
             if "%" in rest:
                 parts = split_uses(rest)
-                rest = "%".join(parts[::2])
+                rest = _BLANK.join(parts[::2])
                 try:
                     for use in parts[1::2]:
                         op.operands.append(scope[use])
@@ -236,8 +237,8 @@ class OpParser:
 
     def _learn_shape(self, op: Op, start: int) -> None:
         if not op.regions and "^" not in op.text and self.text.startswith(op.text, start):
-            shape, uses = pattern(syntax.USE).subn("%", op.text)
-            if uses == len(op.operands) == shape.count("%"):
+            shape, uses = pattern(syntax.USE).subn(_BLANK, op.text)
+            if uses == len(op.operands):
                 self._plain_shapes[op.generic].add(_without_digits(shape))
 
     def _labelled_block(self, previous: Block) -> Block:

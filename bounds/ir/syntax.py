@@ -86,8 +86,9 @@ def is_location(text: str) -> bool:
     """Whether `text` is exactly one `loc(...)`, with no value in it."""
     if pattern(r"loc\(#?[A-Za-z0-9_]++\)").fullmatch(text):
         return True
-    # An unclosed string takes the last parenthesis with it, and so fails too.
-    return _is_one_call(pattern(rf'{ANY_STRING}|[^"%/()\[\]{{}}<>]++(?!$)').sub("", text))
+    # A `%` marks the end: it survives unless an unclosed string takes it.
+    brackets = pattern(rf'{ANY_STRING}|[^"%/()\[\]{{}}<>]++').sub("", text + "%")
+    return text.endswith(")") and brackets.endswith("%") and _is_one_call(brackets[:-1])
 
 
 @lru_cache(maxsize=1024)

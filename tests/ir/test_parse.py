@@ -271,6 +271,8 @@ def test_bad_aliases(aliases, cause):
         ("cf.br ^gone", 2, 7, "no block ^gone"),
         ("x.y\n^b:\nx.y\n^b:", 5, 1, "already defined"),
         ("x.y (%a]", 2, 5, "`(` is not closed"),
+        ("x.y %a\nx.y %\nx.y %a", 3, 5, "unexpected '%'"),
+        ('x.y %a\nx.y %a loc(#b) "c)\nx.y %a', 3, 16, "expected an op"),
         ("x.y %a)", 2, 7, "closes nothing"),
         ('x.y (%a\n"x.dma"(%a) : (i32) -> ()\n)', 2, 5, "before the op on line 3"),
         ('x.y "text', 2, 5, "string is not closed"),
