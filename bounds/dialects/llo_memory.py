@@ -94,7 +94,7 @@ def _word_at(op: Context, writes: bool) -> list[tuple[Buffer, list[Term] | None,
     return cells
 
 
-@declare("llo.sld", "pointer index?", "reads the word at `pointer + 4 * index`", kind="effect")
+@declare("llo.sld", "pointer index?", "reads the word at `pointer + 4 * index`", kind="load")
 def _load(op: Context) -> Outcome:
     cells = _word_at(op, writes=False)
     if op.type.kind != "int":

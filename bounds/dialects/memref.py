@@ -8,7 +8,7 @@ from bounds.model.context import Context, Outcome
 from bounds.model.memory import View
 from bounds.model.registry import declare
 
-declare("memref.load", "memref indices*", "reads one element", kind="effect")(load_scalar)
+declare("memref.load", "memref indices*", "reads one element", kind="load")(load_scalar)
 declare("memref.store", "value memref indices*", "writes one element", kind="effect")(store_scalar)
 
 

@@ -44,7 +44,7 @@ from bounds.expr.logic import (
     truth,
 )
 from bounds.expr.rewrite import Substitution, expand, for_all, instantiate, rebuild, settle, substitute, sum_over
-from bounds.expr.tables import Table, cell, contains, either, instance, is_state, subscripts, table_of, write
+from bounds.expr.tables import Table, cell, contains, either, instance, is_state, overlay, subscripts, table_of, write
 from bounds.expr.valuation import Valuation
 
 __all__ = [
@@ -97,6 +97,7 @@ __all__ = [
     "ne",
     "not_",
     "or_",
+    "overlay",
     "parts",
     "pow2",
     "product",

@@ -29,6 +29,7 @@ _BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "cell": lambda term, args: tables.cell(args[0], args[1:]),
     "instance": lambda term, args: tables.instance(args[0], args[1:]),
     "write": lambda term, args: tables.write(args[0], args[2:], args[1]),
+    "overlay": lambda term, args: tables.overlay(*args),
     "either": lambda term, args: tables.either(*args),
     "sum": lambda term, args: _bind("sum", *args),
     "all": lambda term, args: _bind("all", *args),

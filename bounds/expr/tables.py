@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import product
 from math import prod
 
+from bounds.expr.linear import total
 from bounds.expr.logic import and_, between, eq, ite
 from bounds.expr.term import FALSE, INF, TRUE, Limit, Term, node, walk
 
@@ -121,8 +122,15 @@ def either(condition: Term, then: Term, otherwise: Term) -> Term:
     return node("either", (condition, then, otherwise), None, min(then.lo, otherwise.lo), max(then.hi, otherwise.hi))
 
 
+def overlay(state: Term, fresh: Term, start: Term, end: Term) -> Term:
+    """`state`, with the cells from row-major position `start` up to `end` taken from `fresh`."""
+    if start.hi <= 0 and end.lo >= table_of(fresh).size:
+        return fresh
+    return node("overlay", (state, fresh, start, end), None, min(state.lo, fresh.lo), max(state.hi, fresh.hi))
+
+
 def is_state(term: Term) -> bool:
-    return term.op in ("table", "instance", "write", "either")
+    return term.op in ("table", "instance", "write", "overlay", "either")
 
 
 def cell(state: Term, index: Index = ()) -> Term:
@@ -133,6 +141,11 @@ def cell(state: Term, index: Index = ()) -> Term:
     hits: dict[Term, Term] = {}
 
     def earlier(part: Term) -> tuple[Term, ...]:
+        if part.op == "overlay":
+            shape = table_of(part).shape
+            position = total(at * prod(shape[axis + 1 :]) for axis, at in enumerate(index))
+            hits[part] = between(part.args[2], position, part.args[3] - 1)
+            return part.args[1:2] if hits[part] is TRUE else part.args[:2]
         if part.op != "write":
             return part.args[1:] if part.op == "either" else ()
         hits[part] = and_(*map(eq, part.args[2:], index))
@@ -142,6 +155,8 @@ def cell(state: Term, index: Index = ()) -> Term:
     for part in walk([state], children=earlier):
         if part.op == "either":
             values[part] = ite(part.args[0], values[part.args[1]], values[part.args[2]])
+        elif part.op == "overlay":
+            values[part] = ite(hits[part], values[part.args[1]], values.get(part.args[0], FALSE))
         elif part.op == "write":
             values[part] = ite(hits[part], part.args[1], values.get(part.args[0], FALSE))
         else:

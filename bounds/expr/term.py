@@ -100,14 +100,17 @@ def node(op: str, args: tuple[Term, ...], data: Any, lo: Limit, hi: Limit) -> Te
     term.hi = hi if exact or -_HUGE < hi < _HUGE else INF if hi > 0 else -_HUGE
     if op not in _op_keys:
         _op_keys[op] = crc32(op.encode())
-    label = crc32(str(data).encode()) if op in _NAMED else data or 0
+    if op == "add":  # doubled, because -1 and -2 have the same hash
+        label: Any = (data[1] * 2, *[k * 2 for k in data[0]])
+    else:
+        label = crc32((hex(data) if exact else str(data)).encode()) if op in _NAMED else data or 0
     term.key = hash((_op_keys[op], label, *[arg.key for arg in args]))
     _interned[identity] = weakref.KeyedRef(term, _forget, identity)
     return term
 
 
 _NAMED = frozenset({"const", "var", "index", "table"})
-_NEVER_FOLDED = _NAMED | {"instance", "write", "either"}
+_NEVER_FOLDED = _NAMED | {"instance", "write", "overlay", "either"}
 _small: dict[int, Term] = {}
 
 

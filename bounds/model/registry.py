@@ -24,6 +24,7 @@ class Declaration(NamedTuple):
 
     - `pure`: the rule only gives results. It runs when a query needs one of them, and may not state facts or effects.
     - `effect`: the rule runs at the op's place in the program. Ops with regions, facts or effects are of this kind.
+    - `load`: as `effect`, and it neither writes to its memory operands nor passes them on.
     - `access`: as `effect`, but only safety checks need it, so other queries skip it.
     - `terminator`: the op ends a region and forwards its operands; it has no rule.
     """

@@ -1,0 +1,161 @@
+"""A function's signature, its grid and windows if it is a kernel, and its values by name."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from bounds.errors import InputError, suggestion
+from bounds.ir import Block, Module, Op, Type, Value
+from bounds.model.layout import DYNAMIC
+
+_KERNEL_ATTRIBUTES = ("dimension_semantics", "iteration_bounds", "scalar_prefetch", "scratch_operands", "tpu.core_type")
+
+
+class Argument(NamedTuple):
+    name: str  # argN, by position
+    value: Value
+    type: Type | None
+    role: str  # index (of the grid), prefetch, operand (an input or output), scratch, or plain outside kernels
+    window: dict[str, Any] | None  # its `window_params`, if the pipeline moves it
+
+
+class Function:
+    def __init__(self, op: Op, module: Module) -> None:
+        self.op, self.module = op, module
+        self.name = op.symbol or "anonymous"
+        self.body = op.regions[0]
+        self.is_kernel = any(name in op.attributes for name in _KERNEL_ATTRIBUTES)
+
+    def _attribute(self, name: str, kind: type, default: Any) -> Any:
+        found = self.op.attributes.get(name, default)
+        if not isinstance(found, kind):
+            raise self.op.error(f"the kernel's `{name}` is malformed")
+        return found
+
+    @cached_property
+    def grid(self) -> list[int | None]:
+        """The bound of each axis; None where it is a run-time value."""
+        bounds = self._attribute("iteration_bounds", list, [])
+        if not all(isinstance(bound, int) for bound in bounds) or len(bounds) > len(self.body.blocks[0].arguments):
+            raise self.op.error("the kernel's `iteration_bounds` is malformed")
+        return [None if bound == DYNAMIC else bound for bound in bounds]
+
+    @cached_property
+    def parallel(self) -> list[bool]:
+        semantics = [str(entry) for entry in self._attribute("dimension_semantics", list, [])]
+        return [axis < len(semantics) and "parallel" in semantics[axis] for axis in range(len(self.grid))]
+
+    @property
+    def on_sparse_core(self) -> bool:
+        return "<sc_" in str(self.op.attributes.get("tpu.core_type", ""))
+
+    @cached_property
+    def _argument_attributes(self) -> list[dict[str, Any]]:
+        listed = self._attribute("arg_attrs", list, [])
+        values = self.body.blocks[0].arguments
+        return [
+            listed[at] if at < len(listed) and isinstance(listed[at], dict) else v.attributes
+            for at, v in enumerate(values)
+        ]
+
+    @cached_property
+    def physical(self) -> bool:
+        """Whether this is LLO, with addresses and padded sizes."""
+        typed = any("llo.type" in attributes for attributes in self._argument_attributes)
+        return typed or any(op.name.startswith("llo.") for op in self.op.walk())
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        values = self.body.blocks[0].arguments
+        first = len(self.grid) + self._attribute("scalar_prefetch", int, 0)
+        end = len(values) - self._attribute("scratch_operands", int, 0)
+        windows = self.op.attributes.get("window_params")
+        if windows is not None and (not isinstance(windows, list) or len(windows) != end - first):
+            raise self.op.error(f"`window_params` needs one entry for each of the {end - first} inputs and outputs")
+        found = []
+        for at, (value, attributes) in enumerate(zip(values, self._argument_attributes)):
+            declared = attributes.get("llo.type")
+            type = declared if isinstance(declared, Type) else value.type
+            role = (
+                "index" if at < len(self.grid) else "prefetch" if at < first else "operand" if at < end else "scratch"
+            )
+            window = None
+            if self.is_kernel and role == "operand" and type is not None and type.space in ("vmem", "smem"):
+                if windows is None:
+                    window = None if "llo.passthrough_operand" in attributes else {}
+                elif isinstance(entry := windows[at - first], dict) and entry:
+                    window = entry
+            found.append(Argument(f"arg{at}", value, type, role if self.is_kernel else "plain", window))
+        return found
+
+    @cached_property
+    def _values(self) -> dict[str, list[Value]]:
+        by_name: dict[str, list[Value]] = {}
+        for op in self.op.walk():
+            for value in op.results:
+                by_name.setdefault(value.name, []).append(value)
+            for region in op.regions:
+                for value in (value for block in region.blocks for value in block.arguments):
+                    by_name.setdefault(value.name, []).append(value)
+        return by_name
+
+    def name_of(self, value: Value) -> str:
+        """A name that means this value alone."""
+        namesakes = self._values.get(value.name, [])
+        if namesakes == [value]:
+            return value.name
+        rivals = [other for other in namesakes if other.line == value.line]
+        return f"{value.name}@{value.line}" + (f".{rivals.index(value)}" if rivals[1:] and value in rivals[1:] else "")
+
+    def has_value(self, name: str) -> bool:
+        return name.partition("@")[0] in self._values
+
+    def value(self, name: str, line: int | None = None) -> Value:
+        """The value called `name`, or `name@line`. `line` settles a name that recurs."""
+        bare, _, written = name.partition("@")
+        found = self._values.get(bare) or self._values.get(bare + "#0") or self._values.get(bare.removesuffix("#0"))
+        if not found:
+            raise InputError(f"there is no value {bare} in @{self.name}{suggestion(bare, list(self._values)[:5000])}")
+        if written.isdecimal() or (line is not None and len(found) > 1):
+            at = int(written[:12]) if written.isdecimal() else line or 0
+            visible = [value for value in found if value.line <= at <= block_of(value).parent.parent.end_line]
+            if not visible:
+                raise InputError(f"no {bare} is in scope on line {at}; there is {self._choices(found)}")
+            return max(visible, key=lambda value: value.line)
+        if len(found) > 1 or written:
+            raise InputError(f"{name} is ambiguous; write one of {self._choices(found)}")
+        return found[0]
+
+    def _choices(self, values: list[Value]) -> str:
+        return ", ".join(f"{value.name}@{value.line}" for value in values[:12]) + (", ..." if values[12:] else "")
+
+    def op_at(self, line: int) -> Op:
+        """The op that starts on a line, or else the innermost one that spans it."""
+        spanning = [op for op in self.op.walk() if op.line <= line <= op.end_line]
+        if not spanning:
+            raise self.module.source.error(f"line {line} is not inside @{self.name}", self.op.line)
+        return next((op for op in spanning if op.line == line), spanning[-1])
+
+
+def block_of(value: Value) -> Block:
+    block = value.owner.parent if isinstance(value.owner, Op) else value.owner
+    assert block is not None
+    return block
+
+
+def functions_of(module: Module) -> list[Function]:
+    """The functions that have a body, in the order of the text."""
+    found, stack = [], list(reversed(module.ops))
+    while stack:
+        op = stack.pop()
+        if op.name.endswith(".func") or op.name == "func":
+            found += [Function(op, module)] if op.regions and op.regions[0].blocks else []
+        else:
+            stack += reversed([inner for region in op.regions for block in region.blocks for inner in block.ops])
+    return found
+
+
+def entry_functions(functions: list[Function]) -> list[Function]:
+    """The kernels if there are any, since the other functions are then their index maps."""
+    return [function for function in functions if function.is_kernel] or functions

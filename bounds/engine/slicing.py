@@ -1,0 +1,116 @@
+"""The part of a program that a query depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from bounds import expr as e
+from bounds.expr import Term
+from bounds.model.program import Assign, Assume, Branch, Effect, Loop, Probe, Statement
+
+Instrument = Callable[[Effect], Sequence[Statement]]
+
+
+def flatten(statements: Sequence[Statement]) -> Iterator[Statement]:
+    for statement in statements:
+        yield statement
+        if isinstance(statement, Branch):
+            yield from flatten(statement.then)
+            yield from flatten(statement.otherwise)
+        elif isinstance(statement, Loop):
+            yield from flatten(statement.body)
+
+
+def assigned(statements: Sequence[Statement]) -> list[Term]:
+    changes = (statement for statement in flatten(statements) if isinstance(statement, Assign))
+    return list(dict.fromkeys(variable for change in changes for variable, _ in change.pairs))
+
+
+def terms_of(statement: Statement) -> Sequence[Term]:
+    """The terms that a statement itself reads, without those of the statements inside it."""
+    if isinstance(statement, Assign):
+        return [value for _, value in statement.pairs]
+    if isinstance(statement, Probe):
+        return statement.terms
+    if isinstance(statement, Loop):
+        return [term for term in (statement.trips, statement.condition) if term is not None]
+    return [statement.condition] if isinstance(statement, Branch | Assume) else []
+
+
+def tables_of(statements: Sequence[Statement]) -> list[e.Table]:
+    """The input tables that the statements read."""
+    own = set(assigned(statements))
+    found = e.leaves(*[term for statement in flatten(statements) for term in terms_of(statement)])
+    return [leaf.data for leaf in found if leaf.op == "table" and leaf not in own]
+
+
+def instrumented(statements: Sequence[Statement], instrument: Instrument) -> list[Statement]:
+    """The program with each effect replaced by what `instrument` gives for it, and without dead code."""
+    result: list[Statement] = []
+    for statement in statements:
+        if isinstance(statement, Branch):
+            condition = statement.condition
+            then = [] if condition is e.FALSE else instrumented(statement.then, instrument)
+            otherwise = [] if condition is e.TRUE else instrumented(statement.otherwise, instrument)
+            result += [*then, *otherwise] if condition.op == "const" else [Branch(condition, then, otherwise)]
+        elif isinstance(statement, Loop):
+            if statement.trips is not e.ZERO:
+                result.append(statement._replace(body=instrumented(statement.body, instrument)))
+        else:
+            result += [statement] if isinstance(statement, Assign | Assume | Probe) else instrument(statement)
+    return result
+
+
+def sliced(statements: Sequence[Statement], instrument: Instrument) -> list[Statement]:
+    """The probes that `instrument` makes, every assumption, and what they depend on, found by a worklist."""
+    statements = instrumented(statements, instrument)
+    definitions: dict[Term, list[tuple[Term, tuple[Statement, ...]]]] = {}
+    worklist: list[tuple[Sequence[Term], tuple[Statement, ...]]] = []
+
+    def index(block: Sequence[Statement], around: tuple[Statement, ...]) -> None:
+        for statement in block:
+            if isinstance(statement, Branch):
+                index([*statement.then, *statement.otherwise], (*around, statement))
+            elif isinstance(statement, Loop):
+                index(statement.body, (*around, statement))
+            elif isinstance(statement, Assign):
+                for variable, value in statement.pairs:
+                    definitions.setdefault(variable, []).append((value, around))
+            else:
+                worklist.append((terms_of(statement), around))
+
+    index(statements, ())
+    needed: set[Term] = set()
+    kept: set[int] = set()
+    while worklist:
+        terms, around = worklist.pop()
+        for control in around:
+            if id(control) not in kept:
+                kept.add(id(control))
+                own = [control.counter] if isinstance(control, Loop) else []
+                worklist.append(([*terms_of(control), *own], ()))
+        for term in e.walk(terms, needed):
+            needed.add(term)
+            worklist += [([value], place) for value, place in definitions.get(term, ())]
+    settle = e.Substitution({})
+
+    def keep(block: Sequence[Statement]) -> Iterator[Statement]:
+        for statement in block:
+            if isinstance(statement, Branch) and id(statement) in kept:
+                yield Branch(settle(statement.condition), [*keep(statement.then)], [*keep(statement.otherwise)])
+            elif isinstance(statement, Loop) and id(statement) in kept:
+                trips, condition = (
+                    None if term is None else settle(term) for term in (statement.trips, statement.condition)
+                )
+                yield Loop(statement.counter, trips, condition, [*keep(statement.body)], statement.line)
+            elif isinstance(statement, Assign):
+                if pairs := tuple(
+                    (variable, settle(value)) for variable, value in statement.pairs if variable in needed
+                ):
+                    yield Assign(pairs)
+            elif isinstance(statement, Probe):
+                yield Probe(statement.tag, tuple(map(settle, statement.terms)))
+            elif isinstance(statement, Assume):
+                yield statement._replace(condition=settle(statement.condition))
+
+    return list(keep(statements))

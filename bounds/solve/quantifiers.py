@@ -1,0 +1,112 @@
+"""Facts about every cell of a table, and the few instances of them that a query needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+from typing import NamedTuple
+
+from bounds import expr as e
+from bounds.expr import Term
+
+_MOST_MATCHES = 64  # instances of one clause for each new cell
+
+
+class Clause(NamedTuple):
+    """`guard` implies `body`, for all values of `variables` below their `counts`."""
+
+    variables: tuple[Term, ...]
+    counts: tuple[Term, ...]
+    guard: Term
+    body: Term
+
+    def at(self, values: Sequence[Term]) -> Term:
+        put = e.Substitution(dict(zip(self.variables, values)))
+        in_range = [e.between(0, value, put(count) - 1) for value, count in zip(values, self.counts)]
+        return e.implies(e.and_(*in_range, put(self.guard)), put(self.body))
+
+
+def clauses(fact: Term, outer: Clause | None = None) -> Iterator[Clause]:
+    """A fact, split at its conjunctions and its leading `all`s."""
+    outer = outer or Clause((), (), e.TRUE, e.TRUE)
+    for part in e.conjuncts(fact):
+        if part.op == "all":
+            body, variable, count = part.args
+            yield from clauses(body, Clause((*outer.variables, variable), (*outer.counts, count), outer.guard, e.TRUE))
+            continue
+        denied = e.conjuncts(part.args[0]) if part.op == "not" and part.args[0].op == "and" else ()
+        premises = [premise for premise in denied if not e.leaves(premise)]
+        claims = [claim for claim in denied if claim not in premises]
+        if len(claims) > 1:
+            premises = [premise for premise in denied if premise.op != "not" or premise.args[0].op != "all"]
+            claims = [claim for claim in denied if claim not in premises]
+        if premises and len(claims) == 1:
+            yield from clauses(e.not_(claims[0]), outer._replace(guard=e.and_(outer.guard, *premises)))
+        else:
+            yield outer._replace(body=part)
+
+
+class Matcher:
+    """Instantiates clauses at the subscripts that a query uses. Any subset of the instances is sound."""
+
+    def __init__(self, facts: Sequence[Term]) -> None:
+        self.ground: dict[Term, list[Term]] = {}  # by table
+        self.patterns: dict[Term, list[tuple[Clause, Term]]] = {}
+        self.rises: dict[Term, tuple[int, int]] = {}  # t[i + 1] - t[i], times the sign, is at least the gap
+        for clause in (clause for fact in facts for clause in clauses(fact)):
+            reads = [term for term in e.walk([clause.guard, clause.body]) if term.op == "cell"]
+            if clause.variables:
+                self._note_rise(clause)
+                for read in reads:
+                    self.patterns.setdefault(read.args[0], []).append((clause, read))
+            else:
+                for table in dict.fromkeys(read.args[0] for read in reads):
+                    self.ground.setdefault(table, []).append(clause.at(()))
+
+    def _note_rise(self, clause: Clause) -> None:
+        if len(clause.variables) != 1 or clause.body.op not in ("le", "eq"):
+            return
+        atoms, constant = e.parts(clause.body.args[0])
+        if len(atoms) != 2 or any(atom.op != "cell" or len(atom.args) != 2 for atom in atoms):
+            return
+        first, second = sorted(atoms, key=lambda atom: e.parts(atom.args[1])[1])
+        table, start = first.args
+        if second.args != (table, start + 1) or atoms[first] != -atoms[second] or len(table.data.shape) != 1:
+            return
+        variable, offset = clause.variables[0], (start - clause.variables[0]).constant
+        if offset is None:
+            return
+        pair = e.var("pair", 0, table.data.size - 2) - offset
+        if e.and_(e.between(0, pair, clause.counts[0] - 1), e.substitute(clause.guard, {variable: pair})) is e.TRUE:
+            rise = (atoms[first], constant)
+            self.rises[table] = max(self.rises.get(table, rise), rise, key=lambda entry: entry[1])
+
+    def instances(self, read: Term, known: dict[tuple[Clause, Term], list[Term]]) -> Iterator[Term]:
+        """The instances in which `read` takes part. `known` holds the values found so far for each variable."""
+        for clause, pattern in self.patterns.get(read.args[0], ()):
+            found: dict[Term, Term] = {}
+            for wanted, given in zip(reversed(pattern.args[1:]), reversed(read.args[1:])):
+                if e.eq(wanted, given) is e.FALSE:
+                    break
+                for variable in clause.variables:
+                    if e.parts(wanted)[0].get(variable) == 1 and not e.mentions(wanted - variable, clause.variables):
+                        found[variable] = given - (wanted - variable)
+            else:
+                fresh = [v for v, value in found.items() if value not in known.setdefault((clause, v), [])]
+                for variable in fresh:
+                    known[clause, variable].append(found[variable])
+                if fresh or len(found) > 1:
+                    choices = [[found[v]] if v in found else known.get((clause, v), [])[::-1] for v in clause.variables]
+                    yield from map(clause.at, islice(product(*choices), _MOST_MATCHES))
+
+    def order(self, a: Term, b: Term) -> Term:
+        """What a monotone table implies for two of its cells, however far apart."""
+        sign, gap = self.rises[a.args[0]]
+        i, j, last = a.args[1], b.args[1], a.args[0].data.size - 1
+
+        def onward(near: Term, far: Term, low: Term, high: Term) -> Term:
+            return e.implies(
+                e.and_(e.le(0, near), e.le(near, far), e.le(far, last)), e.ge((high - low) * sign, (far - near) * gap)
+            )
+
+        return e.and_(onward(i, j, a, b), onward(j, i, b, a))
