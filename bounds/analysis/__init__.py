@@ -1,0 +1,1 @@
+"""One module for each question: values, trips, traffic, slices and safety."""

@@ -1,0 +1,134 @@
+"""What the analyses answer. These are plain data; the public classes wrap them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from bounds.expr import Term
+from bounds.ir import Location
+
+Witness = dict[str, Any]  # in the format of an input file
+
+
+class Bound(NamedTuple):
+    """`min <= q <= max` for every legal input; None where nothing is proved, and then `reason` says why."""
+
+    min: int | None
+    max: int | None
+    attained: int | None = None  # what the interpreter gave on `witness`
+    witness: Witness | None = None
+    formula: Term | None = None
+    lower_formula: Term | None = None
+    upper_formula: Term | None = None
+    depends_on: tuple[str, ...] = ()  # inputs, by the user's names
+    reason: str | None = None  # why there is no bound, or why it is not exact
+    advice: tuple[str, ...] = ()  # assumptions to add, for inputs whose whole range makes the bound huge
+    min_attained: int | None = None
+    min_witness: Witness | None = None
+
+    @property
+    def exact(self) -> bool:
+        return self.max is not None and self.attained == self.max
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    column: int
+    text: str  # the line
+    python: tuple[Location, ...]  # innermost first; empty if the dump has no locations
+
+
+class Site(NamedTuple):
+    """A DMA start, or a BlockSpec window. `count` and `bytes` are totals; `size` is of one copy."""
+
+    place: Place
+    kind: str  # explicit or pipeline
+    source: str  # buffers, by the user's names
+    target: str
+    direction: str  # such as "HBM -> VMEM", or "VMEM -> remote"
+    count: Bound
+    size: Bound
+    bytes: Bound
+
+
+class Slack(NamedTuple):
+    """Sites whose proved maximum is above what the best witness makes them move."""
+
+    lines: tuple[int, ...]
+    loops: tuple[int, ...]  # lines of the loops around them
+    proved: int | None
+    attained: int
+
+
+class Traffic(NamedTuple):
+    unit: str  # physical or logical
+    explicit: Bound
+    pipeline: Bound
+    total: Bound
+    sites: tuple[Site, ...]  # in the order of the text
+    by_direction: dict[str, Bound]
+    by_buffer: dict[str, Bound]  # bytes read from it or written to it
+    slack: tuple[Slack, ...]
+    notes: tuple[str, ...]
+
+
+class LoopTrips(NamedTuple):
+    place: Place
+    func: str
+    kind: str  # the op's name, or "grid"
+    axis: int | None  # of the grid
+    parent: int | None  # the position, in the same list, of the loop around it
+    trips: Bound  # for each entry
+    runs: Bound  # of the body, in all
+    problem: str | None  # a diagnostic, such as a step that is not positive
+
+
+class Trips(NamedTuple):
+    loops: tuple[LoopTrips, ...]
+    notes: tuple[str, ...]
+
+
+class Verdict(NamedTuple):
+    status: str  # proved, refuted or unknown
+    witness: Witness | None = None
+    reason: str | None = None
+    line: int | None = None
+    advice: tuple[str, ...] = ()
+    iteration: tuple[tuple[str, int], ...] = ()  # where the witness fails: each enclosing loop's name and value
+
+
+class Finding(NamedTuple):
+    kind: str  # in_bounds, race_free or balanced
+    place: Place
+    message: str
+    witness: Witness
+    iteration: tuple[tuple[str, int], ...] = ()
+    other: Place | None = None  # the other party in a race
+
+
+class Safety(NamedTuple):
+    in_bounds: Verdict
+    race_free: Verdict
+    balanced: Verdict
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+
+
+class Run(NamedTuple):
+    unit: str
+    explicit_bytes: int | None  # None if an op with no model may move data
+    pipeline_bytes: int | None
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+
+
+class Query(NamedTuple):
+    """The answer to a `test.reify_bound` (kind LB, UB or EQ) or a `test.compare` (kind compare)."""
+
+    place: Place
+    func: str
+    kind: str
+    constant: int | None = None
+    formula: Term | None = None
+    answer: bool | None = None
