@@ -47,6 +47,7 @@ def _masked(value: Term, mask: int) -> Term:
 def bit_and(left: Term, right: Term) -> Term:
     if left is right:
         return left
+    left, right = sorted((left, right), key=by_key)
     for value, mask in ((left, right), (right, left)):
         if mask.op == "const":
             return _masked(value, mask.data)
@@ -58,7 +59,7 @@ def bit_and(left: Term, right: Term) -> Term:
     bits = width(left, right)
     lo: Limit = 0 if left.lo >= 0 or right.lo >= 0 else -INF if bits is None else -(1 << bits)
     hi = min((value.hi for value in (left, right) if value.lo >= 0), default=max(left.hi, right.hi))
-    return node("bitand", tuple(sorted((left, right), key=by_key)), None, lo, hi)
+    return node("bitand", (left, right), None, lo, hi)
 
 
 def bit_or(left: Term, right: Term) -> Term:

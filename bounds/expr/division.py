@@ -62,7 +62,12 @@ def modulo_form(term: Term, modulus: int) -> Term:
     atoms, constant = parts(term)
     if not any(map(idle, atoms)):
         return term
-    return combine([(atom.args[0] if idle(atom) else atom, k) for atom, k in atoms.items()], constant)
+    atoms, constant = parts(combine([(atom.args[0] if idle(atom) else atom, k) for atom, k in atoms.items()], constant))
+
+    def reduced(k: int) -> int:  # or a chain of multiplications would grow its coefficients without limit
+        return k if abs(k) <= modulus else k % (modulus if k > 0 else -modulus)
+
+    return combine([(atom, reduced(k)) for atom, k in atoms.items()], reduced(constant))
 
 
 def mod(dividend: Term, divisor: Term) -> Term:
