@@ -1,0 +1,98 @@
+"""Building a `Setup` from what the user gives, and from what the front end found."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from operator import index
+from typing import Any
+
+from bounds.engine.function import Function
+from bounds.engine.inputs import Inputs
+from bounds.engine.setup import CORES, Assumption, Setup
+from bounds.errors import InputError, suggestion
+
+
+def merged(known: Setup, given: Setup) -> Setup:
+    """What the user gives adds to the front end's facts, and wins where both speak."""
+    return given._replace(
+        assumptions=known.assumptions + given.assumptions,
+        names=known.names + given.names,
+        cores=given.cores or known.cores,
+        shapes=tuple(dict(known.shapes + given.shapes).items()),
+        outputs=given.outputs or known.outputs,
+        aliases=known.aliases + given.aliases,
+        notes=known.notes + given.notes,
+    )
+
+
+def integer(value: Any, what: str) -> int:
+    try:
+        return index(value)
+    except TypeError:
+        raise InputError(f"{what} must be an integer, not {value!r:.40}") from None
+
+
+def checked_shape(name: str, extents: Any) -> tuple[int, ...]:
+    listed = getattr(extents, "shape", extents)
+    shape = tuple(integer(n, f"each extent of {name}") for n in (listed if isinstance(listed, Sequence) else [listed]))
+    if any(extent < 0 for extent in shape):
+        raise InputError(f"the shape of {name} has a negative extent")
+    return shape
+
+
+def check_chip(tpu: str | None, cores: int | None) -> None:
+    if tpu is not None and tpu not in CORES:
+        raise InputError(f"unknown TPU {tpu!r}{suggestion(str(tpu), list(CORES)) or '.'} Known: {', '.join(CORES)}")
+    if cores not in (None, 1, 2):
+        raise InputError(f"a grid is shared by 1 or 2 cores, not {cores!r}")
+
+
+def assumptions_in_file(path: str) -> tuple[Assumption, ...]:
+    """One on each line, which goes on while a bracket is open. `#` starts a comment, except in a name like `%5#1`."""
+    from bounds.api.files import read_text
+
+    found: list[Assumption] = []
+    depth = 0
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        text = re.sub(r"(%[\w$.-]+#\d+)|#.*", lambda match: match[1] or "", line).rstrip()
+        if depth > 0:
+            found[-1] = found[-1]._replace(text=f"{found[-1].text} {text.strip()}")
+        elif text:
+            found.append(Assumption(text.strip(), (path, number)))
+        depth = max(0, depth + text.count("(") + text.count("[") - text.count(")") - text.count("]"))
+    return tuple(found)
+
+
+def distributed(given: Setup, functions: Sequence[tuple[Function, Setup]]) -> list[Setup]:
+    """For each function, with its known facts, the part of `given` whose names it has.
+
+    It is an error if some part fits none of them.
+    """
+    if len(functions) == 1:
+        return [given]
+    parts = [given._replace(names=(), assumptions=(), pins=(), shapes=(), outputs=()) for _ in functions]
+    for field in ("names", "assumptions", "pins", "shapes", "outputs"):
+        for item in getattr(given, field):
+            errors = []
+            for at, (function, known) in enumerate(functions):
+                try:
+                    _resolve(function, Setup(names=known.names + parts[at].names), field, item)
+                except InputError as error:
+                    errors.append(error)
+                else:
+                    parts[at] = parts[at]._replace(**{field: (*getattr(parts[at], field), item)})
+            if len(errors) == len(functions):
+                raise next((error for error in errors if "did you mean" in error.cause), errors[0])
+    return parts
+
+
+def _resolve(function: Function, named: Setup, field: str, item: Any) -> None:
+    if field == "names":
+        Inputs(function, named._replace(names=(*named.names, item)))
+    elif field == "assumptions":
+        Inputs(function, named).parse(item)
+    elif field == "pins":
+        Inputs(function, named._replace(pins=(item,)))
+    else:
+        Inputs(function, named).required_argument(item[0] if field == "shapes" else item)

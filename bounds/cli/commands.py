@@ -1,0 +1,67 @@
+"""The table of commands. To add one, add a row here and a function from a `Job` to an `Outcome` in a module."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Option = tuple[tuple[str, ...], dict[str, Any]]  # what `add_argument` takes
+
+
+def option(*flags: str, **settings: Any) -> Option:
+    return flags, settings
+
+
+class Command:
+    """`bounds.cli.<module>.<name>` answers it, and is imported only then. `operands` follow the files."""
+
+    def __init__(
+        self, module: str, summary: str, *options: Option, operands: tuple[str, ...] = (), files: str = "FILE..."
+    ) -> None:
+        self.module, self.summary, self.options, self.operands = module, summary, options, operands
+        self.files = files  # with an ellipsis, the command is answered for each file in turn
+
+
+_AT = option("--at", metavar="LINE", type=int, help="ask about the executions that reach this line")
+
+COMMANDS = {
+    "dma": Command(
+        "traffic",
+        "the most bytes that a kernel moves, for any input",
+        option("--max-bytes", metavar="N", help="fail unless the total is proved to be at most N, such as 4MiB"),
+        option("--all", action="store_true", help="list every site and buffer, not only the heaviest"),
+    ),
+    "trips": Command("loops", "how often each loop runs"),
+    "check": Command("safety", "whether every input is in bounds, free of races and balanced"),
+    "run": Command(
+        "safety",
+        "what one input does",
+        option("--input", metavar="F.json", help="the input, or a result whose witness to replay (default: all zero)"),
+    ),
+    "value": Command(
+        "values",
+        "the range of an expression",
+        _AT,
+        option("--in", dest="in_terms_of", metavar="NAME,...", help="give bounds in terms of these names"),
+        operands=("EXPR",),
+    ),
+    "prove": Command("values", "whether a condition always holds", _AT, operands=("CONDITION",)),
+    "queries": Command("values", "answer MLIR's test.reify_bound and test.compare ops"),
+    "diff": Command("traffic", "what a change did to the worst case", files="OLD NEW"),
+}
+
+COMMON = (
+    option("--assume", action="append", default=[], metavar="EXPR", help='a fact, such as "0 <= arg3[i] <= 512"'),
+    option("--assume-file", action="append", default=[], metavar="F", help="a file with one fact on each line"),
+    option("--arg", action="append", default=[], metavar="NAME=N", help="fix an input, or replace any SSA value"),
+    option("--default-sld-value", metavar="N", help="the value of every SMEM cell that is not fixed"),
+    option("--name", action="append", default=[], metavar="ARG=NAME", help="name an argument, as in arg3=lengths"),
+    option("--func", metavar="NAME", help="which kernel or function; NAME#2 is the second of that name"),
+    option("--tpu", metavar="CHIP", help="v4, v5e, v5p, v6e or tpu7x"),
+    option("--cores", type=int, metavar="N", help="how many cores share the grid"),
+    option("--shape", action="append", default=[], metavar="ARG=AxB", help="the full array behind a BlockSpec window"),
+    option("--output", action="append", default=[], metavar="ARG", help="an argument that is an output"),
+    option("--json", action="store_true", help="print one JSON object"),
+    option("--timeout", type=float, metavar="SECONDS", help="stop by then, with the best answer so far"),
+    option("--effort", type=float, default=1.0, metavar="X", help="scale the solvers' budget of work (default: 1)"),
+    option("--jobs", type=int, default=1, metavar="N", help="work on N files at a time"),
+)

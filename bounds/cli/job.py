@@ -1,0 +1,63 @@
+"""What a command is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from bounds.analysis.subject import Subject
+from bounds.api import reading
+from bounds.api.setups import distributed, merged
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from bounds.engine.setup import Setup
+    from bounds.report.lines import Line
+    from bounds.solve.budget import Budget
+
+OK, FAULT, BAD_INPUT, UNKNOWN = 0, 1, 2, 3
+VERDICT_STATUS = {"proved": OK, "refuted": FAULT, "unknown": UNKNOWN}
+
+
+def worst(statuses: Iterable[int]) -> int:
+    return max(statuses, key=(OK, UNKNOWN, FAULT, BAD_INPUT).index, default=OK)
+
+
+class Outcome:
+    """An exit status, and the answer in both forms, of which only one is made."""
+
+    def __init__(self, status: int, json: Callable[[], dict[str, Any]], text: Callable[[], Iterable[Line]]) -> None:
+        self.status, self.json, self.text = status, json, text
+
+
+class Job:
+    """One command on one file.
+
+    If time runs out before there is an answer, `unanswered` gives the JSON of one that claims nothing, from the reason.
+    """
+
+    def __init__(self, options: Namespace, setup: Setup, path: str, budget: Budget) -> None:
+        self.options, self.setup, self.path, self.budget = options, setup, path, budget
+        self.unanswered: Callable[[str], dict[str, Any]] | None = None
+        self._work = budget.work
+
+    def _read(self, path: str) -> list[reading.Candidate]:
+        self.budget.report("reading")
+        return reading.read(path)
+
+    def subject(self, path: str | None = None) -> Subject:
+        """The one function that the file and `--func` name."""
+        path = path or self.path
+        found = reading.select_one(self._read(path), self.options.func, path)
+        return Subject(found.function, merged(found.known, self.setup))
+
+    def subjects(self) -> list[Subject]:
+        """Every function of the file, each with the options whose names it has."""
+        found = reading.select(self._read(self.path), self.options.func, self.path)
+        setups = distributed(self.setup, [(each.function, each.known) for each in found])
+        return [Subject(each.function, merged(each.known, setup)) for each, setup in zip(found, setups)]
+
+    def fresh_budget(self) -> Budget:
+        """The whole work budget once more, so that an answer does not depend on what else is in the file."""
+        return self.budget.reserve(self._work)

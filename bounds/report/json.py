@@ -1,0 +1,158 @@
+"""Results as JSON data. Every key here is kept for ever; docs/commands.md lists them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from bounds.report.formulas import Formulas
+
+if TYPE_CHECKING:
+    from bounds.analysis import results
+
+Json = dict[str, Any]
+Names = Mapping[str, str]
+
+SCHEMA = 1
+MOST_REPEATED_CHARACTERS = 1_000_000  # of witnesses, and of each kind of formula, over all sites
+
+
+def document(keys: Json, notes: Iterable[str]) -> Json:
+    return {"schema": SCHEMA, **keys, "notes": list(dict.fromkeys(notes))}
+
+
+def bound(found: results.Bound, formulas: Formulas) -> Json:
+    return {
+        "min": found.min,
+        "max": found.max,
+        "attained": found.attained,
+        "exact": found.exact,
+        "witness": found.witness,
+        "formula": formulas.text(found.formula),
+        "lower_formula": formulas.text(found.lower_formula),
+        "upper_formula": formulas.text(found.upper_formula),
+        "depends_on": list(found.depends_on),
+        "reason": found.reason,
+        "advice": list(found.advice),
+        "min_attained": found.min_attained,
+        "min_witness": found.min_witness,
+    }
+
+
+def place(found: results.Place) -> Json:
+    python = [{"file": frame.file, "line": frame.line, "column": frame.column} for frame in found.python]
+    return {"line": found.line, "column": found.column, "python": python}
+
+
+def site(found: results.Site, formulas: Formulas) -> Json:
+    return {
+        **place(found.place),
+        "kind": found.kind,
+        "source": found.source,
+        "target": found.target,
+        "direction": found.direction,
+        "count": bound(found.count, formulas),
+        "size": bound(found.size, formulas),
+        "bytes": bound(found.bytes, formulas),
+    }
+
+
+def traffic(found: results.Traffic, names: Names) -> Json:
+    formulas = Formulas(names)
+    brief = Formulas(names, min(formulas.limit, MOST_REPEATED_CHARACTERS // (3 * len(found.sites) + 1)))
+    sites = [site(each, brief) for each in found.sites]
+    keys = {
+        "unit": found.unit,
+        "explicit": bound(found.explicit, formulas),
+        "pipeline": bound(found.pipeline, formulas),
+        "total": bound(found.total, formulas),
+        "by_direction": {name: bound(each, formulas) for name, each in found.by_direction.items()},
+        "by_buffer": {name: bound(each, formulas) for name, each in found.by_buffer.items()},
+        "slack": [
+            {"lines": list(gap.lines), "loops": list(gap.loops), "max": gap.proved, "attained": gap.attained}
+            for gap in found.slack
+        ],
+        "sites": sites,
+        "witnesses": _share_witnesses([each[key] for each in sites for key in ("count", "size", "bytes")]),
+    }
+    return document(keys, found.notes)
+
+
+def _share_witnesses(bounds: list[Json]) -> list[results.Witness]:
+    """If the witnesses of these bounds are too long to repeat, list each once, and leave its position in its place."""
+    uses = [(each, key) for each in bounds for key in ("witness", "min_witness") if each[key] is not None]
+    texts = {key: repr(witness) for key, witness in {id(each[key]): each[key] for each, key in uses}.items()}
+    if sum(len(texts[id(each[key])]) for each, key in uses) <= MOST_REPEATED_CHARACTERS:
+        return []
+    shared: dict[str, tuple[int, results.Witness]] = {}
+    for each, key in uses:
+        each[key + "_index"] = shared.setdefault(texts[id(each[key])], (len(shared), each[key]))[0]
+        each[key] = None
+    return [witness for _, witness in shared.values()]
+
+
+def loop(found: results.LoopTrips, formulas: Formulas, offset: int = 0) -> Json:
+    """`offset` is the position of the function's first loop in the list that this one goes into."""
+    return {
+        **place(found.place),
+        "func": found.func,
+        "kind": found.kind,
+        "axis": found.axis,
+        "parent": None if found.parent is None else found.parent + offset,
+        "trips": bound(found.trips, formulas),
+        "runs": bound(found.runs, formulas),
+        "problem": found.problem,
+    }
+
+
+def verdict(found: results.Verdict) -> Json:
+    return {
+        "verdict": found.status,
+        "witness": found.witness,
+        "reason": found.reason,
+        "line": found.line,
+        "advice": list(found.advice),
+        "iteration": _iteration(found.iteration),
+    }
+
+
+def _iteration(levels: Iterable[tuple[str, int]]) -> list[Json]:
+    return [{"loop": name, "value": value} for name, value in levels]
+
+
+def finding(found: results.Finding) -> Json:
+    return {
+        "kind": found.kind,
+        **place(found.place),
+        "message": found.message,
+        "witness": found.witness,
+        "iteration": _iteration(found.iteration),
+        "other": None if found.other is None else place(found.other),
+    }
+
+
+def safety(found: results.Safety) -> Json:
+    verdicts = {"in_bounds": found.in_bounds, "race_free": found.race_free, "balanced": found.balanced}
+    keys = {
+        **{kind: each.status for kind, each in verdicts.items()},
+        "verdicts": {kind: verdict(each) for kind, each in verdicts.items()},
+        "findings": [finding(each) for each in found.findings],
+    }
+    return document(keys, found.notes)
+
+
+def run(found: results.Run) -> Json:
+    keys = {
+        "unit": found.unit,
+        "explicit_bytes": found.explicit_bytes,
+        "pipeline_bytes": found.pipeline_bytes,
+        "findings": [finding(each) for each in found.findings],
+    }
+    return document(keys, found.notes)
+
+
+def query(found: results.Query, formulas: Formulas) -> Json:
+    keys = {"line": found.place.line, "func": found.func, "kind": found.kind}
+    if found.kind == "compare":
+        return keys | {"answer": found.answer}
+    return keys | {"constant": found.constant, "formula": formulas.text(found.formula)}
