@@ -200,7 +200,10 @@ def test_large_terms_are_elided():
     a = cell(TABLES["a"].term)
     deep = doubling = a
     for at in range(3000):
-        deep, doubling = (deep + at) % (1009 + at) * 3, minimum(doubling // 2 * 3, doubling % 7 * a) if at < 200 else doubling
+        deep, doubling = (
+            (deep + at) % (1009 + at) * 3,
+            minimum(doubling // 2 * 3, doubling % 7 * a) if at < 200 else doubling,
+        )
     wide = total(cell(TABLES["big"].term, [const(at // 256), const(at % 256)]) for at in range(5000))
     for term in (deep, doubling, wide):
         assert not printable(term) and "..." in show(term) and len(show(term)) < 100_000 and latex(term)
