@@ -1,3 +1,63 @@
-"""Proved bounds on what an accelerator kernel does, for every input."""
+"""Proved bounds on what an accelerator kernel does, for every input.
+
+    kernel = bounds.load("llo.mlir").name(arg3="lengths").assume("0 <= lengths[i] <= 512")
+    kernel.dma().total.max
+
+Each name is imported on first use, so that importing the package costs nothing.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False  # type checkers read this as true, and `typing` stays unloaded
+if TYPE_CHECKING:
+    from bounds.api.bound import Bound
+    from bounds.api.formula import Formula
+    from bounds.api.kernel import Kernel
+    from bounds.api.loading import from_jax, load, load_all, loads
+    from bounds.api.testing import assert_max_bytes
+    from bounds.api.traffic import Traffic
+    from bounds.api.verdicts import Finding, Verdict
+    from bounds.errors import InputError
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Bound",
+    "Finding",
+    "Formula",
+    "InputError",
+    "Kernel",
+    "Traffic",
+    "Verdict",
+    "assert_max_bytes",
+    "from_jax",
+    "load",
+    "load_all",
+    "loads",
+]
+
+_HOMES = {
+    "Bound": "api.bound",
+    "Finding": "api.verdicts",
+    "Formula": "api.formula",
+    "InputError": "errors",
+    "Kernel": "api.kernel",
+    "Traffic": "api.traffic",
+    "Verdict": "api.verdicts",
+    "assert_max_bytes": "api.testing",
+    "from_jax": "api.loading",
+    "load": "api.loading",
+    "load_all": "api.loading",
+    "loads": "api.loading",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bounds' has no attribute {name!r}")
+        found = globals()[name] = getattr(__import__(f"bounds.{_HOMES[name]}", fromlist=[name]), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from bounds.analysis.subject import Subject
-from bounds.api import reading
-from bounds.api.setups import distributed, merged
-
 if TYPE_CHECKING:
     from argparse import Namespace
 
+    from bounds.analysis.subject import Subject
     from bounds.engine.setup import Setup
     from bounds.report.lines import Line
     from bounds.solve.budget import Budget
@@ -42,19 +39,23 @@ class Job:
         self.unanswered: Callable[[str], dict[str, Any]] | None = None
         self._work = budget.work
 
-    def _read(self, path: str) -> list[reading.Candidate]:
-        self.budget.report("reading")
-        return reading.read(path)
-
     def subject(self, path: str | None = None) -> Subject:
         """The one function that the file and `--func` name."""
-        path = path or self.path
-        found = reading.select_one(self._read(path), self.options.func, path)
-        return Subject(found.function, merged(found.known, self.setup))
+        (found,) = self._subjects(path or self.path, several=False)
+        return found
 
     def subjects(self) -> list[Subject]:
         """Every function of the file, each with the options whose names it has."""
-        found = reading.select(self._read(self.path), self.options.func, self.path)
+        return self._subjects(self.path, several=True)
+
+    def _subjects(self, path: str, several: bool) -> list[Subject]:
+        from bounds.analysis.subject import Subject
+        from bounds.api import reading
+        from bounds.api.setups import distributed, merged
+
+        self.budget.report(f"reading {path}")
+        candidates, func = reading.read(path), self.options.func
+        found = reading.select(candidates, func, path) if several else [reading.select_one(candidates, func, path)]
         setups = distributed(self.setup, [(each.function, each.known) for each in found])
         return [Subject(each.function, merged(each.known, setup)) for each, setup in zip(found, setups)]
 

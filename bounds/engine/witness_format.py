@@ -43,14 +43,15 @@ def nested(cells: Sequence[int], shape: tuple[int, ...]) -> Any:
 def from_witness(inputs: Inputs, data: object) -> Valuation:
     """Call this after lowering, when the values from outside the program have their tables."""
     given = dict(unwrapped(data))
-    instances = {} if INSTANCES in inputs.names.values() and _is_array(given.get(INSTANCES)) else None
-    instances = given.pop(INSTANCES, {}) if instances is None else instances
+    instances = (
+        given.pop(INSTANCES) if isinstance(given.get(INSTANCES), Mapping) else {}
+    )  # else it may be a user's name
     valuation = Valuation()
-    for key, table, value in _entries(inputs, given, "the input"):
+    for key, table, value in _entries(inputs, given):
         valuation.cells[table.name] = _grid(inputs, value) if table.name == "grid" else cells_of(key, value, table)
     if inputs.function.grid and "grid" not in valuation.cells:
         valuation.cells["grid"] = [bound or 0 for bound in inputs.function.grid]
-    for key, table, values in _entries(inputs, instances, f'"{INSTANCES}"'):
+    for key, table, values in _entries(inputs, instances):
         if not isinstance(values, Mapping) or not all(
             re.fullmatch(r"\d{1,18}(, ?\d{1,18})*", str(at)) for at in values
         ):
@@ -59,10 +60,6 @@ def from_witness(inputs: Inputs, data: object) -> Valuation:
             tuple(map(int, str(at).split(","))): cells_of(key, value, table) for at, value in values.items()
         }
     return valuation
-
-
-def _is_array(value: object) -> bool:
-    return value is not None and not isinstance(value, Mapping)
 
 
 def unwrapped(data: object) -> Mapping[str, Any]:
@@ -79,10 +76,8 @@ def unwrapped(data: object) -> Mapping[str, Any]:
     raise InputError("this result holds no witness to run")
 
 
-def _entries(inputs: Inputs, given: object, what: str) -> list[tuple[str, Table, Any]]:
+def _entries(inputs: Inputs, given: Mapping[str, Any]) -> list[tuple[str, Table, Any]]:
     """Each key that has a table, with that table and the key's value."""
-    if not isinstance(given, Mapping):
-        raise InputError(f"{what} must be an object that maps names to values")
     found: dict[str, tuple[str, Table, Any]] = {}
     for key, value in given.items():
         name = _table_name(inputs, str(key))
@@ -155,7 +150,7 @@ def cells_of(key: str, value: Any, table: Table) -> list[int]:
 def _integer(item: object, cell: str, table: Table) -> int:
     if not isinstance(item, int) and not (isinstance(item, float) and item.is_integer()):
         raise InputError(f"{cell} must be an integer, not {item!r:.40}")
-    number = -1 if item == 1 and (table.lo, table.hi) == (-1, 0) else int(item)  # an i1 is signed like the rest
+    number = int(item)
     if not table.lo <= number <= table.hi:
         shown = number if number.bit_length() < 200 else "huge"
         raise InputError(f"{cell} is {shown}, outside its range of {table.lo} to {table.hi}")

@@ -1,1 +1,109 @@
-"""Results for a terminal."""
+"""Traffic for a terminal: the totals, what gives them, and then the heaviest sites."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import inf
+
+from bounds.analysis.results import Bound, Site, Slack, Traffic
+from bounds.report import phrases
+from bounds.report.limit import within_limit
+from bounds.report.lines import Line, Piece, table
+from bounds.report.text import Names, explanation, formula_lines, headed, labelled, notes
+
+MOST_ROWS = 10
+_UNITS = {"physical": "physical bytes, with tile padding", "logical": "logical bytes, without tile padding"}
+
+
+def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line]:
+    total, most = found.total, None if everything else MOST_ROWS
+    parts = {"explicit": found.explicit, "pipeline": found.pipeline}
+    formula = formula_lines(total, names) or [
+        line for name, part in parts.items() for line in formula_lines(part, names, name)
+    ]
+    split = all(part.max != 0 for part in parts.values())
+    return [
+        [("total: ", "bold"), (phrases.byte_span(total), "bold"), "  ", phrases.tightness(total)],
+        *labelled("unit", [_UNITS.get(found.unit, found.unit)]),
+        *(line for name, part in parts.items() if split for line in labelled(name, [phrases.byte_span(part)])),
+        *formula,
+        *explanation(total, names, "worst input" if total.exact else "best found"),
+        *labelled("slack", [*map(_slack, found.slack[:most]), _more(len(found.slack), most, "place")]),
+        *_sites(found.sites, most),
+        *_breakdown("direction", found.by_direction, None),
+        *_breakdown("buffer", found.by_buffer, most),
+        *notes(found.notes),
+    ]
+
+
+def limit(total: Bound, most: int) -> Line:
+    verdict = within_limit(total, most)
+    claim = {
+        "proved": "no input moves more than",
+        "refuted": f"an input moves {total.attained or 0:,} bytes, over the limit of",
+        "unknown": "neither a proof nor an input settles the limit of",
+    }[verdict]
+    return [(verdict, phrases.STATUS_STYLES[verdict]), f": {claim} {phrases.byte_text(most)}"]
+
+
+def _more(count: int, most: int | None, noun: str) -> str:
+    return "" if most is None or count <= most else f"and {phrases.plural(count - most, 'more ' + noun)} (see --all)"
+
+
+def _slack(gap: Slack) -> str:
+    where = f"{'lines' if gap.lines[1:] else 'line'} {phrases.line_list(gap.lines)}"
+    if gap.loops:
+        where += f" (in the {'loops of lines' if gap.loops[1:] else 'loop of line'} {phrases.line_list(gap.loops)})"
+    return f"{where}: {'no bound' if gap.proved is None else f'{gap.proved:,} proved'}, {gap.attained:,} reached"
+
+
+def _weight(most: int | None) -> float:
+    return inf if most is None else most
+
+
+def _size_cells(most: int | None) -> list[Piece]:
+    return [("unknown", "open"), ""] if most is None else [f"{most:,}", (phrases.binary_size(most), "dim")]
+
+
+def _folded(sites: Sequence[Site]) -> list[list[Site]]:
+    """Sites that differ only in place and number of copies, as those of an unrolled loop do."""
+    groups: dict[tuple[object, ...], list[Site]] = {}
+    for site in sites:
+        likeness = site.kind, site.source, site.target, site.direction, site.size[:2], site.place.python[:1]
+        groups.setdefault(likeness, []).append(site)
+    return [part for group in groups.values() for part in ([group] if len(group) > 3 else [[site] for site in group])]
+
+
+def _summed(limits: Sequence[int | None]) -> int | None:
+    return None if None in limits else sum(limit or 0 for limit in limits)
+
+
+def _sites(sites: Sequence[Site], most: int | None) -> list[Line]:
+    groups = [[site] for site in sites] if most is None else _folded(sites)
+    weighed = [(_summed([site.bytes.max for site in group]), group) for group in groups]
+    rows: list[list[Piece]] = []
+    for moved, group in sorted(weighed, key=lambda pair: -_weight(pair[0]))[:most]:
+        site, lines = group[0], phrases.line_list([site.place.line for site in group])
+        copies = phrases.span(_summed([each.count.min for each in group]), _summed([each.count.max for each in group]))
+        rows.append(
+            [
+                "window" if site.kind == "pipeline" else lines + (f" ({len(group)} sites)" if group[1:] else ""),
+                *_size_cells(moved),
+                copies,
+                phrases.span(site.size.min, site.size.max),
+                f"{site.source} -> {site.target}",
+                (site.direction, "dim"),
+                phrases.python_line(site.place),
+            ]
+        )
+    titles = "line", "most bytes", "", "copies", "bytes each", "from -> to", "", "source"
+    more = _more(len(groups), most, "row")
+    return ["", *headed(titles, rows, right=(1, 2, 3, 4)), *([f"  {more}"] if more else [])] if rows else []
+
+
+def _breakdown(title: str, bounds: Mapping[str, Bound], most: int | None) -> list[Line]:
+    ordered = sorted(bounds.items(), key=lambda pair: -_weight(pair[1].max))
+    rows = [[name, *_size_cells(bound.max)] for name, bound in ordered[:most]]
+    more = _more(len(ordered), most, title)
+    heading: list[Piece] = [(title, "dim"), ("most bytes", "dim"), ""]
+    return ["", *table([heading, *rows], right=(1, 2)), *([f"  {more}"] if more else [])] if rows else []

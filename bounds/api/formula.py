@@ -1,0 +1,108 @@
+"""A formula over a kernel's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from bounds.api.result import Names
+from bounds.engine.witness_format import INSTANCES, cells_of
+from bounds.errors import InputError, suggestion
+from bounds.expr import Table, Term, Valuation, leaves
+from bounds.expr.printing import latex, printable, show
+
+
+class Formula:
+    """An integer in terms of the inputs. It holds for the inputs that meet the kernel's assumptions."""
+
+    __slots__ = ("_evaluate", "_names", "_spellings", "_tables", "_term")
+
+    def __init__(self, term: Term, names: Names) -> None:
+        self._term, self._names = term, names
+        tables: list[Table] = [leaf.data for leaf in leaves(term) if leaf.op == "table"]
+        self._tables = sorted(tables, key=lambda table: table.name)
+        self._evaluate: Callable[[Valuation], list[int]] | None = None
+        self._spellings: dict[str, str] = {}
+
+    def __reduce__(self) -> tuple[type[Formula], tuple[Term, Names]]:
+        return Formula, (self._term, self._names)
+
+    def __str__(self) -> str:
+        return show(self._term, self._names)
+
+    def __repr__(self) -> str:
+        return f"<Formula {self}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the inputs in it."""
+        return tuple(dict.fromkeys(self._names.get(table.name, table.name) for table in self._tables))
+
+    def latex(self) -> str:
+        return latex(self._term, self._names)
+
+    def sympy(self) -> Any:
+        """A sympy expression over integer symbols, with an `IndexedBase` for each table."""
+        from bounds.solve.convert import to_sympy
+
+        return to_sympy(self._term, self._names)
+
+    def isl(self) -> Any:
+        """An `islpy.PwAff` whose parameters are the inputs. Raises ValueError unless it is piecewise quasi-affine."""
+        from bounds.solve.convert import to_isl
+
+        return to_isl(self._term, self._names)
+
+    def affine_map(self) -> tuple[str, str, tuple[str, ...]] | None:
+        """`(kind, map, operands)` for an `affine.apply`, `affine.min` or `affine.max`, or None if it has no such form."""
+        from bounds.solve.convert import to_affine_map
+
+        found = to_affine_map(self._term)
+        return found and (found[0], found[1], tuple(show(operand, self._names) for operand in found[2]))
+
+    def __call__(self, input: Mapping[str, Any] | None = None, /, **named: Any) -> int:
+        """The value on one input. As in a witness, what `input` leaves out is zero; keywords alone must give all."""
+        if self._evaluate is None:
+            from bounds.expr.codegen import evaluator
+
+            self._spellings = _spellings({table.name: table.name for table in self._tables} | dict(self._names))
+            self._evaluate = evaluator([self._term])
+        given = {}
+        for key, value in (named if input is None else {**input, **named}).items():
+            if key in self._spellings:
+                given[self._spellings[key]] = value
+            elif key != INSTANCES:
+                raise InputError(f"the kernel has no input {key}{suggestion(str(key), list(self._spellings))}")
+        cells = {}
+        for table in self._tables:
+            name = self._names.get(table.name, table.name)
+            if input is None and table.name not in given:
+                raise InputError(f"the formula needs a value for {name}")
+            cells[table.name] = _assumed_cells(name, given.get(table.name), table)
+        return self._evaluate(Valuation(cells))[0]
+
+
+def formula_of(term: Term | None, names: Names) -> Formula | None:
+    return Formula(term, names) if term is not None and printable(term) else None
+
+
+def _spellings(names: Names) -> dict[str, str]:
+    """From each way to write an input, as a keyword too, to our name for it."""
+    short = {new.removeprefix("%").removesuffix("_ref"): old for old, new in names.items()}
+    return short | {old: old for old in names} | {new: old for old, new in names.items()}
+
+
+def _assumed_cells(name: str, value: Any, table: Table) -> list[int]:
+    """The formula was simplified for the table's ranges, and would be wrong outside them."""
+    cells = cells_of(name, [0] * table.size if value is None else value, table)
+    for at, (low, cell, high) in enumerate(zip(table.lows or (), cells, table.highs or ())):
+        if not low <= cell <= high:
+            where = name + "".join(f"[{index}]" for index in table.index(at))
+            raise InputError(f"{where} is {cell}, outside its range of {low} to {high}")
+    return cells

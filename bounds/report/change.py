@@ -1,0 +1,75 @@
+"""What a change to a kernel did to its worst case."""
+
+from __future__ import annotations
+
+from bounds.analysis.results import Bound, Traffic
+from bounds.report import json, phrases
+from bounds.report.formulas import Formulas
+from bounds.report.lines import Line, Piece
+from bounds.report.text import Names, headed, labelled, notes
+
+_NOTHING = Bound(0, 0, 0)
+_STYLES = {"more": "bad", "less": "good", "same": "good", "unknown": "open"}
+
+
+def direction(old: Bound, new: Bound) -> str:
+    """How the true worst case moved. It lies between `attained` and `max`, so brackets that overlap settle nothing."""
+    if old.max is not None and new.attained is not None and new.attained > old.max:
+        return "more"
+    if new.max is not None and old.attained is not None and old.attained > new.max:
+        return "less"
+    return "same" if old.exact and new.exact else "unknown"
+
+
+def _delta(old: Bound, new: Bound) -> int | None:
+    return None if old.max is None or new.max is None else new.max - old.max
+
+
+def _notes(old: Traffic, new: Traffic) -> list[str]:
+    units = [f"the old bytes are {old.unit} and the new ones {new.unit}"] if old.unit != new.unit else []
+    return [
+        *units,
+        *(note if note in new.notes else f"old: {note}" for note in old.notes),
+        *(f"new: {note}" for note in new.notes if note not in old.notes),
+    ]
+
+
+def as_json(old: Traffic, old_names: Names, new: Traffic, new_names: Names) -> json.Json:
+    keys = {
+        "change": direction(old.total, new.total),
+        "delta": _delta(old.total, new.total),
+        "old": json.traffic(old, old_names),
+        "new": json.traffic(new, new_names),
+    }
+    return json.document(keys, _notes(old, new))
+
+
+def _row(label: str, old: Bound, new: Bound) -> list[Piece]:
+    delta = _delta(old, new)
+    share = f"{100 * delta / old.max:+.1f}%" if delta and old.max else ""
+    cells = ["unknown" if each.max is None else f"{'' if each.exact else '<= '}{each.max:,}" for each in (old, new)]
+    return [label, *cells, f"{delta:+,}" if delta else "", share]
+
+
+def as_text(old: Traffic, old_names: Names, new: Traffic, new_names: Names) -> list[Line]:
+    moved, delta = direction(old.total, new.total), _delta(old.total, new.total)
+    heading = {"same": "is the same", "unknown": "may or may not have changed"}.get(moved, f"moves {moved}")
+    if delta and old.total.exact and new.total.exact:
+        heading = f"moves {phrases.byte_text(abs(delta))} {moved}"
+    rows = [_row(name, getattr(old, name), getattr(new, name)) for name in ("total", "explicit", "pipeline")]
+    for before, after in ((old.by_direction, new.by_direction), (old.by_buffer, new.by_buffer)):
+        pairs = [(name, before.get(name, _NOTHING), after.get(name, _NOTHING)) for name in before | after]
+        rows += [_row(*pair) for pair in pairs if pair[1].max != pair[2].max]
+    sides = ("old", old.total, old_names), ("new", new.total, new_names)
+    return [
+        ["The worst case ", (heading, _STYLES[moved]), "."],
+        "",
+        *headed(("most bytes", "old", "new", "change", ""), rows, right=(1, 2, 3, 4)),
+        *(
+            line
+            for side, total, names in sides
+            if total.min != total.max
+            for line in labelled(f"{side} formula", [Formulas(names).text(total.formula)])
+        ),
+        *notes(_notes(old, new)),
+    ]
