@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy
 
-from bounds.expr import Term, combine, parts, subscripts, walk
+from bounds.expr import Term, combine, dependents, parts, subscripts, walk
 
 DEEPEST = 100  # sympy recurses on the depth of an expression
 
@@ -28,10 +28,20 @@ def exported(root: Term, names: Mapping[str, str]) -> Any:
         depths[term] = 1 + max((depths[arg] for arg in term.args), default=0)
     if depths[root] > DEEPEST:
         raise ValueError(f"the formula nests more than {DEEPEST} deep, which is too deep for sympy")
-    exporter = _Exporter(names)
+    branch_free = _defeats_piecewise(root)
+    exporter = (_BranchFreeExporter if branch_free else _Exporter)(names)
     for term in depths:
         exporter.done[term] = exporter.operation(term)
-    return exporter.done[root]
+    return sympy.Eq(exporter.done[root], 1) if branch_free and root.is_condition else exporter.done[root]
+
+
+def _defeats_piecewise(root: Term) -> bool:
+    """A Piecewise pulls those in its condition to the top: in exponential time, and even out of a Sum's scope."""
+    terms = list(walk([root]))
+    over_binders = dependents([root], {term for term in terms if term.op in ("sum", "all")})
+    compared = walk([term.args[0] for term in terms if term.op in ("le", "eq")])
+    nested = sum(term.is_condition and term.op != "const" for term in compared)
+    return nested > 2 or any(term.is_condition and term is not root for term in over_binders)
 
 
 class _Exporter:
@@ -80,6 +90,30 @@ class _Exporter:
                 summed = sympy.Sum(body, (self.done[args[1]], 0, self.integer(args[2]) - 1))
                 return summed if op == "sum" else sympy.Eq(summed, 0, evaluate=False)
         return _arithmetic(term, [self.integer(arg) for arg in args])
+
+
+class _BranchFreeExporter(_Exporter):
+    """Writes conditions as the integers 0 and 1."""
+
+    def integer(self, term: Term) -> Any:
+        return self.done[term]
+
+    def operation(self, term: Term) -> Any:
+        args = [self.done[arg] for arg in term.args]
+        match term.op:
+            case "le":
+                return 1 - sympy.sign(sympy.Max(args[0], 0, evaluate=False))
+            case "eq":
+                return 1 - sympy.sign(args[0]) ** 2
+            case "not":
+                return 1 - args[0]
+            case "and":
+                return sympy.Mul(*args)
+            case "ite":
+                return args[0] * args[1] + (1 - args[0]) * args[2]
+            case "all":
+                return sympy.Product(args[0], (args[1], 0, args[2] - 1))
+        return super().operation(term)
 
 
 def _choice(condition: Any, then: Any, otherwise: Any) -> Any:

@@ -11,7 +11,7 @@ import pytest
 import sympy
 from expr.trees import AFFINE, EVERYTHING, World
 
-from bounds.expr import TRUE, Table, cdiv, cell, const, contains, le, maximum, minimum, sum_over, var, walk
+from bounds.expr import TRUE, Table, cdiv, cell, const, contains, le, maximum, minimum, settle, sum_over, var, walk
 from bounds.expr.codegen import evaluate
 from bounds.solve.convert import to_affine_map, to_isl, to_sympy
 
@@ -43,7 +43,7 @@ def test_sympy_values():
         got = formula.subs({sympy.Symbol(name, integer=True): point.cells[name][0] for name in "abc"})
         for _ in range(4):  # a subscript may itself read a table
             got = sympy.sympify(got.doit().xreplace(cells))
-        assert int(bool(got) if term.is_condition else got) == world.value(tree, point), (tree, formula)
+        assert int(bool(got) if settle(term).is_condition else got) == world.value(tree, point), (tree, formula)
 
 
 def test_sympy_forms():
