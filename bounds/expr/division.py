@@ -85,7 +85,7 @@ def mod(dividend: Term, divisor: Term) -> Term:
         return -mod(-dividend, -divisor) if divisor.data else dividend
     for form in (dividend, modulo_form(dividend, divisor.data)):
         _, rest, common, residue = _split(form, divisor.data)
-        by = divisor.data // common
+        by: int = divisor.data // common
         period = _floor(rest.lo, by)
         if type(period) is int and period == _floor(rest.hi, by):
             return (rest - period * by) * common + residue

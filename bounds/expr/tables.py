@@ -25,6 +25,8 @@ class Table:
     """
 
     __slots__ = ("_hulls", "hi", "highs", "lo", "lows", "name", "shape")
+    lows: Sequence[Limit] | None
+    highs: Sequence[Limit] | None
 
     def __init__(
         self,
