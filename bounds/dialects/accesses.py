@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from bounds import expr as e
 from bounds.expr import Term
-from bounds.ir import Type
-from bounds.model.context import Context, Int
+from bounds.ir import Type, Value
+from bounds.model.context import Context, Denotation, Int, scaled
 from bounds.model.memory import Buffer, Range, View
 from bounds.model.program import Access
 from bounds.model.tiling import default_padding, element_bits, static_shape
@@ -32,6 +32,21 @@ def sizes_of(op: Context, type: Type, dynamic: Sequence[Term]) -> tuple[Term, ..
     return tuple(next(rest) if extent is None else e.const(extent) for extent in type.shape)
 
 
+def typed_operand(op: Context, value: Value, kind: str, position: int) -> Denotation:
+    """An operand. If its own op did not tell its type, it is the type of that kind and position in this op's text."""
+    found = op.host.denote(value)
+    if found is None:
+        types = [type for type in op.node.types() if type.kind == kind]
+        found = op.host.arbitrary(value, types[position] if position < len(types) else None)
+        op.host.bind(value, found)
+    return found
+
+
+def memref_of(op: Context, group: str, position: int = 0) -> View:
+    found = typed_operand(op, op.values(group)[0], "memref", position)
+    return found if isinstance(found, View) else op.view(group)
+
+
 def subview(
     op: Context,
     view: View,
@@ -46,16 +61,16 @@ def subview(
     return view.slice([Range(*entry) for entry in zip(offsets, sizes, strides)], padding)
 
 
-def _element(op: Context, writes: bool) -> tuple[View, list[Term] | None]:
-    indices = op.terms("indices")
-    view = subview(op, op.view("memref"), indices, [e.ONE] * len(indices), padding=False)
+def _element(op: Context, indices: Sequence[Term] | None, writes: bool) -> tuple[View, list[Term] | None]:
+    indices = op.terms("indices") if indices is None else indices
+    view = subview(op, memref_of(op, "memref"), indices, [e.ONE] * len(indices), padding=False)
     op.emit(Access(op.node, view.footprint(), writes))
     return view, None if view.box is None else [part.offset for part in view.box]
 
 
-def load_scalar(op: Context) -> Int | None:
-    """For an op with the groups `memref` and `indices`."""
-    view, index = _element(op, writes=False)
+def load_scalar(op: Context, indices: Sequence[Term] | None = None) -> Int | None:
+    """For an op with the groups `memref` and `indices`; the latter are the subscripts unless others are given."""
+    view, index = _element(op, indices, writes=False)
     types = op.node.types()
     element = op.type if op.node.generic else types[0].element if types else None
     if element is None or element.kind not in ("int", "index") or not op.node.results:
@@ -64,20 +79,33 @@ def load_scalar(op: Context) -> Int | None:
     return Int(op.host.load(op.node, view.buffer, index, view.inside, bits), bits)
 
 
-def store_scalar(op: Context) -> None:
+def store_scalar(op: Context, indices: Sequence[Term] | None = None) -> None:
     """For an op with the groups `value`, `memref` and `indices`."""
-    view, index = _element(op, writes=True)
+    view, index = _element(op, indices, writes=True)
     if view.buffer.state is not None or view.buffer.anywhere:
         value = op.operand("value")
         op.host.store(op.node, view.buffer, index, view.inside, value.term if isinstance(value, Int) else None)
 
 
-def access_vector(op: Context, writes: bool, strides: Sequence[int] = (), masked: bool = False) -> None:
+def access_some(op: Context, operand: Denotation, writes: bool) -> None:
+    """An access to elements that are not followed. It does nothing to a tensor."""
+    if isinstance(operand, View):
+        op.emit(Access(op.node, operand.footprint()._replace(exact=False), writes))
+    if writes and isinstance(operand, View | None):
+        op.host.clobber(op.node, Buffer.unknown() if operand is None else operand.buffer)
+
+
+def access_vector(
+    op: Context, writes: bool, strides: Sequence[int] = (), masked: bool = False, indices: Sequence[Term] | None = None
+) -> None:
     """A vector load or store, for an op with the groups `memref` and `indices`. A masked one may touch less."""
-    view, indices = op.view("memref"), op.terms("indices")
+    view, indices = memref_of(op, "memref"), op.terms("indices") if indices is None else indices
     vector = next((type for type in (*(op.node.result_types() or ()), *op.node.types()) if type.kind == "vector"), None)
     if vector is None or vector.shape is None:
         raise op.node.error(f"{op.node.name} needs a vector type")
-    sizes = [e.const(extent or 1) for extent in ((1,) * len(indices) + vector.shape)[len(vector.shape) :]]
+    shape = scaled(op.host, vector, [e.const(extent or 1) for extent in vector.shape])
+    sizes = ((e.ONE,) * len(indices) + shape)[len(shape) :]
     footprint = subview(op, view, indices, sizes, [e.const(stride) for stride in strides]).footprint()
     op.emit(Access(op.node, footprint._replace(exact=False) if masked else footprint, writes))
+    if writes:
+        op.host.clobber(op.node, view.buffer)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 
 from bounds import expr as e
-from bounds.dialects.integers import COMPARISONS, OPERATIONS, Operation, apply, from_unsigned
-from bounds.ir import Raw, parse_attribute
+from bounds.dialects.integers import COMPARISONS, OPERATIONS, Operation, apply, cast, from_unsigned
+from bounds.dialects.spelling import has_flag
+from bounds.expr import Term
+from bounds.ir import Op, Raw, parse_attribute
 from bounds.model.context import INDEX_BITS, Context, Int, Outcome, Shaped, fitted
 from bounds.model.merging import merge
 from bounds.model.registry import declare
@@ -17,36 +19,73 @@ _SPELLINGS = {
     "minui": "minu", "maxui": "maxu", "andi": "and", "ori": "or", "xori": "xor", "shli": "shl", "shrsi": "shrs",
     "shrui": "shru",
 }  # fmt: skip
+_MAY_OVERFLOW = ("addi", "subi", "muli", "shli")
+_MAY_BE_EXACT = ("divsi", "divui", "shrsi", "shrui")
 
 
 def _elementwise(op: Context, group: str) -> Shaped | None:
     """On tensors and vectors, only the shape is followed."""
-    sizes = op.sizes(group)
-    return None if sizes is None else Shaped(sizes)
+    found = op.operand(group)
+    return Shaped(found.sizes) if isinstance(found, Shaped) else None
+
+
+def _scalar(op: Context, group: str) -> Int | None:
+    """An operand that has the first type in the op's text, unless it is shaped."""
+    found = op.operand(group)
+    if isinstance(found, Int):
+        return found
+    types = op.node.types()
+    if isinstance(found, Shaped) or not types or types[0].kind not in ("int", "index"):
+        return None
+    return fitted(op.term(group), types[0].bits)
+
+
+def _overflow_flags(op: Op) -> list[str]:
+    written = re.search(r"overflow\s*<([^>]*)>", op.text) if "overflow" in op.text else None
+    return re.findall("n[su]w", written[1]) if written else []
+
+
+def _is_exact(op: Op) -> bool:
+    return "xact" in op.text and has_flag(op, "exact", "isExact")
+
+
+def _has_overflow_flags(op: Op) -> bool:
+    return bool(_overflow_flags(op))
 
 
 def _declare_binary(name: str, operation: Operation) -> None:
+    flagged = _has_overflow_flags if name in _MAY_OVERFLOW else _is_exact if name in _MAY_BE_EXACT else None
     kind = "effect" if operation.divides else "pure"
+    trust = "; `nsw` and `nuw` hold" if name in _MAY_OVERFLOW else "; `exact` holds" if name in _MAY_BE_EXACT else ""
 
-    @declare(f"arith.{name}", "a b", operation.meaning, kind=kind, effect_if="overflow<ns overflow<nu")
+    @declare(f"arith.{name}", "a b", operation.meaning + trust, kind=kind, effect_if=flagged)
     def _(op: Context) -> Outcome:
         if op.type.kind not in ("int", "index"):
             return _elementwise(op, "a") if op.type.kind == "tensor" else None
         bits = op.type.bits if op.type.kind == "int" else None
         a, b = (fitted(op.term(group), bits) for group in "ab")
         result = apply(op, operation, a, b)
-        return _without_overflow(op, operation, a, b, result) if "overflow<n" in op.node.text else result
+        if flagged is None or not flagged(op.node):
+            return result
+        defined = e.TRUE if operation.defined is None else operation.defined(a, b)
+        if name in _MAY_OVERFLOW:
+            return _without_overflow(op, operation, a, b, defined, result)
+        dividend, divisor = (x.unsigned if name.endswith("ui") else x.signed for x in (a, b))
+        divisor = divisor if operation.divides else e.pow2(e.minimum(b.term, (bits or INDEX_BITS) - 1))
+        op.assume(e.implies(defined, e.eq(dividend % divisor, 0)), "exact")
+        return result
 
 
-def _without_overflow(op: Context, operation: Operation, a: Int, b: Int, result: e.Term) -> e.Term:
-    bits = a.bits or INDEX_BITS
-    if "nuw" in op.node.text:
-        amount = b if operation.defined else Int(b.unsigned, None)
-        op.assume(e.between(0, operation.result(Int(a.unsigned, a.bits), amount), (1 << bits) - 1), "nuw")
-    if "nsw" in op.node.text and a.bits not in (None, 1):
+def _without_overflow(op: Context, operation: Operation, a: Int, b: Int, defined: Term, result: Term) -> Term:
+    bits, flags, shifts = a.bits or INDEX_BITS, _overflow_flags(op.node), operation.defined is not None
+    if "nuw" in flags:
+        unsigned = operation.result(Int(a.unsigned, a.bits), b if shifts else Int(b.unsigned, b.bits))
+        op.assume(e.implies(defined, e.between(0, unsigned, (1 << bits) - 1)), "nuw")
+    if "nsw" in flags and a.bits is not None:
         lo, hi = e.signed_range(bits)
-        op.assume(e.between(lo, result, hi), "nsw")
-        return e.clamp(result, lo, hi)
+        signed = operation.result(Int(a.signed, a.bits), b if shifts else Int(b.signed, b.bits))
+        op.assume(e.implies(defined, e.between(lo, signed, hi)), "nsw")
+        return result if bits == 1 else e.clamp(result, lo, hi)
     return result
 
 
@@ -70,52 +109,55 @@ def _constant(op: Context) -> Outcome:
 
 @declare("arith.cmpi", "a b", "1 if the predicate holds, else 0", types="i1")
 def _compare(op: Context) -> Outcome:
-    if (shaped := _elementwise(op, "a")) is not None:
-        return shaped
+    a, b = _scalar(op, "a"), _scalar(op, "b")
+    if a is None or b is None:
+        return _compare_others(op)
     names = list(COMPARISONS)
     name = dict(enumerate(names)).get(op.attribute("predicate", int)) if op.node.generic else op.node.text.split(",")[0]
     name = (name or "").strip(' "')
     if name not in COMPARISONS:
         raise op.node.error(f"the predicate of arith.cmpi must be one of {', '.join(names)}")
-    return COMPARISONS[name](op.integer("a"), op.integer("b"))
+    return COMPARISONS[name](a, b)
 
 
 @declare("arith.cmpf", "a b", "any truth value", types="i1")
-def _compare_floats(op: Context) -> Outcome:
-    return _elementwise(op, "a")
+def _compare_others(op: Context) -> Outcome:
+    types = op.node.types()
+    if types and types[0].kind in ("tensor", "vector"):
+        return _elementwise(op, "a") or op.host.arbitrary(op.node.results[0], types[0])
+    return None
 
 
 @declare("arith.select", "condition a b", "`a if condition else b`")
 def _select(op: Context) -> Outcome:
     if op.sizes("condition") is not None:
-        return _elementwise(op, "a")
-    return merge(op.term("condition"), op.operand("a"), op.operand("b"))
+        return _elementwise(op, "a") or _elementwise(op, "condition")
+    return merge(e.truth(op.term("condition")), op.operand("a"), op.operand("b"))
 
 
-@declare("arith.extsi arith.index_cast", "a", "`a`, read as signed, in the result's type")
-def _signed_cast(op: Context) -> Outcome:
-    return _elementwise(op, "a") or op.integer("a").signed
+def _cast(op: Context, signed: bool) -> Outcome:
+    a = _scalar(op, "a")
+    return _elementwise(op, "a") if a is None or op.type.kind not in ("int", "index") else cast(a, op.type, signed)
 
 
-@declare("arith.extui arith.index_castui", "a", "`a`, read as unsigned, in the result's type")
-def _unsigned_cast(op: Context) -> Outcome:
-    if (shaped := _elementwise(op, "a")) is not None:
-        return shaped
-    a = op.integer("a")
-    if op.type.kind == "index":
-        return e.wrap(a.unsigned, INDEX_BITS)
-    return a.term if a.bits is None and (op.type.bits or 0) <= INDEX_BITS else a.unsigned
+declare("arith.extsi arith.index_cast", "a", "`a`, read as signed, in the result's type")(lambda op: _cast(op, True))
+declare("arith.extui arith.index_castui", "a", "`a`, read as unsigned, in the result's type")(
+    lambda op: _cast(op, False)
+)
 
 
-@declare("arith.trunci", "a", "the low bits of `a`", effect_if="overflow<ns overflow<nu")
+@declare("arith.trunci", "a", "the low bits of `a`; `nsw` and `nuw` hold", effect_if=_has_overflow_flags)
 def _truncate(op: Context) -> Outcome:
-    if (shaped := _elementwise(op, "a")) is not None:
-        return shaped
-    a, bits = op.integer("a"), op.type.bits or INDEX_BITS
-    if "nsw" in op.node.text:
-        op.assume(e.between(e.signed_range(bits)[0], a.term, e.signed_range(bits)[1]), "nsw")
-    if "nuw" in op.node.text:
+    a, flags = _scalar(op, "a"), _overflow_flags(op.node)
+    if a is None:
+        return _elementwise(op, "a")
+    bits = op.type.bits or INDEX_BITS
+    lo, hi = e.signed_range(bits)
+    if "nuw" in flags:
         op.assume(e.between(0, a.term, (1 << bits) - 1), "nuw")
+    if "nsw" in flags:
+        op.assume(e.between(lo, a.term, hi), "nsw")
+        return e.clamp(a.term, lo, hi)
     return a.term
 
 
@@ -128,9 +170,9 @@ def _bitcast(op: Context) -> Outcome:
 def _declare_extended(name: str, meaning: str, signed: bool, operation: str) -> None:
     @declare(f"arith.{name}", "a b", meaning, types="operand")
     def _(op: Context) -> Outcome:
-        if (shaped := _elementwise(op, "a")) is not None:
-            return [shaped, shaped]
-        a, b = op.integer("a"), op.integer("b")
+        a, b = _scalar(op, "a"), _scalar(op, "b")
+        if a is None or b is None:
+            return [_elementwise(op, "a")] * 2
         wide = OPERATIONS[operation].result(*(Int(x.signed if signed else x.unsigned, None) for x in (a, b)))
         bits = a.bits or INDEX_BITS
         high = wide // (1 << bits)

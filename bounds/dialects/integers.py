@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.expr import Term
-from bounds.model.context import INDEX_BITS, Context, Int, type_range
+from bounds.ir import Type
+from bounds.model.context import INDEX_BITS, Context, Int, fitted, type_range
 
 Binary = Callable[[Int, Int], Term]
 
@@ -97,3 +98,15 @@ def apply(op: Context, operation: Operation, a: Int, b: Int) -> Term:
     if operation.divides:
         op.require(defined, "the divisor is zero", halts=True)
     return e.ite(defined, result, op.any_integer(*type_range(a.bits)))
+
+
+def cast(a: Int, type: Type, signed: bool) -> Int:
+    """`a`, extended or truncated to an integer type."""
+    bits = type.bits if type.kind == "int" else None
+    if bits is None:
+        return Int(
+            a.term if a.bits in (None, INDEX_BITS) else e.wrap(a.signed if signed else a.unsigned, INDEX_BITS), None
+        )
+    if a.bits is None and (bits == INDEX_BITS or (signed and bits > INDEX_BITS)):
+        return Int(a.term, bits)  # an index is known to fit
+    return fitted(a.signed if signed or bits <= (a.bits or INDEX_BITS) else a.unsigned, bits)

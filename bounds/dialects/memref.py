@@ -2,18 +2,181 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+
 from bounds import expr as e
-from bounds.dialects.accesses import buffer_for, load_scalar, sizes_of, store_scalar
-from bounds.model.context import Context, Outcome
-from bounds.model.memory import View
-from bounds.model.registry import declare
+from bounds.dialects import shapes
+from bounds.dialects.accesses import access_some, buffer_for, load_scalar, memref_of, sizes_of, store_scalar
+from bounds.dialects.shapes import SLICE, conformed, is_dynamic, trusted
+from bounds.dialects.spelling import bracketed, literal
+from bounds.expr import Term
+from bounds.ir import Type, parse_affine_map, split_top_level
+from bounds.model.context import Context, Int, Outcome, Result
+from bounds.model.control import Choice
+from bounds.model.memory import Buffer, View
+from bounds.model.registry import declare, declare_terminator
+from bounds.model.tiling import element_bits
 
 declare("memref.load", "memref indices*", "reads one element", kind="load")(load_scalar)
 declare("memref.store", "value memref indices*", "writes one element", kind="effect")(store_scalar)
+declare("memref.dim", "source axis", "the size of a dimension", types="index", kind="load")(shapes.dimension)
+declare("memref.rank", "source", "the number of dimensions", types="index", kind="load")(shapes.rank)
+declare("memref.dealloc memref.prefetch", "memref indices*", "no effect on values")(lambda op: None)
+declare_terminator("memref.alloca_scope.return", "passes values to the enclosing op")
+
+
+def allocated(op: Context, sizes: Sequence[Term]) -> View:
+    type = op.type
+    return View.whole(op.host.allocate(op.node, buffer_for(op.node.results[0].name, type, sizes), shared=False))
+
+
+def somewhere(op: Context, sizes: Sequence[Term]) -> View:
+    """A memref of the result's type that may share memory with any other."""
+    model = buffer_for("", op.type, sizes)
+    return View.whole(Buffer.unknown(model.space, model.shape, model.bits))
 
 
 @declare("memref.alloc memref.alloca", "sizes* symbols*@[", "a new buffer with arbitrary contents", kind="effect")
 def _alloc(op: Context) -> Outcome:
-    sizes = sizes_of(op, op.type, op.terms("sizes"))
-    op.assume(e.and_(*[e.ge(size, 0) for size in sizes]), "sizes are not negative")
-    return View.whole(op.host.allocate(op.node, buffer_for(op.node.results[0].name, op.type, sizes), shared=False))
+    return allocated(op, trusted(op, sizes_of(op, op.type, op.terms("sizes"))))
+
+
+@declare("memref.realloc", "source sizes*", "a buffer of the given size, with arbitrary contents", kind="effect")
+def _realloc(op: Context) -> Outcome:
+    return somewhere(op, trusted(op, sizes_of(op, op.type, op.terms("sizes"))))
+
+
+@declare("memref.alloca_scope", "", "runs its region once", types="arrow", kind="effect")
+def _scope(op: Context) -> Outcome:
+    return Choice(op.node, [(e.TRUE, region) for region in op.node.regions])
+
+
+@declare("memref.get_global", "", "the named buffer, whose contents are not followed", kind="effect")
+def _get_global(op: Context) -> Outcome:
+    name = op.attribute("name", str, op.node.symbol)
+    return View.whole(op.host.allocate(op.node, buffer_for(f"@{name}", op.type, sizes_of(op, op.type, [])), True))
+
+
+@declare("memref.copy", "source target", "overwrites the target; the values are not followed", kind="effect")
+def _copy(op: Context) -> None:
+    access_some(op, op.operand("source"), writes=False)
+    access_some(op, op.operand("target"), writes=True)
+
+
+@declare("memref.atomic_rmw", "value memref indices*", "any value; it changes the memref", kind="effect")
+def _atomic(op: Context) -> None:
+    access_some(op, op.operand("memref"), writes=True)
+
+
+@declare("memref.assume_alignment", "source", "the same memref")
+def _same(op: Context) -> Outcome:
+    return op.operand("source")
+
+
+@declare("memref.cast memref.memory_space_cast", "source", "the same memref, with another type", effect_if=is_dynamic)
+def _cast(op: Context) -> Outcome:
+    if shapes.sizes_if_ranked(op, "source") is None:
+        return None
+    view = memref_of(op, "source")
+    return view._replace(sizes=conformed(op, view.sizes))
+
+
+@declare("memref.subview", f"source {SLICE}", "a slice, which may drop dimensions of size 1", effect_if=is_dynamic)
+def _subview(op: Context) -> Outcome:
+    return shapes.reduced_slice(op, memref_of(op, "source"))
+
+
+@declare("memref.collapse_shape", "source", "each size is the product of a group's", effect_if=is_dynamic)
+def _collapse(op: Context) -> Outcome:
+    return shapes.collapsed(op, memref_of(op, "source"))
+
+
+@declare(
+    "memref.expand_shape",
+    "source output_shape~@output_shape",
+    "the given sizes, which multiply to the source's in groups",
+    effect_if=is_dynamic,
+)
+def _expand(op: Context) -> Outcome:
+    return shapes.expanded(op, memref_of(op, "source"))
+
+
+@declare("memref.reshape", "source shape", "the same elements in its type's shape; a dynamic size is any size")
+def _reshape(op: Context) -> Outcome:
+    source, result = op.operand("source"), op.any_value()
+    return source.reshape(result.sizes) if isinstance(source, View) and isinstance(result, View) else result
+
+
+@declare("memref.transpose", "source", "the same elements, with the dimensions permuted")
+def _transpose(op: Context) -> Outcome:
+    view, node = memref_of(op, "source"), op.node
+    text = op.attribute("permutation", str) if node.generic else f"({bracketed(node)}) -> ({bracketed(node, '->')})"
+    results = node.decode(parse_affine_map, text).results
+    order = [axis for result in results for axis in range(len(view.sizes)) if result == ("operand", axis)]
+    if len(order) != len(results) or sorted(order) != list(range(len(view.sizes))):
+        raise node.error(f"memref.transpose needs a permutation of {len(view.sizes)} dimensions")
+    return view.select(order)
+
+
+@declare("memref.view", "source shift sizes*", "some of a byte buffer, in another shape and type", effect_if=is_dynamic)
+def _view(op: Context) -> Outcome:
+    source, sizes, bits = memref_of(op, "source"), sizes_of(op, op.type, op.terms("sizes")), element_bits(op.type)
+    view, shift = source.blurred(trusted(op, sizes), bits), op.term("shift")
+    return view._replace(inside=e.and_(view.inside, e.between(0, shift, source.bytes - view.bytes)))
+
+
+def _is_row_major(type: Type | None) -> bool:
+    return type is not None and not type.tiles and not re.search(r"\b(?:strided|affine_map)<", type.text)
+
+
+def _is_addressed(view: View) -> bool:
+    """Whether the view's base and strides, which count the buffer's elements row by row, are also its addresses."""
+    return _is_row_major(view.buffer.type) and view.within is None and view.bits == view.buffer.bits
+
+
+@declare(
+    "memref.reinterpret_cast",
+    f"source {SLICE}",
+    "the given offset, sizes and strides, counted from the start of the source's buffer",
+    effect_if=is_dynamic,
+)
+def _reinterpret(op: Context) -> Outcome:
+    source, offsets, strides = op.operand("source"), op.terms("offsets"), tuple(op.terms("strides"))
+    sizes = conformed(op, trusted(op, op.terms("sizes")))
+    if len(offsets) != 1 or len(strides) != len(sizes):
+        raise op.node.error("memref.reinterpret_cast needs one offset, and a stride for each size")
+    if not isinstance(source, View) or not _is_addressed(source):
+        return somewhere(op, sizes)
+    reaches = [(size - 1) * stride for size, stride in zip(sizes, strides)]
+    first, last = (offsets[0] + e.total(pick(reach, 0) for reach in reaches) for pick in (e.minimum, e.maximum))
+    inside = e.and_(e.ge(first, 0), e.lt(last, e.product(source.buffer.shape)))
+    return View(source.buffer, sizes, source.bits, offsets[0], strides, sizes, inside)
+
+
+def _written_layout(op: Context, type: Type, sizes: Sequence[Term]) -> list[Term | None]:
+    """The offset and then the strides, as far as a type tells them."""
+    if _is_row_major(type):
+        return [e.ZERO, *[e.product(sizes[axis + 1 :]) for axis in range(len(sizes))]]
+    strided = re.search(r"\bstrided<\s*\[([^\]]*)\]\s*(?:,\s*offset\s*:([^>]*))?>", type.text)
+    entries = [strided[2] or "0", *split_top_level(strided[1])] if strided else ["?"] * (1 + len(sizes))
+    return [None if "?" in entry else e.const(literal(op, entry)) for entry in entries]
+
+
+@declare(
+    "memref.extract_strided_metadata", "source", "the buffer, offset, sizes and strides of a memref", types="operand"
+)
+def _metadata(op: Context) -> Outcome:
+    view, types = memref_of(op, "source"), op.node.types()
+    layout = _written_layout(op, types[0], view.sizes) if types else []
+    if len(op.node.results) != 2 + 2 * len(view.sizes) or len(layout) != 1 + len(view.sizes):
+        raise op.node.error(f"{op.node.name} needs a type and {2 + 2 * len(view.sizes)} results for this memref")
+    if _is_addressed(view) and view.box is not None:
+        # Which dimensions of size 1 a subview dropped is not followed, so neither are the strides of the others.
+        followed = [view.base, *[None if size is e.ONE else step for size, step in zip(view.sizes, view.strides)]]
+        layout = [other if written is None else written for written, other in zip(layout, followed)]
+    buffer = view.buffer if _is_addressed(view) else Buffer.unknown(view.buffer.space, (), view.bits)
+    results: list[Result] = [View(buffer, (), view.bits, e.ZERO, (), ())]
+    for at, term in enumerate([layout[0], *view.sizes, *layout[1:]], 1):
+        results.append(Int(op.any_integer(result=at) if term is None else term, None))
+    return results

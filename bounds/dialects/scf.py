@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+
 from bounds import expr as e
+from bounds.dialects.spelling import bracketed, literal, mixed_list
+from bounds.ir import Op, Region, Value
 from bounds.model.context import Context, Outcome
-from bounds.model.control import Choice, ConditionalLoop, CountedLoop
+from bounds.model.control import Choice, ConditionalLoop, CountedLoop, Operand, entry_block
 from bounds.model.registry import declare, declare_terminator
 
-declare_terminator("scf.yield", "passes values to the enclosing op")
+_ORDERLESS = {f"arith.{name}" for name in ["addi", "muli", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui"]}
+
+declare_terminator("scf.yield scf.reduce.return", "passes values to the enclosing op")
 declare_terminator("scf.condition", "goes on with the loop if its first operand is true, and passes on the others")
 
 
@@ -34,6 +41,95 @@ def _if(op: Context) -> Outcome:
     return Choice(op.node, list(zip((e.truth(op.term("condition")), e.TRUE), op.node.regions)))
 
 
-@declare("scf.execute_region", "", "runs its region once", types="arrow", kind="effect")
+@declare("scf.execute_region scf.forall.in_parallel", "", "runs its region once", types="arrow", kind="effect")
 def _execute_region(op: Context) -> Outcome:
     return Choice(op.node, [(e.TRUE, region) for region in op.node.regions])
+
+
+@declare("scf.index_switch", "index", "runs the region of the matching case, or the default", kind="effect")
+def _index_switch(op: Context) -> Outcome:
+    node = op.node
+    if node.generic:
+        cases, regions = op.integers("cases"), [*node.regions[1:], *node.regions[:1]]
+    else:
+        cases, regions = [literal(op, case) for case in re.findall(r"\bcase\s+(-?\w+)\s*§", node.text)], node.regions
+    if len(regions) != len(cases) + 1:
+        raise node.error("scf.index_switch needs a region for each case, and a default")
+    return Choice(node, list(zip([*[e.eq(op.term("index"), case) for case in cases], e.TRUE], regions)))
+
+
+def _operands(entries: Sequence[Value | int]) -> list[Operand]:
+    return [e.const(entry) if isinstance(entry, int) else entry for entry in entries]
+
+
+@declare(
+    "scf.forall",
+    "lowerBound~ upperBound~ step~ outputs*",
+    "a loop nest whose trips may run at once; shared outputs and results keep their initial shapes",
+    kind="effect",
+)
+def _forall(op: Context) -> Outcome:
+    node = op.node
+    if node.generic:
+        lower, upper, step = (op.groups[group] for group in ("lowerBound", "upperBound", "step"))
+        outputs = op.values("outputs")
+    else:
+        operands = iter(node.operands)
+        if (extents := bracketed(node, "in")) is not None:
+            upper = mixed_list(op, extents, operands)
+            lower, step = [0] * len(upper), [1] * len(upper)
+        else:
+            lower, upper, step = (mixed_list(op, bracketed(node, word) or "", operands) for word in ("=", "to", "step"))
+        outputs = list(operands)
+    shared = entry_block(node).arguments[len(step) :]
+    return CountedLoop(
+        node, _operands(lower), _operands(upper), _operands(step), outputs, yielded=shared, parallel=True
+    )
+
+
+def _combiner(region: Region) -> Op | None:
+    """The one op of a reduction, if its result does not depend on the order in which values are combined."""
+    if len(region.blocks) != 1 or len(region.blocks[0].ops) != 2:
+        return None
+    block = region.blocks[0]
+    first, last = block.ops
+    combines = len(block.arguments) == 2 and block.arguments in (first.operands, first.operands[::-1])
+    return first if combines and first.name in _ORDERLESS and first.results and last.operands == first.results else None
+
+
+def _accumulated(combiner: Op, carried: Value, operand: Value) -> Value:
+    """A copy of `combiner` that takes the values in order. Its flags are dropped: they speak of the real order."""
+    from copy import copy
+
+    step = copy(combiner)
+    step.generic, step.text = False, "".join(f" : {type}" for type in combiner.types()[:1])
+    step.operands, step.results = [carried, operand], [Value(carried.name, step, 0)]
+    return step.results[0]
+
+
+@declare(
+    "scf.parallel",
+    "lower*@= upper*@to step*@step inits*@init",
+    "a loop nest whose trips may run at once; a reduction is followed if it is one commutative `arith` op",
+    types="arrow",
+    kind="effect",
+)
+def _parallel(op: Context) -> Outcome:
+    node, body, inits = op.node, entry_block(op.node), op.values("inits")
+    if len(inits) != len(node.results):
+        raise node.error("scf.parallel needs an initial value for each result")
+    reductions = [
+        pair for inner in body.ops if inner.name == "scf.reduce" for pair in zip(inner.operands, inner.regions)
+    ]
+    carried = [Value(result.name, body, at) for at, result in enumerate(node.results)]
+    yielded = list(carried)
+    for at, result in enumerate(node.results):
+        if len(reductions) == len(inits) and (combiner := _combiner(reductions[at][1])) is not None:
+            yielded[at] = _accumulated(combiner, carried[at], reductions[at][0])
+        else:
+            op.host.bind(result, op.any_value(at))
+    lower, upper, step = (op.values(group) for group in ("lower", "upper", "step"))
+    return CountedLoop(node, lower, upper, step, inits, carried=carried, yielded=yielded, parallel=True)
+
+
+declare("scf.reduce", "values*", "gives values to the reductions of `scf.parallel`", kind="effect")(lambda op: None)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from bounds.dialects.accesses import access_vector
-from bounds.model.context import Context, Outcome
+from bounds.dialects.accesses import access_some, access_vector
+from bounds.dialects.shapes import updated
+from bounds.ir import Op
+from bounds.model.context import Context, Outcome, vscale
 from bounds.model.registry import declare
 
 
@@ -12,7 +14,14 @@ def _load(op: Context) -> None:
     access_vector(op, writes=False)
 
 
-@declare("vector.store", "value memref indices*", "writes a block of elements", kind="access")
+def _may_hold_scalars(op: Op) -> bool:
+    """Scalar loads see what a store leaves anywhere but in a TPU's vector memory."""
+    return "vmem>" not in op.text
+
+
+@declare(
+    "vector.store", "value memref indices*", "writes a block of elements", kind="access", effect_if=_may_hold_scalars
+)
 def _store(op: Context) -> None:
     access_vector(op, writes=True)
 
@@ -20,3 +29,24 @@ def _store(op: Context) -> None:
 @declare("vector.extract", "source position*", "any value: lanes are not followed", types="first", kind="effect")
 def _extract(op: Context) -> Outcome:
     return None
+
+
+@declare("vector.vscale", "", "the input `vscale`, at least 1, which multiplies scalable dimensions", types="index")
+def _vscale(op: Context) -> Outcome:
+    return vscale(op.host)
+
+
+@declare("vector.transfer_read", "source indices* padding* mask*", "reads some elements", kind="access")
+def _transfer_read(op: Context) -> None:
+    access_some(op, op.operand("source"), writes=False)
+
+
+@declare(
+    "vector.transfer_write",
+    "value destination indices* mask*",
+    "writes some elements of a memref, or gives a tensor of its destination's shape",
+    kind="effect",
+)
+def _transfer_write(op: Context) -> Outcome:
+    access_some(op, op.operand("destination"), writes=True)
+    return updated(op.operand("destination"))

@@ -20,7 +20,7 @@ from bounds.engine.state import MemoryState
 from bounds.errors import InputError
 from bounds.expr import INF, Limit, Term
 from bounds.ir import Block, Op, Type, Value
-from bounds.model.context import Context, Denotation, Int, Outcome, Result, Shaped, fitted
+from bounds.model.context import Context, Denotation, Int, Outcome, Result, Shaped, fitted, scaled
 from bounds.model.control import RegionBranch
 from bounds.model.memory import Buffer, Pointer, View
 from bounds.model.program import Access, Assume, Copy, Marker, Opaque, Statement
@@ -107,7 +107,7 @@ class Lowering:
             for axis, extent in enumerate(type.shape)
         )
         if type.kind != "memref":
-            return Shaped(sizes)
+            return Shaped(scaled(self, type, sizes))
         model = buffer_for(value.name, type, sizes)
         return View.whole(Buffer.unknown(model.space, sizes, model.bits))
 
@@ -186,8 +186,10 @@ class Lowering:
                 self._reached(op)
 
     def _runs_in_place(self, op: Op, declaration: Declaration) -> bool:
+        if declaration.effect_if is not None and declaration.effect_if(op):
+            return True
         if declaration.kind == "pure":
-            return bool(op.regions) or ("<" in op.text and any(word in op.text for word in declaration.effect_if))
+            return bool(op.regions)
         return self.accesses if declaration.kind == "access" else declaration.kind != "terminator"
 
     def _reached(self, place: Op | Block) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from bounds.expr import INF, ONE, TRUE, Limit, Term, const, ite, lt, maximum, minimum, signed_range, truth, wrap
+from bounds.expr import FALSE, INF, ONE, TRUE, Limit, Term, const, ite, lt, maximum, minimum, signed_range, truth, wrap
 from bounds.ir import Op, Type, Value, parse_type, split_top_level
 from bounds.model.control import RegionBranch
 from bounds.model.layout import Groups
@@ -38,9 +38,11 @@ class Int(NamedTuple):
 
 
 class Shaped(NamedTuple):
-    """A tensor or a vector, of which only the shape is followed."""
+    """A tensor or a vector. Its elements are not followed."""
 
     sizes: tuple[Term, ...]
+    view: View | None = None  # its place in the tensor that it was cut from; set once a slice is taken
+    inserted: View | None = None  # the slice that the op which made it has replaced
 
 
 Denotation = Int | Shaped | View | Pointer | None  # None: a value of which nothing is followed, such as a float
@@ -78,6 +80,15 @@ class Host(Protocol):
     def store(self, op: Op, buffer: Buffer, index: Sequence[Term] | None, valid: Term, value: Term | None) -> None: ...
     def clobber(self, op: Op, buffer: Buffer) -> None: ...
     def note(self, op: Op, text: str) -> None: ...
+
+
+def vscale(host: Host) -> Term:
+    return host.environment("vscale", 1, INF)
+
+
+def scaled(host: Host, type: Type, sizes: Sequence[Term]) -> tuple[Term, ...]:
+    """The sizes of a type at run time, when its scalable dimensions are multiples of those written."""
+    return tuple(size * vscale(host) if axis in type.scalable else size for axis, size in enumerate(sizes))
 
 
 class Context:
@@ -193,9 +204,15 @@ class Context:
         self.host.emit(statement)
 
     def assume(self, condition: Term, reason: str = "") -> None:
-        """State what the op's definition guarantees. It holds from here on, wherever the op dominates."""
-        if condition is not TRUE:
-            self.emit(Assume(condition, reason or f"what {self.node.name} guarantees", self.node.line))
+        """State what the op's definition guarantees. It holds from here on, wherever the op dominates.
+
+        A guarantee that is plainly broken gets a note instead, since it would make everything after it true.
+        """
+        reason = reason or f"what {self.node.name} guarantees"
+        if condition is FALSE:
+            self.host.note(self.node, f"{self.node.name} is undefined whenever it runs, as it breaks this: {reason}")
+        elif condition is not TRUE:
+            self.emit(Assume(condition, reason, self.node.line))
 
     def require(self, condition: Term, fault: str, *, halts: bool = False) -> None:
         """State what must hold for the op to be safe; `fault` says what it means if it does not."""

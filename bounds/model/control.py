@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bounds.expr import FALSE, TRUE, Term
-from bounds.ir import Op, Region, Value
+from bounds.ir import Block, Op, Region, Value
 from bounds.model.registry import lookup
 
 Operand = Value | Term
@@ -20,6 +20,12 @@ def forwarded_by(region: Region) -> list[Value]:
     ops = region.blocks[-1].ops if region.blocks else []
     declaration = lookup(ops[-1].name) if ops else None
     return list(ops[-1].operands) if declaration is not None and declaration.kind == "terminator" else []
+
+
+def entry_block(op: Op, region: int = 0) -> Block:
+    if region >= len(op.regions) or not op.regions[region].blocks:
+        raise op.error(f"{op.name} needs a body")
+    return op.regions[region].blocks[0]
 
 
 class RegionBranch:
@@ -86,7 +92,10 @@ class LoopLike(RegionBranch):
 
 
 class CountedLoop(LoopLike):
-    """A nest with one level for each induction variable. `yielded` defaults to what the region's terminator forwards."""
+    """A nest with one level for each induction variable.
+
+    `carried` defaults to the body's arguments after those, and `yielded` to what its terminator forwards.
+    """
 
     def __init__(
         self,
@@ -96,14 +105,16 @@ class CountedLoop(LoopLike):
         steps: Sequence[Operand],
         inits: Sequence[Value] = (),
         *,
+        carried: Sequence[Value] | None = None,
         yielded: Sequence[Value] | None = None,
         unsigned: bool = False,
         parallel: bool = False,
     ) -> None:
+        arguments, rank = entry_block(op).arguments, len(steps)
         self.op, self.region = op, op.regions[0]
-        arguments, rank = self.region.blocks[0].arguments, len(steps)
         self.lower_bounds, self.upper_bounds, self.steps, self.inits = lower_bounds, upper_bounds, steps, inits
-        self.induction_variables, self.carried = arguments[:rank], arguments[rank : rank + len(inits)]
+        self.induction_variables = arguments[:rank]
+        self.carried = arguments[rank : rank + len(inits)] if carried is None else carried
         self.yielded = forwarded_by(self.region)[: len(inits)] if yielded is None else yielded
         self.unsigned, self.parallel = unsigned, parallel
         self.trips: tuple[int, int | None] = (0, None)  # narrowed when the loop is lowered
@@ -137,7 +148,7 @@ class ConditionalLoop(LoopLike):
         self.carried, self.yielded = self.before.blocks[0].arguments, forwarded_by(self.after)
         self.condition, *self.passed = forwarded_by(self.before)
         if not len(inits) == len(self.carried) == len(self.yielded) or not (
-            len(self.passed) == len(self.after.blocks[0].arguments) == len(op.results)
+            len(self.passed) == len(entry_block(op, 1).arguments) == len(op.results)
         ):
             raise op.error(f"the regions of {op.name} do not pass each other as many values as they take")
 

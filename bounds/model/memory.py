@@ -149,8 +149,10 @@ class View(NamedTuple):
                 kept.insert(0, axis)
             elif size is not ONE:
                 return None
-        if len(kept) != len(shape):
-            return None
+        return self.select(kept) if len(kept) == len(shape) else None
+
+    def select(self, kept: Sequence[int]) -> View:
+        """These dimensions in this order. The others must have size 1."""
         sizes, strides, limits = (tuple(row[axis] for axis in kept) for row in (self.sizes, self.strides, self.limits))
         axes = tuple(self.axes[axis] for axis in kept) if self.box is not None else ()
         return self._replace(sizes=sizes, strides=strides, limits=limits, axes=axes)

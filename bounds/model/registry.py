@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bounds.model.layout import Layout
 
 if TYPE_CHECKING:
+    from bounds.ir import Op
     from bounds.model.context import Context, Outcome
 
 Rule = Callable[["Context"], "Outcome"]
@@ -35,7 +36,7 @@ class Declaration(NamedTuple):
     kind: str
     meaning: str  # one sentence, for the op reference
     rule: Rule
-    effect_if: tuple[str, ...]  # a pure op counts as an effect where its text holds one of these words
+    effect_if: Callable[[Op], bool] | None  # tells which `pure` or `access` ops must run at their place after all
 
 
 _declarations: dict[str, Declaration] = {}
@@ -45,15 +46,22 @@ ALIASES = {"return": "func.return", "call": "func.call", "module": "builtin.modu
 
 
 def declare(
-    names: str, layout: str, meaning: str, *, types: str = "last", kind: str = "pure", effect_if: str = ""
+    names: str,
+    layout: str,
+    meaning: str,
+    *,
+    types: str = "last",
+    kind: str = "pure",
+    effect_if: Callable[[Op], bool] | None = None,
 ) -> Callable[[Rule], Rule]:
-    """Declare the ops in `names`, separated by spaces, with the decorated function as their rule."""
+    """Declare the ops in `names`, separated by spaces, with the decorated function as their rule.
+
+    The name `dialect.*` stands for each op of that dialect that has no declaration of its own.
+    """
 
     def register(rule: Rule) -> Rule:
         for name in names.split():
-            _declarations[name] = Declaration(
-                name, Layout(layout), types, kind, meaning, rule, tuple(effect_if.split())
-            )
+            _declarations[name] = Declaration(name, Layout(layout), types, kind, meaning, rule, effect_if)
         return rule
 
     return register
@@ -74,7 +82,7 @@ def lookup(name: str) -> Declaration | None:
     if dialect not in _loaded and dialect in _tables:
         importlib.import_module(_tables[dialect])
         _loaded.add(dialect)
-    return _declarations.get(name)
+    return _declarations.get(name) or _declarations.get(f"{dialect}.*")
 
 
 def all_declarations() -> list[Declaration]:

@@ -1,0 +1,86 @@
+"""The `linalg` dialect. All its ops are in destination style, so one rule serves them."""
+
+from __future__ import annotations
+
+from bounds import expr as e
+from bounds.dialects.accesses import access_some
+from bounds.dialects.shapes import updated
+from bounds.dialects.spelling import number
+from bounds.expr import Term
+from bounds.ir import Op, parse_affine_map
+from bounds.ir.attributes import top_level_attributes
+from bounds.model.context import Context, Outcome, Shaped
+from bounds.model.control import Choice, entry_block
+from bounds.model.memory import View
+from bounds.model.registry import declare, declare_terminator
+
+_MEANING = "each result has its destination's shape; a destination that is a memref is overwritten"
+
+declare_terminator("linalg.yield", "gives one element for each destination")
+
+
+@declare("linalg.*", "inputs* destinations*@outs", _MEANING, types="operand", kind="effect")
+def _structured(op: Context) -> Outcome:
+    node = op.node
+    destinations = op.values("destinations")
+    if not destinations:  # the generic form of some ops does not separate them from the inputs
+        destinations = node.operands[-len(node.results) :] if node.generic or not node.results else []
+    for value in node.operands:
+        access_some(op, op.host.denote(value), writes=value in destinations)
+    tensors = [found for found in map(op.host.denote, destinations) if not isinstance(found, View)]
+    results = [updated(found) for found in tensors] if len(tensors) == len(node.results) else []
+    if not node.text.lstrip().startswith("§"):
+        return [*results]
+    for value, result in zip(node.results, results):
+        op.host.bind(value, result)
+    return Choice(node, [])  # the short form `{ arith.addf }` names an op, and is no body
+
+
+def _relayout(op: Context) -> Outcome:
+    access_some(op, op.operand("source"), writes=False)
+    access_some(op, op.operand("destination"), writes=True)
+    return updated(op.operand("destination"))
+
+
+_PACK = "source destination@into padding?@padding_value tiles*@inner_tiles"
+declare("linalg.pack", _PACK, _MEANING, kind="effect")(_relayout)
+declare("linalg.unpack", "source destination@into tiles*@inner_tiles", _MEANING, kind="effect")(_relayout)
+
+
+def _owner(op: Op) -> Op:
+    block = op.parent
+    while block is not None:
+        if block.parent.parent.name.startswith("linalg."):
+            return block.parent.parent
+        block = block.parent.parent.parent
+    raise op.error("linalg.index must be inside a linalg op")
+
+
+def _extents(op: Context, owner: Op, axis: int) -> list[Term]:
+    """The sizes of the operands' dimensions that one loop of `owner` runs over."""
+    shapes = [found.sizes if isinstance(found, Shaped | View) else () for found in map(op.host.denote, owner.operands)]
+    if owner.name in ("linalg.map", "linalg.reduce"):
+        return [size for shape in shapes[:1] for size in shape[axis : axis + 1]]
+    maps = owner.decode(top_level_attributes, owner.text).get("indexing_maps")
+    return [
+        size
+        for text, shape in zip(maps if isinstance(maps, list) else [], shapes)
+        for result, size in zip(owner.decode(parse_affine_map, str(text)).results, shape)
+        if result == ("operand", axis)
+    ]
+
+
+@declare(
+    "linalg.index", "", "an index below the size of each dimension that it runs over", types="index", kind="effect"
+)
+def _index(op: Context) -> Outcome:
+    owner, axis = _owner(op.node), number(op, "dim")
+    for earlier in entry_block(owner).ops:
+        if earlier.line >= op.node.line:
+            break
+        if earlier.name == op.node.name and earlier.results and earlier.text == op.node.text:
+            return op.host.denote(earlier.results[0])
+    extents = _extents(op, owner, axis)
+    index = op.any_integer(0, max(0, min((size.hi - 1 for size in extents), default=e.INF)))
+    op.assume(e.and_(*[e.lt(index, size) for size in extents]), "an index is below its dimension's size")
+    return index
