@@ -44,4 +44,6 @@ def number(op: Context, attribute: str, prefix: str = "^") -> int:
 
 
 def has_flag(op: Op, keyword: str, attribute: str) -> bool:
-    return attribute in op.attributes or (not op.generic and keyword in re.split(r"[\s(\[:]+", outline(op.text)))
+    return op.attributes.get(attribute) is True or (
+        not op.generic and keyword in re.split(r"[\s(\[:]+", outline(op.text))
+    )

@@ -1,0 +1,96 @@
+"""Runs a function through the op tables, and reports what its `test.some_use` and `return` ops are given."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from bounds import expr as e
+from bounds.engine.function import functions_of
+from bounds.engine.grid import Program
+from bounds.engine.inputs import Inputs
+from bounds.engine.interpreter import Broken, Interpreter
+from bounds.engine.setup import Setup
+from bounds.engine.slicing import sliced
+from bounds.ir import Source, parse
+from bounds.model.context import Int
+from bounds.model.program import Check, Marker, Probe
+
+UNDEFINED = "undefined"  # the outcome of a run that breaks what the model trusts
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def mlir_opt(text, *options):
+    done = subprocess.run([tool("mlir-opt-22"), *options], input=text, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def functions(text):
+    return functions_of(parse(Source("test.mlir", text)))
+
+
+class Runner:
+    """Call it with one entry for each argument: an integer, the cells of a memref, or the dynamic sizes as a tuple."""
+
+    def __init__(self, function):
+        self.function = function
+        observers = {op for op in function.op.walk() if op.name.endswith(("some_use", "return")) and op.operands}
+        observers = {op for op in observers if op.name != "scf.reduce.return"}
+        self.program = Program(Inputs(function, Setup()), watched=observers)
+        self.lowering = self.program.lowering
+        self.interpreter = Interpreter(sliced(self.program.statements, self._instrument), self._translate)
+        self.faults = []
+
+    def _instrument(self, effect):
+        if isinstance(effect, Check):
+            return [Probe(effect, (effect.condition,))]
+        if not isinstance(effect, Marker) or effect.kind != "at":
+            return []
+        found = [self.lowering.denote(value) for value in effect.subject.operands]
+        terms = [term for each in found for term in ([each.term] if isinstance(each, Int) else each.sizes)]
+        return [Probe(None, tuple(terms))]
+
+    @staticmethod
+    def _translate(code, probe):
+        values = ", ".join(code.value(term) for term in probe.terms)
+        code.line(f"state.append(({code.hold(probe.tag)}, [{values}]))")
+
+    def operands(self):
+        """What the last op of the function is given."""
+        return [self.lowering.denote(value) for value in self.function.body.blocks[-1].ops[-1].operands]
+
+    def __call__(self, *arguments, **others):
+        """The integers observed, in order. A shaped value counts as its sizes."""
+        cells = {name: [value] for name, value in others.items()}
+        for argument, given in zip(self.function.arguments, arguments):
+            if isinstance(given, tuple):
+                axes = [axis for axis, extent in enumerate(argument.type.shape) if extent is None]
+                cells |= {f"dim({argument.value.name}, {axis})": [size] for axis, size in zip(axes, given, strict=True)}
+            elif isinstance(given, list):
+                cells[argument.name] = given
+            else:
+                cells[argument.value.name] = [given]
+        seen = []
+        try:
+            self.interpreter.run(e.Valuation(cells), seen)
+        except Broken:
+            return UNDEFINED
+        self.faults = [check.fault for check, (holds, *_) in (row for row in seen if row[0]) if not holds]
+        return [int(value) for check, values in seen if check is None for value in values]
+
+
+def load(text):
+    return Runner(functions(text)[0])
+
+
+def signed(value, bits):
+    """How a value of a type is reported: signed, except that an `i1` is 0 or 1."""
+    return value % 2 if bits == 1 else (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def toward_zero(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
