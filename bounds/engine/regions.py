@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bounds import expr as e
 from bounds.expr import INF, Term
 from bounds.ir import Block, Op, Region, Value
-from bounds.model.context import Denotation, Int, fitted, type_range
+from bounds.model.context import Denotation, Int, Shaped, fitted, type_range
 from bounds.model.control import Choice, ConditionalLoop, CountedLoop, LoopLike, Operand, RegionBranch, forwarded_by
 from bounds.model.memory import Buffer, Pointer
 from bounds.model.merging import alike, components, merge, reassemble
@@ -113,7 +113,8 @@ class Regions:
         for init, argument, yielded in zip(control.inits, control.carried, control.yielded):
             first = self.lowering.denote(init)
             if yielded is not argument and first is not None:
-                limits = type_range(first.bits) if isinstance(first, Int) else (-INF, INF)
+                least = 0 if isinstance(first, Shaped) else -INF  # a TPU slice may have a negative size, as a fault
+                limits = type_range(first.bits) if isinstance(first, Int) else (least, INF)
                 variables = [self.lowering.variable(argument.name, *limits) for _ in components(first)]
                 pairs += zip(variables, components(first))
                 first = (

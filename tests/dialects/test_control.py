@@ -111,3 +111,16 @@ def test_an_argument_of_a_later_block_is_any_value(load):
         }""")
     term = run.operands()[0].term
     assert (term.lo, term.hi) == (-e.INF, e.INF)
+
+
+def test_a_carried_tensor_changes_size_and_never_has_a_negative_one(load):
+    run = load("""
+        func.func @f(%n: index, %t: tensor<?xf32>) -> tensor<?xf32> {
+          %r = affine.for %i = 0 to %n iter_args(%part = %t) -> (tensor<?xf32>) {
+            %longer = tensor.concat dim(0) %part, %t : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+            affine.yield %longer : tensor<?xf32>
+          }
+          return %r : tensor<?xf32>
+        }""")
+    assert [run(n, (3,)) for n in SMALL] == [[3 + 3 * max(n, 0)] for n in SMALL]
+    assert run.operands()[0].sizes[0].lo == 0
