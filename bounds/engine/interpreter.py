@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from bounds import expr as e
@@ -15,6 +16,7 @@ from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
 from bounds.solve.budget import Budget
 
 MOST_STEPS = 200_000_000  # statements in one run
+WITNESS_STEPS = 6_000_000  # in the run of a witness, which must replay in seconds
 _DEEPEST_LOOPS = 17  # Python compiles no more than 20 nested loops
 _STEPS_BETWEEN_CHECKS = 50_000
 
@@ -36,8 +38,10 @@ Translate = Callable[[Code, Probe], None]
 class Interpreter:
     """`translate` writes the code for each probe. That code may use `state`, the object given to `run`."""
 
-    def __init__(self, statements: Sequence[Statement], translate: Translate) -> None:
-        self.code, self.translate = Code(), translate
+    def __init__(self, statements: Sequence[Statement], translate: Translate, add_up: bool = False) -> None:
+        """With `add_up`, neighbouring probes become one that has the sum of their first terms."""
+        self.code, self.translate, self.add_up = Code(), translate, add_up
+        self._statements = 0
         self.steps = 0  # of the last run
         self._block(statements, 0)
         self.code.line("return fuel")
@@ -45,6 +49,11 @@ class Interpreter:
             self._run = self.code.function("state, fuel, refuel")
         except (SyntaxError, RecursionError, MemoryError):
             raise InputError("the program nests too deeply to be run") from None
+
+    @property
+    def work(self) -> int:
+        """What the last run cost, in the units of a budget."""
+        return 20 + len(self.code.lines) // 8 + self.steps * (len(self.code.lines) + 8) // (self._statements + 1) // 12
 
     def run(self, values: Valuation, state: Any, limit: int = MOST_STEPS, budget: Budget | None = None) -> None:
         granted = min(limit, _STEPS_BETWEEN_CHECKS)
@@ -66,7 +75,8 @@ class Interpreter:
 
     def _block(self, statements: Sequence[Statement], depth: int) -> None:
         code = self.code
-        for statement in statements:
+        self._statements += len(statements)
+        for statement in _added_up(statements) if self.add_up else statements:
             if isinstance(statement, Assign):
                 self._assign(statement)
             elif isinstance(statement, Assume):
@@ -124,9 +134,17 @@ class Interpreter:
         with code.block(header):
             if loop.condition is not None:
                 code.line(f"if not {code.value(loop.condition)}: break")
-            charge = len(code.lines)
+            charge, before = len(code.lines), self._statements
             code.line("")
             self._block(loop.body, depth)
-            cost = 1 + (len(code.lines) - charge) // 8
+            cost = 1 + max(self._statements - before, (len(code.lines) - charge) // 8)
             code.lines[charge] += f"fuel = fuel - {cost} if fuel > 0 else refuel(fuel)"
         code.changed(changing)
+
+
+def _added_up(statements: Sequence[Statement]) -> Iterator[Statement]:
+    for probes, run in groupby(statements, key=lambda statement: isinstance(statement, Probe)):
+        if probes:
+            yield Probe(None, (e.total(statement.terms[0] for statement in run if isinstance(statement, Probe)),))
+        else:
+            yield from run

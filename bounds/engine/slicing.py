@@ -8,7 +8,7 @@ from bounds import expr as e
 from bounds.expr import Term
 from bounds.model.program import Assign, Assume, Branch, Effect, Loop, Probe, Statement
 
-Instrument = Callable[[Effect], Sequence[Statement]]
+Instrument = Callable[[Effect | Probe], Sequence[Statement]]
 
 
 def flatten(statements: Sequence[Statement]) -> Iterator[Statement]:
@@ -45,7 +45,7 @@ def tables_of(statements: Sequence[Statement]) -> list[e.Table]:
 
 
 def instrumented(statements: Sequence[Statement], instrument: Instrument) -> list[Statement]:
-    """The program with each effect replaced by what `instrument` gives for it, and without dead code."""
+    """The program with each effect or probe replaced by what `instrument` gives for it, and without dead code."""
     result: list[Statement] = []
     for statement in statements:
         if isinstance(statement, Branch):
@@ -57,13 +57,23 @@ def instrumented(statements: Sequence[Statement], instrument: Instrument) -> lis
             if statement.trips is not e.ZERO:
                 result.append(statement._replace(body=instrumented(statement.body, instrument)))
         else:
-            result += [statement] if isinstance(statement, Assign | Assume | Probe) else instrument(statement)
+            result += [statement] if isinstance(statement, Assign | Assume) else instrument(statement)
     return result
 
 
-def sliced(statements: Sequence[Statement], instrument: Instrument) -> list[Statement]:
-    """The probes that `instrument` makes, every assumption, and what they depend on, found by a worklist."""
+def sliced(
+    statements: Sequence[Statement],
+    instrument: Instrument,
+    until_last_probe: bool = False,
+    change: Callable[[Term], Term] | None = None,
+) -> list[Statement]:
+    """The probes that `instrument` makes, every assumption, and what they depend on, found by a worklist.
+
+    With `until_last_probe`, assumptions are left out if no probe can follow them. `change` rewrites each term.
+    """
     statements = instrumented(statements, instrument)
+    if until_last_probe:
+        statements = _until_last_probe(statements)
     definitions: dict[Term, list[tuple[Term, tuple[Statement, ...]]]] = {}
     worklist: list[tuple[Sequence[Term], tuple[Statement, ...]]] = []
 
@@ -92,7 +102,7 @@ def sliced(statements: Sequence[Statement], instrument: Instrument) -> list[Stat
         for term in e.walk(terms, needed):
             needed.add(term)
             worklist += [([value], place) for value, place in definitions.get(term, ())]
-    settle = e.Substitution({})
+    settle = change or e.Substitution({})
 
     def keep(block: Sequence[Statement]) -> Iterator[Statement]:
         for statement in block:
@@ -114,3 +124,12 @@ def sliced(statements: Sequence[Statement], instrument: Instrument) -> list[Stat
                 yield statement._replace(condition=settle(statement.condition))
 
     return list(keep(statements))
+
+
+def _until_last_probe(statements: Sequence[Statement]) -> list[Statement]:
+    kept = list(statements)
+    while kept and not any(isinstance(statement, Probe) for statement in flatten(kept[-1:])):
+        kept.pop()
+    if kept and isinstance(last := kept[-1], Branch):
+        kept[-1] = Branch(last.condition, _until_last_probe(last.then), _until_last_probe(last.otherwise))
+    return kept

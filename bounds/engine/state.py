@@ -42,6 +42,13 @@ class MemoryState:
             return Shaped(tuple(sizes))
         buffer = self.buffers[argument.name] = buffer_for(argument.name, type, sizes)
         buffer.private = buffer.space != "hbm" and argument.role != "plain"
+        for source, target in self.inputs.setup.aliases:
+            if (
+                target == argument.name
+                and source in self.buffers
+                and buffer.space == self.buffers[source].space == "hbm"
+            ):
+                buffer.memory = self.buffers[source]
         if argument.name in tables:
             buffer.state = tables[argument.name].term
             if argument.value in self.lowering.references.written or self.may_be_refetched(argument):
@@ -134,7 +141,9 @@ class MemoryState:
         name = buffer.name + (DELIVERED if assumed else "_clobbered")
         table = self.inputs.outside(name, state.data.shape, state.lo, state.hi)
         fresh = e.instance(table.term, [e.const(op.line), *lowering.counters])
-        statements: list[Statement] = [Assign(((state, fresh if covered is None else e.overlay(state, fresh, *covered)),))]
+        statements: list[Statement] = [
+            Assign(((state, fresh if covered is None else e.overlay(state, fresh, *covered)),))
+        ]
         stated = self.inputs.declared.get(name)
         for fact in self.inputs.local_facts:
             if stated is not None and stated.term in e.leaves(fact.condition):

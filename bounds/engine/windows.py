@@ -13,7 +13,7 @@ from bounds.expr import Term
 from bounds.ir import Op, Symbol
 from bounds.model.context import Int
 from bounds.model.memory import Buffer, Range, View
-from bounds.model.program import Assign, Branch, Check, Copy, Statement
+from bounds.model.program import Access, Assign, Branch, Check, Copy, Statement
 from bounds.model.tiling import padded_bytes, static_shape, tile_shape
 
 _UNKNOWN_EXTENT = 1 << 32
@@ -24,6 +24,7 @@ class Windows:
         self.lowering, self.function, self.inputs = lowering, lowering.function, lowering.inputs
         self.shapes = {self.inputs.required_argument(name).name: shape for name, shape in self.inputs.setup.shapes}
         self.unmodelled: str | None = None  # why the pipeline's traffic is not known
+        self.written: list[Access] = []  # an output block is written by every step, not only when it moves
         self.unshaped: dict[str, list[Term]] = {}  # the block index of each window whose array has no known shape
 
     @cached_property
@@ -58,6 +59,8 @@ class Windows:
                         self.lowering.clobber(place, buffer)
                     statements.append(Branch(e.not_(first), refill, []))
             self.lowering.statements += [Branch(changed, statements, []), Assign(tuple(moving))]
+            while self.written:
+                self.lowering.emit(self.written.pop())
             previous += [(last, e.const(int(max(last.lo, min(0, last.hi))))) for last, _ in moving]
         return Assign(tuple(previous))
 
@@ -130,6 +133,7 @@ class Windows:
         if argument.name not in self.outputs or "any" in str(window.get("revisit_mode", "")):
             statements.append(Copy(place, far, near, size, window=True))
         if argument.name in self.outputs:
+            self.written.append(Access(place, far, writes=True))
             statements.append(Copy(place, near, far, size, window=True))
         return statements
 

@@ -21,6 +21,7 @@ class Buffer:
         self.bytes: int | None = None  # with tile padding; known only where the program computes addresses
         self.padded = shape  # how far a slice may reach along each dimension
         self.state: Term | None = None  # the table that holds its integers as the program runs
+        self.memory = self  # the buffer whose memory it is, if arguments alias
         self.private = True  # each core has its own
         self.shared = False  # other chips signal it, as they do the barrier
         self.anywhere = False  # it stands for memory that may be any of the others

@@ -24,6 +24,7 @@ class Budget:
         self.deadline = None if timeout is None else time.monotonic() + timeout
         self.progress = progress
         self.interrupted = False
+        self.on_interrupt: Callable[[], None] | None = None  # stops the solver call that is running
         self.parent: Budget | None = None
         self.root = self
 
@@ -57,7 +58,10 @@ class Budget:
         return self.work <= 0 or self.stopped()
 
     def interrupt(self) -> None:
+        """End the query. A signal handler runs only between solver calls; another thread can stop one at once."""
         self.root.interrupted = True
+        if (stop := self.root.on_interrupt) is not None:
+            stop()
 
     def report(self, activity: str) -> None:
         if self.root.progress is not None:

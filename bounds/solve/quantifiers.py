@@ -49,7 +49,8 @@ def clauses(fact: Term, outer: Clause | None = None) -> Iterator[Clause]:
 class Matcher:
     """Instantiates clauses at the subscripts that a query uses. Any subset of the instances is sound."""
 
-    def __init__(self, facts: Sequence[Term]) -> None:
+    def __init__(self, facts: Sequence[Term], pairwise: bool) -> None:
+        self.pairwise = pairwise  # whether to use clauses about pairs of cells, whose instances are many
         self.ground: dict[Term, list[Term]] = {}  # by table
         self.patterns: dict[Term, list[tuple[Clause, Term]]] = {}
         self.rises: dict[Term, tuple[int, int]] = {}  # t[i + 1] - t[i], times the sign, is at least the gap
@@ -57,7 +58,10 @@ class Matcher:
             reads = [term for term in e.walk([clause.guard, clause.body]) if term.op == "cell"]
             if clause.variables:
                 self._note_rise(clause)
-                for read in reads:
+                apart = len(clause.variables) > 1 and not all(
+                    e.mentions(r, [v]) for r in reads for v in clause.variables
+                )
+                for read in reads if pairwise or not apart else ():
                     self.patterns.setdefault(read.args[0], []).append((clause, read))
             else:
                 for table in dict.fromkeys(read.args[0] for read in reads):

@@ -1,0 +1,76 @@
+"""From the engine's brackets to `Bound`s, with shrunk witnesses, formulas and reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bounds import expr as e
+from bounds.analysis.results import Bound, Witness
+from bounds.analysis.subject import HUGE, Subject
+from bounds.engine.extremes import Extreme, Observed
+from bounds.engine.search import Search
+from bounds.engine.summary import all_terms
+from bounds.engine.world import finite
+from bounds.expr import INF, Limit, Term
+from bounds.model.program import Statement
+from bounds.solve.budget import SECOND, Budget
+
+UNREACHED = "no run reaches this point"
+_ONLY_FROM_64_BITS = 1 << 48  # with an unbounded `index` input, a limit past this says only that indices have 64 bits
+
+
+def shrunk_witness(subject: Subject, search: Search, budget: Budget, work: float = SECOND / 4) -> Witness:
+    """The search's best input, made plainer in place. The result has been replayed, like every input that it tries."""
+    value = search.value
+    share = budget.reserve(work)
+    search.best = subject.world.shrunk(search.best, lambda values: search.score(values, share) == value, share)
+    return subject.witness(search.best)
+
+
+def explained(subject: Subject, bound: Bound, statements: Sequence[Statement], budget: Budget, unit: int = 1) -> Bound:
+    """The bound with advice, and the reason why it is not exact."""
+    huge = bound.max is None or bound.max >= HUGE * unit
+    advice = subject.advice(statements, bound.depends_on) if huge else ()
+    reason = bound.reason
+    if reason is None and advice:
+        reason = "no assumption limits " + ", ".join(text.split(" <= ")[1] for text in advice)
+    elif reason is None and not bound.exact:
+        stopped = "interrupted" if budget.root.interrupted else "the time ran out" if budget.stopped() else None
+        reason = stopped or (
+            "no limit was proved" if bound.max is None else "no input was found that attains the maximum"
+        )
+    return bound._replace(advice=advice, reason=reason)
+
+
+def believed(limit: Limit, terms: Sequence[Term]) -> int | None:
+    if abs(limit) >= _ONLY_FROM_64_BITS and limit not in (INF, -INF):
+        unbounded = any(leaf.lo == -INF or leaf.hi == INF for leaf in e.leaves(*terms))
+        widths = {1 << 64, 1 << 63, (1 << 63) - 1}
+        wide = any(part.op == "wrap" and part.data == 64 or abs(e.parts(part)[1]) in widths for part in e.walk(terms))
+        if unbounded and wide:
+            return None
+    return finite(limit)
+
+
+def value_bound(subject: Subject, observed: Observed, budget: Budget, real: bool = True) -> Bound:
+    """The range of an observed value. Without `real`, runs of the model prove nothing, so there is no witness."""
+    high, low = Extreme(observed, 1), Extreme(observed, -1)
+    high.tighten(budget.share(budget.work * 2 / 3))
+    low.tighten(budget)
+    if -INF in (high.proved, low.proved):
+        return Bound(None, None, reason=UNREACHED)
+    terms = all_terms(observed.summary)
+    lowest, highest = believed(-low.proved, terms), believed(high.proved, terms)
+    formula = e.const(highest) if highest is not None and lowest == highest else observed.formula()
+    bound = Bound(
+        lowest, highest, formula=formula, depends_on=subject.depends_on(terms if formula is None else [formula])
+    )
+    if real and high.search.value is not None:
+        bound = bound._replace(
+            attained=high.search.value, witness=shrunk_witness(subject, high.search, budget, SECOND / 20)
+        )
+    if real and low.search.value is not None:
+        bound = bound._replace(
+            min_attained=-low.search.value, min_witness=shrunk_witness(subject, low.search, budget, SECOND / 20)
+        )
+    return explained(subject, bound, observed.statements, budget)

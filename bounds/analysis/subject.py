@@ -1,0 +1,134 @@
+"""One function under one setup, with what its queries share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
+from bounds import expr as e
+from bounds.analysis.results import Place, Witness
+from bounds.engine.function import Function
+from bounds.engine.grid import Program
+from bounds.engine.inputs import Inputs, describe
+from bounds.engine.setup import Setup
+from bounds.engine.slicing import flatten, instrumented, sliced, tables_of
+from bounds.engine.world import World
+from bounds.errors import InputError
+from bounds.expr import INF, Table, Valuation
+from bounds.ir import Block, Op
+from bounds.model.program import Opaque, Statement
+from bounds.solve.budget import SECOND, Budget
+
+HUGE = 1 << 30  # a count this large comes from the range of a type
+_MOST_CELLS_NAMED = 4
+
+
+class Subject:
+    def __init__(self, function: Function, setup: Setup) -> None:
+        self.function, self.setup = function, setup
+        self.inputs = Inputs(function, setup)
+        self.world = World(self.inputs)
+        self._programs: dict[tuple[frozenset[Op | Block], bool], Program] = {}
+        self._validated = False
+
+    def program(self, watched: Collection[Op | Block] = (), accesses: bool = False) -> Program:
+        key = frozenset(watched), accesses
+        if key not in self._programs:
+            self._programs[key] = Program(self.inputs, key[0], accesses)
+        return self._programs[key]
+
+    @property
+    def unit(self) -> str:
+        return "physical" if self.function.physical else "logical"
+
+    def notes(self, program: Program | None = None) -> tuple[str, ...]:
+        programs = [program] if program else list(self._programs.values())[:1]
+        found = [*self.setup.notes, *[note for each in programs for note in each.lowering.notes]]
+        found += [f"line {item.op.line}: {item.reason}" for each in programs for item in opaque_in(each)]
+        if self.world.doubtful:
+            found.append("no input that meets the assumptions was found; if there is none, the proofs say nothing")
+        return tuple(dict.fromkeys(found))
+
+    def validate(self, budget: Budget) -> None:
+        self.world.validate(budget)
+        if self.inputs.local_facts and not self._validated:
+            self._validate_local_facts(budget.reserve(2 * SECOND))
+        self._validated = True
+
+    def _validate_local_facts(self, budget: Budget) -> None:
+        """An assumption on a value may rule out some runs, but not all that compute the value."""
+        from bounds.engine.recurrences import solved
+        from bounds.engine.summary import Given, places, summarise
+        from bounds.solve.prover import Prover
+
+        stated = {f"the assumption {fact.source.text}": fact.source for fact in self.inputs.local_facts}
+        seen = []
+        for item, context, _ in places(solved(summarise(sliced(self.program().statements, lambda effect: ())))):
+            if isinstance(item, Given) and item.reason in stated:
+                seen.append(describe(stated[item.reason]))
+                prover = Prover(self.world.theory, budget, context)
+                if prover.proves(e.not_(item.condition), item.guard) and not prover.proves(e.not_(item.guard)):
+                    others = [
+                        describe(fact.source)
+                        for fact in self.inputs.stated
+                        if self.inputs.is_entry_fact(fact.condition)
+                    ]
+                    listed = "".join(f"\n  {text}" for text in dict.fromkeys([*others, *seen[:-1]]) if text != seen[-1])
+                    raise InputError(
+                        f"no run meets the assumption {seen[-1]}" + (f", given:{listed}" if listed else "")
+                    )
+
+    def place(self, op: Op) -> Place:
+        source = self.function.module.source
+        return Place(source.name, op.line, op.column, source.line(op.line), tuple(op.location))
+
+    def name(self, name: str) -> str:
+        return self.inputs.names.get(name, name)
+
+    def witness(self, values: Valuation) -> Witness:
+        from bounds.engine.witness_format import to_witness
+
+        return to_witness(self.inputs, values)
+
+    def depends_on(self, terms: Iterable[e.Term]) -> tuple[str, ...]:
+        """The inputs that the terms read: single cells where those are few, else whole tables."""
+        cells: dict[Table, dict[str, None]] = {}
+        for part in e.walk(terms):
+            if part.op == "cell" or e.is_state(part):
+                table = e.table_of(part.args[0] if part.op == "cell" else part)
+                index = e.subscripts(part)[1] if part.op == "cell" else None
+                if self.inputs.tables.get(table.name) is table and part.op != "table":
+                    fixed = index is not None and all(at.op == "const" for at in index)
+                    suffix = "".join(f"[{at.data}]" for at in index or ()) if fixed else ""
+                    cells.setdefault(table, {})[self.name(table.name) + suffix] = None
+                elif self.inputs.tables.get(table.name) is table:
+                    cells.setdefault(table, {})
+        found = []
+        for table, named in cells.items():
+            whole = not named or self.name(table.name) in named or len(named) > _MOST_CELLS_NAMED
+            found += [self.name(table.name)] if whole else named
+        return tuple(sorted(found))
+
+    def advice(self, statements: Sequence[Statement], depends_on: Sequence[str]) -> tuple[str, ...]:
+        """An assumption to add for each input that has the whole range of its type."""
+        found = []
+        for table in tables_of(statements):
+            for name in (name for name in depends_on if name.partition("[")[0] == self.name(table.name)):
+                index = [int(at) for at in name[:-1].replace("]", "").split("[")[1:]] if name.endswith("]") else None
+                lo, hi = (table.lo, table.hi) if index is None else table.cell_range(table.position(index) or 0)
+                if (hi >= HUGE or hi == INF) and len(table.shape) <= 3:
+                    cell = name if index is not None else name + "".join(f"[{v}]" for v in "ijk"[: len(table.shape)])
+                    found.append(f"{max(lo, 0)} <= {cell} <= {max(lo, 0) + 1024}")
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def unfollowed(self) -> str | None:
+        """Why runs of the model may not be runs of the program, if so."""
+        guessed = self.program().lowering.regions.guessed
+        return f"what {guessed[0].name} on line {guessed[0].line} does is over-approximated" if guessed else None
+
+
+def opaque_in(program: Program) -> list[Opaque]:
+    """The ops without a model that can run."""
+    live = instrumented(program.statements, lambda effect: [effect] if isinstance(effect, Opaque) else [])
+    return [statement for statement in flatten(live) if isinstance(statement, Opaque)]

@@ -1,0 +1,189 @@
+"""Bounds on many totals of one program, which share their summary and their witnesses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import gcd
+from typing import Any
+
+from bounds import expr as e
+from bounds.analysis.bounding import explained, shrunk_witness
+from bounds.analysis.results import Bound, Witness
+from bounds.analysis.subject import HUGE, Subject
+from bounds.engine import folding
+from bounds.engine.summary import Event, all_terms, descendants, places
+from bounds.engine.totals import Tags, Total, Totals
+from bounds.engine.unrolling import unrolled
+from bounds.engine.world import finite
+from bounds.expr import Term, Valuation
+from bounds.expr.printing import printable
+from bounds.model.program import Statement
+from bounds.solve.budget import SECOND, Budget
+
+_LONGEST_UNROLLED_FORMULA = 300
+_WORK_PER_BOUND = SECOND // 50
+
+
+class Sums:
+    def __init__(self, subject: Subject, statements: list[Statement], budget: Budget) -> None:
+        self.subject, self.budget = subject, budget
+        self.totals = Totals(subject.world, statements, budget)
+        self.pool: list[tuple[Valuation, Witness, dict[Any, int]]] = []  # inputs, with the total of each tag on them
+        self.slack: list[tuple[Tags, int | None, int]] = []  # parts of a total: proved, and attained on its witness
+        self._known: dict[object, tuple[Bound, int]] = {}
+
+    def add_input(self, values: Valuation, witness: Witness) -> None:
+        if (
+            not any(known == witness for _, known, _ in self.pool)
+            and (amounts := self.totals.amounts(values)) is not None
+        ):
+            self.pool.append((values, witness, amounts))
+
+    def record(self, tags: Tags, bound: Bound) -> None:
+        """Let lesser totals that are multiples of this one take its bound."""
+        key, factor = self._shape(tags)
+        self._known[key] = bound, factor
+
+    def _remember(self, total: Total, work: float) -> tuple[int | None, Witness | None]:
+        search = total.search
+        if search.value is None or self.subject.unfollowed:
+            return None, None
+        witness = next((known for values, known, _ in self.pool if values is search.best), None)
+        if witness is None:
+            witness = shrunk_witness(self.subject, search, self.budget, work)
+            self.add_input(search.best, witness)
+        return search.value * total.sign, witness
+
+    def _seed(self, total: Total) -> None:
+        if self.pool:
+            best = max(self.pool, key=lambda entry: total.sign * sum(entry[2][tag] for tag in total.tags))
+            total.search.offer(best[0], self.budget, ties=True)
+
+    def bound(
+        self,
+        tags: Tags,
+        budget: Budget,
+        parts: Sequence[Tags] = (),
+        limits: tuple[int | None, int | None] = (None, None),
+        formula: Term | None = None,
+    ) -> Bound:
+        """`limits` are known to hold, and so is `formula`. `parts` are groups of tags that may be bounded apart."""
+        high, low = Total(self.totals, tags, 1, parts), Total(self.totals, tags, -1)
+        formula = high.formula if formula is None else formula
+        high.proved, low.proved = e.INF if limits[1] is None else limits[1], -(limits[0] or 0)
+        high.bound_by_intervals()
+        unit = gcd(*[e.content(item.terms[0]) for item in descendants(high.items) if isinstance(item, Event)]) or 1
+        depends_on = self.subject.depends_on(all_terms(high.items) if formula is None else [formula])
+        if high.proved >= HUGE * unit and self.subject.advice(high.statements, depends_on):
+            budget = budget.share(3 * SECOND)  # an assumption will help more than work
+        self._seed(high)
+        high.tighten(budget.share(budget.work * 0.9), formula)
+        attained, witness = self._remember(high, min(SECOND / 4, budget.work / 8))
+        if not high.closed and witness is not None and parts and self.pool:
+            amounts = next((found for _, known, found in self.pool if known == witness), self.pool[-1][2])
+            for at, part in enumerate(parts):
+                proved = high.part_bounds.get(
+                    at, folding.interval(folding.selected(self.totals.summary, dict.fromkeys(part, 1)))[1]
+                )
+                reached = sum(amounts[tag] for tag in part)
+                self.slack += [(part, finite(min(proved, high.proved)), reached)] if proved > reached else []
+        self._seed(low)
+        low.tighten(budget.share(3 * SECOND if high.unrolls or low.search.points() < 1e6 else SECOND / 4), formula)
+        least, least_witness = self._remember(low, min(SECOND / 20, budget.work / 8))
+        lowest, highest = finite(-low.proved), finite(high.proved)
+        if lowest is not None and lowest == highest:
+            formula, depends_on = e.const(lowest), ()
+        elif formula is None and (
+            flat := unrolled(
+                high.items, self.subject.world.theory, budget.share(SECOND / 50), _LONGEST_UNROLLED_FORMULA
+            )
+        ):
+            formula = folding.amount(flat) if printable(folding.amount(flat), 400) else None
+        bound = Bound(
+            lowest,
+            highest,
+            attained,
+            witness,
+            formula,
+            depends_on=depends_on,
+            min_attained=least,
+            min_witness=least_witness,
+        )
+        if formula is None:
+            bound = bound._replace(
+                lower_formula=folding.relaxed(high.items, False), upper_formula=folding.relaxed(high.items, True)
+            )
+        bound = explained(self.subject, bound._replace(reason=self.subject.unfollowed), high.statements, budget, unit)
+        self.record(tags, bound)
+        return bound
+
+    def _shape(self, tags: Tags) -> tuple[object, int]:
+        """A key that totals share if they differ by a constant factor, and that factor."""
+        by_place: dict[tuple[Term, ...], list[Term]] = {}
+        for place, amount in (event for tag in tags for event in self.events.get(tag, ())):
+            by_place.setdefault(place, []).append(amount)
+        summed = {place: e.total(amounts) for place, amounts in by_place.items()}
+        unit = gcd(*map(e.content, summed.values())) or 1
+        return frozenset((place, e.divide_exactly(amount, unit)) for place, amount in summed.items()), unit
+
+    @cached_property
+    def events(self) -> dict[Any, list[tuple[tuple[Term, ...], Term]]]:
+        """By tag: each event's guard with the counters around it, and its amount."""
+        found: dict[Any, list[tuple[tuple[Term, ...], Term]]] = {}
+        for item, _, around in places(self.totals.summary):
+            if isinstance(item, Event):
+                found.setdefault(item.tag, []).append(((item.guard, *[c.counter for c in around]), item.terms[0]))
+        return found
+
+    def minor_bound(self, tags: Tags, budget: Budget, ceiling: int | None) -> Bound:
+        """One of many lesser totals. Like ones are bounded once, and without budget only intervals are used."""
+        key, unit = self._shape(tags)
+        if key not in self._known:
+            budget.spend(_WORK_PER_BOUND)
+            share = budget.share(budget.work / 3)
+            quick = self._quick(tags, ceiling)
+            settled = budget.expired() or (quick.exact and quick.min == quick.min_attained)
+            self._known[key] = (quick if settled else self.bound(tags, share, limits=(None, ceiling))), unit
+        return scaled(self._known[key][0], unit, self._known[key][1])
+
+    def _quick(self, tags: Tags, ceiling: int | None) -> Bound:
+        items = folding.selected(self.totals.summary, dict.fromkeys(tags, 1))
+        lo, hi = folding.interval(items)
+        formula = None if self.budget.stopped() else folding.formula(items, None)
+        if formula is not None:
+            lo, hi = max(lo, formula.lo), min(hi, formula.hi)
+        depends_on = self.subject.depends_on(all_terms(items) if formula is None else [formula])
+        bound = Bound(
+            finite(max(lo, 0)),
+            finite(hi if ceiling is None else min(hi, ceiling)),
+            formula=formula,
+            depends_on=depends_on,
+        )
+        seen = sorted(((sum(amounts[tag] for tag in tags), at) for at, (_, _, amounts) in enumerate(self.pool)))
+        if seen:
+            bound = bound._replace(attained=seen[-1][0], witness=self.pool[seen[-1][1]][1])
+            bound = bound._replace(min_attained=seen[0][0], min_witness=self.pool[seen[0][1]][1])
+        return bound._replace(reason=None if bound.exact else "bounded by intervals alone, to save time")
+
+
+def scaled(bound: Bound, times: int, over: int = 1, plus: int = 0) -> Bound:
+    """The bound on `q * times / over + plus`, where `over` divides every value of `q`."""
+    if times == over and not plus:
+        return bound
+
+    def number(value: int | None, up: bool = False) -> int | None:
+        return None if value is None else (-(-value // over) if up else value // over) * times + plus
+
+    def term(value: Term | None) -> Term | None:
+        return None if value is None else value // over * times + plus
+
+    return bound._replace(
+        min=number(bound.min, up=True),
+        max=number(bound.max),
+        attained=number(bound.attained),
+        min_attained=number(bound.min_attained),
+        formula=term(bound.formula),
+        lower_formula=term(bound.lower_formula),
+        upper_formula=term(bound.upper_formula),
+    )

@@ -1,0 +1,237 @@
+"""Totals in closed form: the events of a cycle are replaced by one event after it, innermost first.
+
+Here an event's first term is an amount, and the total is the sum of the amounts over a run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from fractions import Fraction
+
+from bounds import expr as e
+from bounds.engine.summary import Cycle, Event, Given, Item, Slot, all_terms, cycles, known_after
+from bounds.expr import Limit, Term
+from bounds.expr.linear import interval_product
+from bounds.solve.prover import Prover
+from bounds.solve.simplify import Simplifier
+from bounds.solve.summation import join_tiles, summed
+
+
+def amount(items: Sequence[Item]) -> Term:
+    """The sum over the events of one scope, without those inside its cycles."""
+    by_guard: dict[Term, list[Term]] = {}
+    for item in items:
+        if isinstance(item, Event):
+            by_guard.setdefault(item.guard, []).append(item.terms[0])
+    return e.total(e.ite(guard, join_tiles(e.total(amounts)), 0) for guard, amounts in by_guard.items())
+
+
+def has_events(items: Sequence[Item]) -> bool:
+    return any(isinstance(item, Event) or (isinstance(item, Cycle) and has_events(item.body)) for item in items)
+
+
+def interval(items: Sequence[Item]) -> tuple[Limit, Limit]:
+    own = amount(items)
+    lo, hi = own.lo, own.hi
+    for cycle in (item for item in items if isinstance(item, Cycle)):
+        fewest = cycle.trips.lo if cycle.guard is e.TRUE else 0
+        low, high = interval_product(interval(cycle.body), (fewest, min(cycle.trips.hi, cycle.counter.hi + 1)))
+        lo, hi = lo + low, hi + high
+    return lo, hi
+
+
+def selected(items: Sequence[Item], weights: dict[object, int]) -> list[Item]:
+    """The events with these tags, their amounts scaled, and only the state that they depend on."""
+
+    def keep(scope: Sequence[Item]) -> list[Item]:
+        return [
+            item._replace(body=keep(item.body))
+            if isinstance(item, Cycle)
+            else item
+            if isinstance(item, Given)
+            else Event(None, item.guard, (item.terms[0] * weights[item.tag],))
+            for item in scope
+            if not isinstance(item, Event) or item.tag in weights
+        ]
+
+    return pruned(keep(items))
+
+
+def pruned(items: Sequence[Item]) -> list[Item]:
+    """Without the slots and cycles that no event or given depends on."""
+    sources: dict[Term, list[Term]] = {}
+    needed: set[Term] = set()
+    worklist: list[Term] = []
+
+    def index(scope: Sequence[Item], around: list[Term]) -> None:
+        for item in scope:
+            if isinstance(item, Cycle):
+                control = [*around, item.guard, item.trips, item.going]
+                sources[item.trips] = control
+                for slot in item.slots:
+                    sources[slot.head] = sources[slot.exit] = [slot.head, slot.exit, slot.entry, slot.next, *control]
+                index(item.body, control)
+            else:
+                worklist.extend([*around, *all_terms([item])])
+
+    index(items, [])
+    while worklist:
+        for term in e.walk([worklist.pop()], needed):
+            needed.add(term)
+            worklist += sources.get(term, ()) if term.op in ("var", "table") else ()
+    dropped = {slot.head for cycle in cycles(items) for slot in cycle.slots} - needed
+    dropped |= {result for cycle in cycles(items) for result in cycle.results()} - needed
+
+    def keep(scope: Sequence[Item]) -> list[Item]:
+        kept: list[Item] = []
+        for item in scope:
+            if isinstance(item, Cycle):
+                slots = tuple(slot for slot in item.slots if slot.head in needed)
+                invariants = tuple(fact for fact in item.invariants if not dropped or not e.mentions(fact, dropped))
+                item = item._replace(slots=slots, invariants=invariants, body=keep(item.body))
+                if not item.body and needed.isdisjoint(item.results()):
+                    continue
+            kept.append(item)
+        return kept
+
+    return keep(items)
+
+
+def folded(items: Sequence[Item], prover: Prover | None, sums: bool) -> list[Item]:
+    """With `sums`, a cycle may fold to a `sum` or a product, which reads well but which solvers do not like."""
+    result: list[Item] = []
+    for item in items:
+        added: list[Item] = [item]
+        if isinstance(item, Cycle) and has_events(item.body):
+            inner = None if prover is None else prover.fork(*item.inside())
+            added = _fold(item._replace(body=folded(item.body, inner, sums)), prover, inner, sums)
+        result += added
+        if prover is not None:
+            prover.add(known_after(item))
+    return result
+
+
+def _fold(cycle: Cycle, outer: Prover | None, inner: Prover | None, sums: bool) -> list[Item]:
+    local = cycle.own() - {cycle.counter}
+    cost = amount(cycle.body)
+    rates = _rates(cost, cycle.slots, local) or {}
+    cost -= e.combine((slot.next - slot.head, rate) for slot, rate in rates.items())
+    closed = e.combine((slot.exit - slot.entry, rate) for slot, rate in rates.items())
+    atoms, constant = _expanded(cost) if rates else e.parts(cost)
+    stateful = e.dependents(atoms, local)
+    stateless = e.combine([(atom, k) for atom, k in atoms.items() if atom not in stateful], constant)
+    left = e.combine((atom, k) for atom, k in atoms.items() if atom in stateful)
+    holds = (lambda claim: claim is e.TRUE) if inner is None else Simplifier(inner).holds
+    total = summed(cycle.counter, cycle.trips, stateless, holds)
+    if not sums and _hard(total, stateless):
+        if not rates:
+            return [cycle]
+        left, total = left + stateless, e.ZERO
+    closed += total
+    if outer is not None:
+        closed = Simplifier(outer.fork(cycle.afterwards()), cycle.guard)(closed)
+    body: list[Item] = [item for item in cycle.body if not isinstance(item, Event)]
+    body += [] if left is e.ZERO else [Event(None, e.TRUE, (left,))]
+    return [cycle._replace(body=body), Event(None, cycle.guard, (closed,))]
+
+
+def _hard(total: Term, body: Term) -> bool:
+    known = set(e.walk([body]))
+    return any(part.op in ("sum", "mul") and part not in known for part in e.walk([total]))
+
+
+def _expanded(term: Term) -> tuple[dict[Term, int], int]:
+    """The linear parts, with `mod(x, c)` as `x - c * (x // c)` so that it can cancel."""
+    atoms, constant = e.parts(term)
+    pieces = [(a.args[0] - a.args[0] // a.args[1] * a.args[1] if a.op == "mod" else a, k) for a, k in atoms.items()]
+    return e.parts(e.combine(pieces, constant))
+
+
+def _rates(cost: Term, slots: Sequence[Slot], local: Collection[Term]) -> dict[Slot, int] | None:
+    """Factors such that the cost, less each slot's change times its factor, does not depend on the state.
+
+    The changes telescope, so the state then counts only at entry and exit. This is Gaussian elimination on atoms.
+    """
+
+    def stateful(term: Term) -> dict[object, Fraction]:
+        return {atom: Fraction(k) for atom, k in _expanded(term)[0].items() if e.mentions(atom, local)}
+
+    def eliminate(row: dict[object, Fraction]) -> dict[object, Fraction]:
+        for pivot, other in basis:
+            factor = row.get(pivot, 0) / other[pivot]
+            row = {key: value for key in {**row, **other} if (value := row.get(key, 0) - factor * other.get(key, 0))}
+        return row
+
+    basis: list[tuple[Term, dict[object, Fraction]]] = []
+    if not (wanted := stateful(cost)):
+        return None
+    for slot in (slot for slot in slots if slot.head.op == "var"):
+        row = eliminate({**stateful(slot.next - slot.head), slot: Fraction(1)})
+        basis += [(key, row) for key in row if isinstance(key, Term)][:1]
+    rest = eliminate(wanted)
+    if any(isinstance(key, Term) or value.denominator != 1 for key, value in rest.items()):
+        return None
+    return {key: -int(value) for key, value in rest.items() if isinstance(key, Slot)}
+
+
+def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
+    """The total over the inputs alone, if the state drops out."""
+    flat = folded(items, None if prover is None else prover.fork(), sums=True)
+    if any(isinstance(item, Cycle) and has_events(item.body) for item in flat):
+        return None
+    total = amount(flat)
+    if prover is not None:
+        total = Simplifier(prover.fork(*map(known_after, flat)))(total)
+    state = {result for cycle in cycles(items) for result in cycle.results()}
+    return None if e.mentions(total, state) else total
+
+
+def relaxed(items: Sequence[Item], upper: bool) -> Term | None:
+    """A formula that is above, or below, a total of amounts that are not negative. The state is taken at its extremes."""
+    state = {variable for cycle in cycles(items) for slot in cycle.slots for variable in (slot.head, slot.exit)}
+    state |= {cycle.trips for cycle in cycles(items) if not cycle.counted}
+
+    def scope(inner: Sequence[Item]) -> Term | None:
+        pieces = [_extreme(amount(inner), state, upper)]
+        for cycle in (item for item in inner if isinstance(item, Cycle) and has_events(item.body)):
+            body, trips, guard = (
+                scope(cycle.body),
+                _extreme(cycle.trips, state, upper),
+                _extreme(cycle.guard, state, upper),
+            )
+            if body is None or trips is None or guard is None:
+                return None
+            trips = trips if cycle.counter.hi == e.INF else e.minimum(trips, int(cycle.counter.hi) + 1)
+            pieces.append(e.ite(guard, summed(cycle.counter, e.maximum(trips, 0), e.maximum(body, 0)), 0))
+        return None if None in pieces else e.total(piece for piece in pieces if piece is not None)
+
+    return scope(items)
+
+
+def _extreme(root: Term, state: Collection[Term], upper: bool) -> Term | None:
+    """A term without `state` that is at least `root`, or at most; None if that takes an infinity."""
+    stateful = e.dependents([root], state)
+    sides: dict[Term, list[Term | None]] = {}  # the lower, and the upper
+    for term in e.walk([root], children=lambda part: part.args if part in stateful else ()):
+        sides[term] = [_side(term, sides, up) if term in stateful else term for up in (False, True)]
+    return sides[root][upper]
+
+
+def _side(term: Term, sides: dict[Term, list[Term | None]], upper: bool) -> Term | None:
+    wanted = None
+    if term.op == "add":
+        wanted = [sides[arg][upper == (k > 0)] for arg, k in zip(term.args, term.data[0])]
+    elif term.op in ("min", "max", "and") or (term.op == "div" and term.args[1].op == "const"):
+        wanted = [sides[arg][upper] for arg in term.args]
+    elif term.op in ("not", "le"):
+        wanted = [sides[term.args[0]][not upper]]
+    elif term.op == "ite" and None not in (arms := [sides[arg][upper] for arg in term.args[1:]]):
+        then, otherwise = (arm for arm in arms if arm is not None)
+        test = sides[term.args[0]][(then - otherwise).lo >= 0 if upper else (then - otherwise).hi <= 0]
+        if test is not None and (test is term.args[0] or (then - otherwise).lo >= 0 or (then - otherwise).hi <= 0):
+            return e.ite(test, then, otherwise)
+        return (e.maximum if upper else e.minimum)(then, otherwise)
+    if wanted is not None and None not in wanted:
+        return e.rebuild(term, [arg for arg in wanted if arg is not None])
+    limit = term.hi if upper else term.lo
+    return e.const(limit) if isinstance(limit, int) else None

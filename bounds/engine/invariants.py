@@ -1,0 +1,128 @@
+"""Inductive invariants, by dropping from a set of guesses each one that fails until the rest prove each other.
+
+Every cycle's guesses are assumed while any is checked. That is sound by induction on time: at the first moment when
+one of them is false, all were true before, and then the check shows that it is true.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from bounds import expr as e
+from bounds.engine.candidates import candidates, scalars
+from bounds.engine.recurrences import solved
+from bounds.engine.summary import Cycle, Item, all_terms, cycles, known_after, mapped, places
+from bounds.expr import Term
+from bounds.solve.budget import SECOND, Budget
+from bounds.solve.prover import Prover, Theory, Undecided
+
+Guesses = dict[Term, list[Term]]  # by the cycle's counter
+Guesser = Callable[[Sequence[Item]], Guesses]
+
+
+def has_state(items: Sequence[Item]) -> bool:
+    return any(cycle.results() for cycle in cycles(items))
+
+
+def refined(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Sequence[Guesser] = ()) -> list[Item]:
+    """The summary with invariants, closed forms and simplified terms. Each of these can open the way for the others."""
+    result = solved(items)
+    for last in (False, True):
+        before = all_terms(result)
+        if has_state(result):
+            result = with_invariants(
+                result, theory, budget.share(budget.work / 2), [candidates, *(guessers if last else ())]
+            )
+        if last and not any(part.op == "wrap" for part in e.walk(before)):
+            break
+        result = solved(result, Prover(theory, budget.share(budget.work / 3)))
+        if not has_state(result) or (all_terms(result) == before and not guessers):
+            break
+    return result
+
+
+def with_invariants(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Sequence[Guesser]) -> list[Item]:
+    proved = {cycle.counter: list(cycle.invariants) for cycle in cycles(items)}
+    guesses: Guesses = {counter: [] for counter in proved}
+    for guesser in guessers:
+        for counter, more in guesser(items).items():
+            guesses[counter] = [
+                guess for guess in dict.fromkeys([*guesses[counter], *more]) if guess not in proved[counter]
+            ]
+    while True:
+        budget.report("finding loop invariants")
+        count = sum(map(len, guesses.values()))
+        try:
+            _Round(proved, guesses, theory, budget).scope(items, Prover(theory, budget))
+        except Undecided:
+            return list(items)
+        if count == sum(map(len, guesses.values())):
+            return _narrowed(_attached(items, {counter: [*proved[counter], *guesses[counter]] for counter in proved}))
+
+
+class _Round:
+    """One pass over the summary. It starts with the guesses of outer cycles, which inner ones lean on."""
+
+    def __init__(self, proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> None:
+        self.proved, self.guesses, self.budget = proved, guesses, budget
+
+    def assuming(self, cycle: Cycle) -> Cycle:
+        return cycle._replace(invariants=(*self.proved[cycle.counter], *self.guesses[cycle.counter]))
+
+    def scope(self, items: Sequence[Item], prover: Prover) -> None:
+        for item in items:
+            if isinstance(item, Cycle):
+                self._keep_true(item, item.at_entry(), prover, item.guard)
+                inner = prover.fork(*self.assuming(item).inside())
+                self.scope(item.body, inner)
+                self._keep_true(item, item.at_next(), inner, e.TRUE)
+                item = self.assuming(item)
+            prover.add(known_after(item))
+
+    def _keep_true(self, cycle: Cycle, where: e.Substitution, prover: Prover, guard: Term) -> None:
+        claims = {guess: where(guess) for guess in self.guesses[cycle.counter]}
+        claims = {guess: claim for guess, claim in claims.items() if claim is not e.FALSE}
+        while claims:
+            try:
+                model = prover.find(
+                    guard, e.not_(e.and_(*claims.values())), about=list(claims.values()), work=SECOND / 4
+                )
+                if model is None:
+                    break
+                kept = {guess: claim for guess, claim in claims.items() if model(claim)}
+                if len(kept) == len(claims):
+                    raise Undecided
+                claims = kept
+            except Undecided:
+                claims = {
+                    guess: claim for guess, claim in claims.items() if prover.proves(claim, guard, work=SECOND / 20)
+                }
+                if self.budget.expired():
+                    raise
+                break
+        self.guesses[cycle.counter] = list(claims)
+
+
+def _attached(items: Sequence[Item], invariants: Guesses) -> list[Item]:
+    return [
+        item._replace(invariants=e.conjuncts(e.and_(*invariants[item.counter])), body=_attached(item.body, invariants))
+        if isinstance(item, Cycle)
+        else item
+        for item in items
+    ]
+
+
+def _narrowed(items: list[Item]) -> list[Item]:
+    """Move constant bounds from the invariants into the variables' ranges, where intervals can use them."""
+    changes = {}
+    for place in places(items):
+        for slot in scalars(place.item) if isinstance(place.item, Cycle) else ():
+            assert isinstance(place.item, Cycle)
+            lo, hi = slot.head.lo, slot.head.hi
+            for fact in (fact for fact in place.item.invariants if fact.op == "le"):
+                atoms, constant = e.parts(fact.args[0])
+                if list(atoms) == [slot.head]:
+                    lo, hi = (lo, min(hi, -constant)) if atoms[slot.head] > 0 else (max(lo, constant), hi)
+            if lo <= hi:
+                changes |= {variable: e.var(variable.data, lo, hi) for variable in (slot.head, slot.exit)}
+    return mapped(items, e.Substitution(changes))

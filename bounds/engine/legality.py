@@ -1,0 +1,175 @@
+"""Inputs that meet the assumptions: telling them, and making one from a wish or from part of one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import islice, product
+from math import prod
+
+from bounds import expr as e
+from bounds.engine.ranges import Contradiction, Ranges, Row, rows_of
+from bounds.expr import Table, Term, Valuation
+from bounds.expr.codegen import evaluator
+from bounds.solve.axioms import expanded_size
+from bounds.solve.budget import SECOND, Budget
+from bounds.solve.prover import Model, Prover, Theory, Undecided
+from bounds.solve.quantifiers import Clause, clauses
+
+Cell = tuple[Table, int]
+_MOST_CHECKED = 20_000_000  # instances of one clause
+_MOST_ROUNDS = 60
+_FITS_AN_INDEX = e.signed_range(64)
+
+
+def clamped(table: Table, cells: Iterable[int]) -> list[int]:
+    """The nearest cells within the table's ranges, and within 64 bits."""
+    lows, highs = table.lows or [table.lo] * table.size, table.highs or [table.hi] * table.size
+    least, most = _FITS_AN_INDEX
+    return [int(max(lo, least, min(value, hi, most))) for value, lo, hi in zip(cells, lows, highs)]
+
+
+class Legality:
+    def __init__(self, tables: dict[str, Table], facts: Sequence[Term]) -> None:
+        self.tables, self.facts = tables, facts
+        self.clauses = [clause for fact in facts for clause in clauses(fact)]
+
+    @cached_property
+    def _rows(self) -> dict[Cell, list[Row]]:
+        by_cell: dict[Cell, list[Row]] = {}
+        for row in dict.fromkeys(row for clause in self.clauses for row in rows_of(clause) if len(row.cells) > 1):
+            for table, at, _ in row.cells:
+                by_cell.setdefault((table, at), []).append(row)
+        return by_cell
+
+    @cached_property
+    def _definitions(self) -> list[tuple[Table, int, Callable[..., list[int]]]]:
+        """Cells that an equation gives in terms of other tables, as a dynamic grid often is."""
+        found = []
+        for fact in self.facts:
+            atoms = e.parts(fact.args[0])[0] if fact.op == "eq" else {}
+            for atom in sorted((a for a in atoms if a.op == "cell"), key=lambda a: a.args[0].data.name != "grid"):
+                rest, table = atom - fact.args[0] * atoms[atom], atom.args[0].data
+                if abs(atoms[atom]) == 1 and not e.leaves(*atom.args[1:]) and not e.mentions(rest, atom.args[:1]):
+                    found.append((table, table.position([at.data for at in atom.args[1:]]) or 0, evaluator([rest])))
+                    break
+        return found
+
+    @cached_property
+    def _checks(self) -> list[tuple[Term, Check]]:
+        return [(fact, Check(fact)) for fact in sorted(self.facts, key=expanded_size)]
+
+    @cached_property
+    def check_work(self) -> int:
+        """What checking and repairing one input costs."""
+        instances = sum(min(expanded_size(fact), 20_000) for fact in self.facts)
+        return int(instances + 25 * sum(map(len, self._rows.values())))
+
+    def linked(self, tables: Iterable[Table]) -> list[Table]:
+        """The tables, and all that assumptions tie to them."""
+        found = dict.fromkeys(tables)
+        groups = [[leaf.data for leaf in e.leaves(fact)] for fact in self.facts]
+        for _ in groups:
+            found |= {table: None for group in groups if not found.keys().isdisjoint(group) for table in group}
+        return list(found)
+
+    def holds(self, values: Valuation) -> bool:
+        """For cells that are within their ranges."""
+        return all(check(values) for _, check in self._checks)
+
+    def plainest(self) -> Valuation:
+        """Every cell as near to zero as its range allows. The other assumptions may not hold."""
+        wanted = (table for table in self.tables.values() if table.lows is not None or table.filler)
+        return Valuation({table.name: clamped(table, [0] * table.size) for table in wanted})
+
+    def repaired(
+        self, wish: Valuation, first: Sequence[Table] = (), fixed: dict[Cell, int] | None = None
+    ) -> Valuation | None:
+        """A legal input near `wish`: cell by cell, each takes the nearest value that the earlier ones leave open."""
+        values, ranges, rows = Valuation(dict(wish.cells), wish.instances), Ranges(), self._rows
+        defined = {(table, at) for table, at, _ in self._definitions} - set(fixed or ())
+        try:
+            for (table, at), value in (fixed or {}).items():
+                lows, highs = ranges.of(table)
+                lows[at] = highs[at] = value
+            self._propagate(ranges, list(fixed or ()))
+            for table in dict.fromkeys([*first, *[table for table, _ in (*rows, *(fixed or ()))]]):
+                cells, (lows, highs) = list(values.of(table)), ranges.of(table)
+                for at in range(table.size):
+                    cells[at] = int(max(lows[at], min(cells[at], highs[at])))
+                    if (table, at) in rows and (table, at) not in defined:
+                        lows[at] = highs[at] = cells[at]
+                        for row in rows[table, at]:
+                            ranges.narrow(row)
+                values.cells[table.name] = cells
+        except Contradiction:
+            return None
+        for table, at, compute in self._definitions:
+            cells = list(values.of(table))
+            cells[at] = compute(values)[0]
+            values.cells[table.name] = clamped(table, cells)
+        return values if self.holds(values) else None
+
+    def _propagate(self, ranges: Ranges, worklist: list[Cell]) -> None:
+        for cell in islice(worklist, 20 * len(self._rows) + 1):  # the list grows as it is read
+            for row in self._rows.get(cell, ()):
+                worklist += ranges.narrow(row)
+
+    def from_model(self, model: Model, base: Valuation) -> tuple[Valuation, dict[Cell, int]]:
+        """`base` with the model's cells, and those of them that are entry values. It may not be legal."""
+        values, fixed = base.copy(), {}
+        for table, instance, at, value in model.cells():
+            if self.tables.get(table.name) is table:
+                lo, hi = table.cell_range(at)
+                value = int(max(lo, _FITS_AN_INDEX[0], min(value, hi, _FITS_AN_INDEX[1])))
+                values.set(table, instance, at, value)
+                fixed |= {} if instance else {(table, at): value}
+        return values, fixed
+
+    def completed(self, model: Model, base: Valuation) -> Valuation | None:
+        values, fixed = self.from_model(model, base)
+        return self.repaired(values, fixed=fixed)
+
+    def solution(self, conditions: Sequence[Term], base: Valuation, budget: Budget) -> Valuation | None:
+        """A legal input from a model of the conditions; None if there is no model. Raises `Undecided`.
+
+        The solver sees only the instances of the facts that earlier models broke, so a table costs what is used of it.
+        """
+        prover = Prover(Theory(self.facts, widest=4096), budget, conditions)
+        for _ in range(_MOST_ROUNDS):
+            model = prover.find(work=4 * SECOND)
+            if model is None:
+                return None
+            values, fixed = self.from_model(model, base)
+            legal = values if self.holds(values) else self.repaired(values, fixed=fixed)
+            if legal is not None:
+                return legal
+            broken = [instance for clause in self.clauses for instance in _broken_instances(clause, values)]
+            budget.spend(4 * self.check_work)
+            if not set(broken) - set(prover.conditions):
+                break
+            prover.add(*broken)
+        raise Undecided
+
+
+class Check:
+    def __init__(self, fact: Term) -> None:
+        from bounds.expr.parsing import distinct_table
+
+        self.distinct = distinct_table(fact) if fact.op == "all" else None
+        self.compute = evaluator([fact]) if self.distinct is None and expanded_size(fact) <= _MOST_CHECKED else None
+
+    def __call__(self, values: Valuation) -> bool:
+        """False also for a fact with too many instances to check, so that no doubtful input becomes a witness."""
+        if self.distinct is not None:
+            return len(set(values.of(self.distinct.data))) == self.distinct.data.size
+        return self.compute is not None and bool(self.compute(values)[0])
+
+
+def _broken_instances(clause: Clause, values: Valuation, most: int = 200) -> list[Term]:
+    counts = [int(min(count.hi, _MOST_CHECKED)) for count in clause.counts]
+    if prod(counts) * expanded_size(clause.body) > _MOST_CHECKED // 10:
+        return []
+    holds = evaluator([clause.at(clause.variables)], clause.variables)
+    points = (point for point in product(*map(range, counts)) if not holds(values, *point)[0])
+    return [clause.at([e.const(at) for at in point]) for point in islice(points, most)]

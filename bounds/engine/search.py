@@ -1,0 +1,205 @@
+"""The search for worst inputs: extreme points, then local search on the interpreter, always inside the assumptions."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from math import prod
+
+from bounds.engine.legality import Legality, clamped
+from bounds.expr import Table, Valuation
+from bounds.solve.budget import Budget
+
+Score = Callable[[Valuation, Budget], int | None]  # None for an input that is not legal, or cannot be run
+_FAR = 1 << 20  # what stands for the end of a range that has none
+
+
+def _ends(table: Table) -> tuple[int, int]:
+    return int(table.lo if table.lo > -(1 << 63) else min(-_FAR, table.hi)), int(
+        table.hi if table.hi < 1 << 63 else max(_FAR, table.lo)
+    )
+
+
+def patterns(table: Table, hints: Sequence[int]) -> Iterator[list[int]]:
+    """Contents that tend to be extreme: constant, alternating, and rising slowly or evenly."""
+    (lo, hi), count = _ends(table), table.size
+    base = max(lo, 0)
+    for value in dict.fromkeys((hi, lo, hi - 1, 0, base + 1, *hints)):
+        yield [value] * count
+    if count > 1:
+        yield [*[lo] * (count - 1), hi]
+        yield [base + at for at in range(count)]
+        yield [base + at % 2 for at in range(count)]
+        yield [(lo, hi)[at % 2] for at in range(count)]
+        yield [*[base + at for at in range(count - 1)], hi]
+        for shift in (0, 1):
+            yield [base + (hi - base) * at // (count - 1) + shift for at in range(count)]
+            yield [base + (hi - base + 1) * at // count + shift for at in range(count)]
+        yield [hi - at for at in range(count)]
+        yield [lo, *[hi - count + 1 + at for at in range(1, count)]]
+
+
+class Search:
+    """Raises a score. `best` is always a legal input that has been run."""
+
+    def __init__(
+        self,
+        legality: Legality,
+        tables: Sequence[Table],
+        score: Score,
+        start: Valuation,
+        hints: Sequence[int],
+        budget: Budget,
+    ) -> None:
+        self.legality, self.score, self.hints = legality, score, hints
+        self.tables = sorted(
+            (t for t in legality.linked(tables) if t.lows != t.highs or t.lo < t.hi and t.lows is None),
+            key=lambda t: (t.size > 1, t.name),
+        )
+        self.start = self.best = start
+        self.value = score(start, budget)
+        self.random = random.Random(0)
+        self._patterned = False
+
+    def offer(self, values: Valuation | None, budget: Budget, ties: bool = False) -> bool:
+        value = None if values is None else self.score(values, budget)
+        if values is None or value is None or (self.value is not None and value < self.value + (not ties)):
+            return False
+        improved = self.value is None or value > self.value
+        self.best, self.value = values, value
+        return improved
+
+    def _wish(self, changes: dict[Table, list[int]], budget: Budget, base: Valuation | None = None) -> Valuation | None:
+        """The nearest legal input. Where repair fails, as with a budget on a sum, as many cells change as may."""
+        base = base or self.best
+        changes = {table: clamped(table, cells) for table, cells in changes.items()}
+
+        def attempt(cut: int | None) -> Valuation | None:
+            budget.spend(self.legality.check_work + 3 * sum(table.size for table in changes) + 50)
+            cells = {t.name: new if cut is None else new[:cut] + base.of(t)[cut:] for t, new in changes.items()}
+            return self.legality.repaired(Valuation({**base.cells, **cells}, base.instances), list(changes))
+
+        if all(cells == base.of(table) for table, cells in changes.items()):
+            return None
+        found = attempt(None)
+        good, bad = 0, max(table.size for table in changes) if found is None else 0
+        while bad - good > 1 and not budget.expired():
+            middle = (good + bad) // 2
+            if (partial := attempt(middle)) is None:
+                bad = middle
+            else:
+                good, found = middle, partial
+        return found
+
+    def _done(self, target: float, budget: Budget) -> bool:
+        return not self.tables or budget.expired() or (self.value is not None and self.value >= target)
+
+    def corners(self, target: float, budget: Budget) -> None:
+        """Try every table at its highest, and at its lowest."""
+        for pick in (1, 0):
+            if not self._done(target, budget):
+                self.offer(self._wish({t: [_ends(t)[pick]] * t.size for t in self.tables}, budget, self.start), budget)
+
+    def extremes(self, target: float, budget: Budget) -> None:
+        """Try whole tables at a time: all at once, and then each in turn while that helps."""
+        if self._patterned:
+            return
+        self._patterned = True
+        self.corners(target, budget)
+        improved = True
+        while improved:
+            improved = False
+            for table in self.tables:
+                for cells in patterns(table, self.hints):
+                    if self._done(target, budget):
+                        return
+                    improved |= self.offer(self._wish({table: cells}, budget), budget)
+
+    def climb(self, target: float, budget: Budget, patience: int = 400) -> None:
+        """Change a few cells at a time. Moves that tie are taken, to cross plateaus."""
+        idle = 0
+        while idle < patience and not self._done(target, budget):
+            table = self.random.choice(self.tables)
+            idle = 0 if self.offer(self._wish({table: self._moved(table)}, budget), budget, ties=True) else idle + 1
+            budget.spend(100)
+
+    def _moved(self, table: Table) -> list[int]:
+        choose, cells, (lo, hi) = self.random, list(self.best.of(table)), _ends(table)
+        at = choose.choice((0, len(cells) - 1)) if choose.random() < 0.1 else choose.randrange(len(cells))
+        end = choose.choice((at + 1, at + 1, at + 1, len(cells), choose.randint(at + 1, len(cells))))
+        step = choose.choice((1, -1)) * choose.choice((1, 1, 2, 1 << choose.randrange(max(1, (hi - lo).bit_length()))))
+        value = choose.choice((lo, hi, choose.randint(lo, hi), cells[at - 1] + step, choose.choice([0, *self.hints])))
+        if choose.random() < 0.5:
+            cells[at:end] = [old + step for old in cells[at:end]]
+        else:
+            cells[at:end] = [value] * (end - at)
+        if choose.random() < 0.2:  # keeps a sum as it was
+            cells[choose.randrange(len(cells))] -= sum(cells) - sum(self.best.of(table))
+        return cells
+
+    def points(self) -> float:
+        """How many inputs there are, before the assumptions that tie cells together."""
+        if sum(table.size for table in self.tables) > 64:
+            return float("inf")
+        return prod(
+            float(min(hi - lo + 1, 1 << 14) ** (1 if hi - lo < 1 << 14 else 4))
+            for t in self.tables
+            for lo, hi in map(t.cell_range, range(t.size))
+        )
+
+    def everything(self) -> Iterator[Valuation]:
+        """Every legal input, as far as the score can tell them apart."""
+        spaces = [
+            product(*[range(int(lo), int(hi) + 1) for lo, hi in map(t.cell_range, range(t.size))]) for t in self.tables
+        ]
+        for contents in product(*spaces):
+            values = Valuation({**self.start.cells, **{t.name: list(cells) for t, cells in zip(self.tables, contents)}})
+            if self.legality.holds(values):
+                yield values
+
+
+def shrunk(
+    values: Valuation, plain: Valuation, legality: Legality, keeps: Callable[[Valuation], bool], budget: Budget
+) -> Valuation:
+    """A smaller and plainer input for which `keeps` is still true."""
+
+    def take(candidate: Valuation) -> bool:
+        nonlocal values
+        budget.spend(legality.check_work + 100)
+        if budget.expired() or not legality.holds(candidate) or not keeps(candidate):
+            return False
+        values = candidate
+        return True
+
+    def change(table: Table, cells: Sequence[int]) -> bool:
+        cells = clamped(table, cells)
+        return cells == values.of(table) or take(values.replace(table, cells))
+
+    for name in list(values.instances):
+        table, others = legality.tables[name], {key: by for key, by in values.instances.items() if key != name}
+        for cells in (values.of(table), *list(values.instances[name].values())[:2]):
+            if take(Valuation({**values.cells, name: cells}, others)):
+                break
+    for table in (legality.tables[name] for name in sorted(values.cells)):
+        simple = plain.of(table)
+        if change(table, simple):
+            continue
+        uniform = change(table, [max(values.of(table), key=abs)] * table.size)
+        width = table.size // 2 if not uniform or table.size <= 8 else 0
+        while width and table.size <= 64 * width and not budget.expired():
+            for start in range(0, table.size, width):
+                cells = values.of(table)
+                change(table, [*cells[:start], *simple[start : start + width], *cells[start + width :]])
+            width = (width + 1) // 2 if width > 1 else 0
+        for old in sorted(set(values.of(table)), key=abs)[:16]:
+            cells, near, far = values.of(table), 0, old
+            if old and not change(table, [0 if value == old else value for value in cells]):
+                if old < 0 and change(table, [-value if value == old else value for value in cells]):
+                    far = -old
+                while abs(far - near) > 1 and not budget.expired():
+                    middle = (near + far) // 2 if abs(far) < 4 * abs(near) + 4 else near * 2 + (1 if far > 0 else -1)
+                    near, far = (
+                        (near, middle) if change(table, [middle if v == old else v for v in cells]) else (middle, far)
+                    )
+    return values

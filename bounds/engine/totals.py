@@ -1,0 +1,269 @@
+"""Bounds on the sum of some amounts over a whole run, by the cheapest method that closes the gap to a witness."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from bounds import expr as e
+from bounds.engine import folding
+from bounds.engine.features import LEVELS
+from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.invariants import refined
+from bounds.engine.potentials import potential_bound
+from bounds.engine.recurrences import solved
+from bounds.engine.search import Search
+from bounds.engine.slicing import sliced
+from bounds.engine.summary import Cycle, Event, Given, Item, all_terms, cycles, known_after, summarise
+from bounds.engine.unrolling import unrolled
+from bounds.engine.world import World
+from bounds.expr import INF, Limit, Term, Valuation
+from bounds.expr.codegen import Code
+from bounds.model.program import Probe, Statement
+from bounds.solve.budget import SECOND, Budget
+from bounds.solve.prover import Prover
+
+Tags = Collection[Any]
+_SHORT, _LONG = 1500, 40_000  # terms of an unrolled program
+
+
+class Totals:
+    """A sliced program whose probes each carry one amount, which is never negative."""
+
+    def __init__(self, world: World, statements: list[Statement], budget: Budget) -> None:
+        self.world, self.statements, self.budget = world, statements, budget
+
+    @cached_property
+    def plain(self) -> list[Item]:
+        return solved(summarise(self.statements))
+
+    @cached_property
+    def summary(self) -> list[Item]:
+        if not any(leaf.op == "table" for leaf in e.leaves(*all_terms(self.plain))) and not any(
+            c.results() for c in cycles(self.plain)
+        ):
+            return self.plain
+        return refined(self.plain, self.world.theory, self.budget.share(8 * SECOND))
+
+    @cached_property
+    def _by_tag(self) -> Interpreter:
+        def translate(code: Code, probe: Probe) -> None:
+            code.line(f"state[{code.hold(probe.tag)}] += {code.value(probe.terms[0])}")
+
+        return Interpreter(self.statements, translate)
+
+    def amounts(self, values: Valuation) -> dict[Any, int] | None:
+        """The total of each tag on an input, or None if the whole program cannot be run on it."""
+        found: dict[Any, int] = defaultdict(int)
+        try:
+            self._by_tag.run(values, found, 4 * WITNESS_STEPS, self.budget)
+        except (Broken, TooLong):
+            return None
+        return found
+
+
+class Total:
+    """The sum over some tags. `sign` is 1 to bound it from above, and -1 to bound its negative, which is its minimum."""
+
+    def __init__(self, totals: Totals, tags: Tags, sign: int = 1, parts: Sequence[Tags] = ()) -> None:
+        self.totals, self.world, self.tags, self.sign = totals, totals.world, tags, sign
+        self.budget = totals.budget
+        self.parts = [part for part in parts if part] if len(parts) > 1 else []
+        self.proved: Limit = 0 if sign < 0 else INF
+        self.unrolls = False  # whether the program is short enough to unroll cheaply
+        self.part_bounds: dict[int, Limit] = {}
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        def keep(probe: Any) -> list[Statement]:
+            return [Probe(None, probe.terms)] if probe.tag in self.tags else []
+
+        return sliced(self.totals.statements, keep)
+
+    @cached_property
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(
+            self.statements, lambda code, probe: code.line(f"state[0] += {code.value(probe.terms[0])}"), add_up=True
+        )
+
+    def score(self, values: Valuation, budget: Budget) -> int | None:
+        total = [0]
+        try:
+            self._interpreter.run(values, total, WITNESS_STEPS, budget)
+        except (Broken, TooLong):
+            return None
+        finally:
+            budget.spend(self._interpreter.work)
+        return total[0] * self.sign
+
+    @cached_property
+    def search(self) -> Search:
+        return self.world.search(self.statements, self.score, self.budget)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return folding.selected(self.totals.summary, dict.fromkeys(self.tags, 1))
+
+    @cached_property
+    def formula(self) -> Term | None:
+        budget = self.budget.reserve(SECOND / 2) if self.sign > 0 else self.budget
+        return folding.formula(self.items, Prover(self.world.theory, budget))
+
+    @property
+    def closed(self) -> bool:
+        return self.search.value is not None and self.search.value >= self.proved
+
+    def bound_by_intervals(self) -> None:
+        self.proved = min(self.proved, _highest(folding.interval(self.items), self.sign))
+
+    def tighten(self, budget: Budget, formula: Term | None = None) -> None:
+        """Work on the gap until it closes, the methods run out, or the budget does."""
+        self.budget = budget
+        self.bound_by_intervals()
+        for activity in self._methods(budget, formula):
+            if self.closed or budget.expired():
+                break
+            budget.report(activity)
+
+    def _explore(self, work: float, patience: int = 0) -> None:
+        budget = self.budget.share(work)
+        self.search.extremes(self.proved, budget)
+        self.search.climb(self.proved, budget, patience)
+
+    def _methods(self, budget: Budget, formula: Term | None) -> Iterator[str]:
+        """Each method runs after the name that is yielded for it, unless the gap has closed."""
+        world, search, whole = self.world, self.search, budget.work
+        if not search.tables and search.value is not None:
+            self.proved = search.value
+        if formula is not None:
+            self.proved = min(self.proved, (formula * self.sign).hi)
+        yield "trying extreme inputs"
+        self._explore(whole / 20)
+        yield "trying every input"
+        self._enumerate(min(whole / 4, SECOND))
+        yield "summing loops"
+        items = folding.pruned(
+            _signed(folding.folded(self.items, Prover(world.theory, budget.share(whole / 20)), False), self.sign)
+        )
+        self.proved = min(self.proved, folding.interval(items)[1])
+        if not any(isinstance(item, Cycle) and folding.has_events(item.body) for item in items):
+            yield "maximising the total"
+            self._maximise(folding.amount(items), items, budget.share(whole / 4))
+        elif formula is not None:
+            yield "maximising the formula"
+            givens = [
+                item for item in items if isinstance(item, Given) and not e.mentions(item.condition, _results(items))
+            ]
+            self._maximise(formula * self.sign, givens, budget.share(min(whole / 20, SECOND / 2)))
+        yield "unrolling"
+        self._unroll(items, _SHORT, budget.share(min(whole / 10, SECOND / 2)))
+        yield "searching for a worse input"
+        self._explore(whole / 100, patience=60)
+        for level in range(LEVELS if self.sign > 0 else 1):
+            yield "looking for a potential function"
+            self._amortise(items, level, budget.share(budget.work / (4 if level < LEVELS - 1 else 2)))
+        yield "searching for a worse input"
+        self._explore(budget.work / 4, patience=1500)
+        yield "unrolling further"
+        self._unroll(items, _LONG, budget.share(min(budget.work, 5 * SECOND)))
+
+    def _enumerate(self, work: float) -> None:
+        search = self.search
+        instanced = any(
+            part.op == "instance" or (part.op == "cell" and e.subscripts(part)[0])
+            for part in e.walk(all_terms(self.totals.plain))
+        )
+        if (
+            instanced
+            or self.world.doubtful
+            or search.points() * (self._interpreter.work + self.world.legality.check_work + 30) > work
+        ):
+            return
+        best: Limit = -INF
+        for values in search.everything():
+            try:
+                total = [0]
+                self._interpreter.run(values, total, WITNESS_STEPS, self.budget)
+            except Broken:
+                continue
+            except TooLong:
+                return
+            self.budget.spend(self._interpreter.work)
+            if self.budget.expired():
+                return
+            if total[0] * self.sign > best:
+                best = total[0] * self.sign
+                search.offer(values, self.budget)
+        self.proved = min(self.proved, best) if best > -INF else self.proved
+
+    def _maximise(self, term: Term, items: Sequence[Item], budget: Budget, wide: bool = False) -> None:
+        prover = Prover(self.world.wide_theory if wide else self.world.theory, budget, map(known_after, items))
+        proved = self.world.tightened(self.search, self.proved, term, prover, work=budget.work)
+        self.proved = proved if proved > -INF else self.proved
+
+    def _unroll(self, items: Sequence[Item], limit: int, budget: Budget) -> None:
+        flat = unrolled(items, self.world.theory, budget, limit) if cycles(items) else None
+        if flat is not None:
+            self.unrolls |= limit == _SHORT
+            self._maximise(folding.amount(flat), flat, budget, wide=True)
+
+    def _amortise(self, items: list[Item], level: int, budget: Budget) -> None:
+        """The whole at the lowest level; then its parts, which have smaller potentials, one by one."""
+        theory, reached = self.world.theory, self.search.value or 0
+        if not any(isinstance(item, Cycle) and folding.has_events(item.body) for item in items):
+            return
+        if level == 0 or not self.parts:
+            found = self._potential(
+                items, level, reached, self.proved, budget.share(budget.work / (4 if self.parts else 1))
+            )
+            self.proved = self.proved if found is None else found
+        if not self.parts or self.closed or (amounts := self.totals.amounts(self.search.best)) is None:
+            return
+        for at, tags in enumerate(self.parts):
+            own = folding.selected(self.totals.summary, dict.fromkeys(tags, 1))
+            reached = sum(amounts[tag] for tag in tags) * self.sign
+            bound = self.part_bounds.setdefault(at, _highest(folding.interval(own), self.sign))
+            if bound > reached:
+                share = budget.share(budget.work / min(2, len(self.parts) - at))
+                own = folding.pruned(_signed(folding.folded(own, Prover(theory, share), False), self.sign))
+                found = self._potential(own, level, reached, bound, share)
+                self.part_bounds[at] = bound if found is None else found
+        self.proved = min(self.proved, sum(self.part_bounds.values()))
+
+    def _potential(self, items: list[Item], level: int, reached: int, ceiling: Limit, budget: Budget) -> int | None:
+        theory, related = self.world.theory, self.totals.summary
+        found = potential_bound(items, theory, budget, level, reached, ceiling, related, endless=self.sign > 0)
+        if found is None or found <= reached or self.sign < 0:
+            return found
+        # Rates are fractions, but trips are whole: a rounded limit on a cycle's trips can lower the bound.
+        limits = {}
+        for cycle in (cycle for cycle in cycles(items) if folding.has_events(cycle.body)):
+            most = potential_bound(folding.pruned(_counting(items, cycle)), theory, budget, 0, 0, INF)
+            limits |= {} if most is None else {cycle.counter: most}
+        return potential_bound(items, theory, budget, level, reached, found, related, limits) or found
+
+
+def _results(items: Sequence[Item]) -> set[Term]:
+    return {result for cycle in cycles(items) for result in cycle.results()}
+
+
+def _highest(interval: tuple[Limit, Limit], sign: int) -> Limit:
+    return interval[1] if sign > 0 else -interval[0]
+
+
+def _signed(items: Sequence[Item], sign: int) -> list[Item]:
+    return list(items) if sign > 0 else folding.selected(items, {None: -1})
+
+
+def _counting(items: Sequence[Item], counted: Cycle) -> list[Item]:
+    """The summary with one event, which counts the trips of a cycle."""
+    tick = [Event(None, e.TRUE, (e.ONE,))]
+    return [
+        item._replace(body=[*(tick if item is counted else ()), *_counting(item.body, counted)])
+        if isinstance(item, Cycle)
+        else item
+        for item in items
+        if not isinstance(item, Event)
+    ]

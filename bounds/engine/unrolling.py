@@ -1,0 +1,84 @@
+"""Unrolling a summary, which leaves no state and so loses nothing. It is the fallback for short loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bounds import expr as e
+from bounds.engine.summary import Cycle, Event, Given, Item
+from bounds.expr import INF, Term
+from bounds.solve.budget import Budget
+from bounds.solve.prover import Prover, Theory
+
+_WORK_PER_TERM = 40
+_TRIPS_TAKEN_ON_TRUST = 16  # past this, the solver is asked whether a loop can really go on
+
+
+class TooLarge(Exception):
+    pass
+
+
+def unrolled(
+    items: Sequence[Item], theory: Theory, budget: Budget, limit: int, most_trips: float = INF
+) -> list[Item] | None:
+    """Events and givens alone, or None if that takes more than about `limit` terms.
+
+    With `most_trips`, runs in which a loop makes more trips are left out: that serves to find inputs, never to prove.
+    """
+    unroller = _Unroller(Prover(theory, budget), limit, most_trips)
+    try:
+        unroller.scope(items, {}, e.TRUE)
+    except TooLarge:
+        return None
+    return unroller.flat
+
+
+class _Unroller:
+    def __init__(self, prover: Prover, limit: int, most_trips: float) -> None:
+        self.prover, self.left, self.most_trips = prover, limit, most_trips
+        self.flat: list[Item] = []
+
+    def scope(self, items: Sequence[Item], values: dict[Term, Term], alive: Term) -> e.Substitution:
+        now = e.Substitution(values)
+        for item in items:
+            if isinstance(item, Given):
+                self.flat.append(Given(e.implies(alive, now(item.condition))))
+                continue
+            guard = e.and_(alive, now(item.guard))
+            if isinstance(item, Cycle):
+                results = self._cycle(item, now, guard)
+                values.update(results)
+                now.done.update(results)
+            elif guard is not e.FALSE:
+                self.flat.append(Event(item.tag, guard, tuple(map(now, item.terms))))
+        return now
+
+    def _cycle(self, cycle: Cycle, outer: e.Substitution, guard: Term) -> dict[Term, Term]:
+        """Each trip starts from the state that it has if it runs at all, so only the results need choices."""
+        state = [outer(slot.entry) for slot in cycle.slots]
+        trips = outer(cycle.trips) if cycle.counted else None
+        if trips is not None and trips.lo > self.left:
+            raise TooLarge
+        results, count, running, turn = list(state), e.ZERO, e.TRUE, 0
+        while turn <= cycle.counter.hi:
+            values = {**outer.mapping, **cycle.state(e.const(turn), state)}
+            running = e.lt(turn, trips) if trips is not None else e.and_(running, e.substitute(cycle.going, values))
+            alive = e.and_(guard, running)
+            doubtful = turn >= 2 if trips is None else turn >= _TRIPS_TAKEN_ON_TRUST and turn >= trips.lo
+            if alive is e.FALSE or (doubtful and running is not e.TRUE and self.prover.proves(e.not_(alive))):
+                break
+            if turn >= self.most_trips and running is not e.TRUE:
+                self.flat.append(Given(e.not_(alive)))
+                break
+            end = self.scope(cycle.body, values, alive)
+            state = [end(slot.next) for slot in cycle.slots]
+            results = [(e.either if e.is_state(new) else e.ite)(running, new, old) for new, old in zip(state, results)]
+            count, turn = count + running, turn + 1
+            self._charge(len(end.done) - len(values) + 1)
+        return dict(zip(cycle.results(), [*results, count]))
+
+    def _charge(self, terms: int) -> None:
+        self.left -= terms
+        self.prover.budget.spend(terms * _WORK_PER_TERM)
+        if self.left < 0 or self.prover.budget.expired():
+            raise TooLarge
