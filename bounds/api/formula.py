@@ -60,7 +60,7 @@ class Formula:
         return to_isl(self._term, self._names)
 
     def affine_map(self) -> tuple[str, str, tuple[str, ...]] | None:
-        """`(kind, map, operands)` for an `affine.apply`, `affine.min` or `affine.max`, or None if it has no such form."""
+        """`(kind, map, operands)` for an `affine.apply`, `affine.min` or `affine.max`; None if there is none."""
         from bounds.solve.convert import to_affine_map
 
         found = to_affine_map(self._term)

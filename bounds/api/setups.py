@@ -81,7 +81,8 @@ def distributed(given: Setup, functions: Sequence[tuple[Function, Setup]]) -> li
                 except InputError as error:
                     errors.append(error)
                 else:
-                    parts[at] = parts[at]._replace(**{field: (*getattr(parts[at], field), item)})
+                    grown: dict[str, Any] = {field: (*getattr(parts[at], field), item)}
+                    parts[at] = parts[at]._replace(**grown)
             if len(errors) == len(functions):
                 raise next((error for error in errors if "did you mean" in error.cause), errors[0])
     return parts

@@ -80,7 +80,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def _separate(words: list[str], takes_value: dict[str, bool], parser: _Parser) -> tuple[list[str], list[str]]:
     """The flags with their values, and the rest. An expression may start with a minus, which argparse cannot take."""
-    flagged, positional = [], []
+    flagged: list[str] = []
+    positional: list[str] = []
     remaining = iter(words)
     for word in remaining:
         flag = word.partition("=")[0]

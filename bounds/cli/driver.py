@@ -50,7 +50,7 @@ def _run(words: Sequence[str], started: float) -> int:
     progress = terminal.Progress(started)
     clock = Clock(None if options.timeout is None else started + options.timeout, options.effort, progress)
     paths = options.files if COMMANDS[options.command].files.endswith("...") else options.files[:1]
-    replies = []
+    replies: list[Reply] = []
     clock.install()
     try:
         for path, reply in zip(paths, _replies(options, setup, paths, clock)):

@@ -35,10 +35,11 @@ def run(job: Job) -> Outcome:
     path = job.options.input
     data = {} if path is None else read_json(path)
     subject = job.subject()
-    subject.validate(job.budget)  # so that an error below which names no place is the input's
     try:
         found = run(subject, data, job.budget)
     except InputError as error:
+        subject.program()  # these two raise if the fault is in the options, and not in the input
+        subject.validate(job.budget)
         raise error if error.file or path is None else InputError(str(error), path) from None
     counted = found.explicit_bytes is not None and found.pipeline_bytes is not None
     return Outcome(

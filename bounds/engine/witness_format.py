@@ -133,7 +133,8 @@ def _plain(value: Any) -> Any:
 
 def cells_of(key: str, value: Any, table: Table) -> list[int]:
     """A number, nested lists, a flat list or an array, as the cells of `table`, each within the table's limits."""
-    level, shape = [_plain(value)], []
+    level = [_plain(value)]
+    shape: list[int] = []
     while level and isinstance(level[0], list | tuple) and len(shape) <= len(table.shape) + 1:
         shape.append(len(level[0]))
         if not all(isinstance(row, list | tuple) and len(row) == shape[-1] for row in level):

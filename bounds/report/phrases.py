@@ -78,14 +78,15 @@ def assume_flag(assumption: str) -> str:
 
 
 def inputs(witness: Witness, names: Mapping[str, str], first: Sequence[str] = ()) -> list[str]:
-    """One short line for each input that is not zero, or that is among `first`, the user's names of those that matter."""
+    """One short line for each input that is not zero, or that `first` names as one that matters."""
     named = {names.get(key, key): value for key, value in witness.items()}
-    shown = [name for name in first if name in named]
-    shown += [name for name, value in named.items() if name not in shown and not _is_zero(value)]
+    shown = [name for name in dict.fromkeys(cell.partition("[")[0] for cell in first) if name in named]
+    others = [name for name, value in named.items() if name not in shown and not _is_zero(value)]
+    shown += [name for name in others if name != "grid"] + ["grid"] * ("grid" in others and not first)
     lines = [f"{name} = {_shortened(_cells(named[name]))}" for name in shown[:_MOST_RUNS]]
     if len(shown) > len(lines):
         return [*lines, f"and {len(shown) - len(lines)} more (see --json)"]
-    return lines or ["all inputs zero"]
+    return lines or ["all zero"]
 
 
 def _is_zero(value: Any) -> bool:
