@@ -32,6 +32,13 @@ COMMANDS = {
     ),
     "trips": Command("loops", "how often each loop runs"),
     "check": Command("safety", "whether every input is in bounds, free of races and balanced"),
+    "overlap": Command(
+        "slices",
+        "whether two slices share an element: views, or DMA ends such as 40:source",
+        option("--across", action="store_true", help="compare different iterations and grid steps, not the same one"),
+        option("--loop", metavar="NAME", help="compare different trips of this loop alone, such as %%i or grid[0]"),
+        operands=("A", "B"),
+    ),
     "run": Command(
         "safety",
         "what one input does",
