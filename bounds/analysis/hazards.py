@@ -67,6 +67,7 @@ class Hazards:
         every = [touch for effect in self.effects for touch in touches(effect)]
         self.filled = {touch.memory for touch in every if touch.writes and touch.semaphore}  # by a DMA
         self.drained = {t.memory for t in every if not t.writes and t.semaphore} & {t.memory for t in every if t.writes}
+        self.remote = any(isinstance(effect, Copy | Signal) and effect.remote for effect in self.effects)
         parallel = zip(self.program.indices, subject.function.parallel)
         self.point = tuple(index for index, is_parallel in parallel if is_parallel and index.op != "const")
 
