@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import time
@@ -51,8 +52,7 @@ def _run(words: Sequence[str], started: float) -> int:
     clock = Clock(None if options.timeout is None else started + options.timeout, options.effort, progress)
     paths = options.files if COMMANDS[options.command].files.endswith("...") else options.files[:1]
     replies: list[Reply] = []
-    clock.install()
-    try:
+    with clock.installed():
         for path, reply in zip(paths, _replies(options, setup, paths, clock)):
             progress.clear()
             if len(paths) > 1 and not options.json:
@@ -61,8 +61,6 @@ def _run(words: Sequence[str], started: float) -> int:
             _complain(reply)
             _print(reply.text)
             replies.append(reply)
-    finally:
-        clock.uninstall()
     if options.json:
         _print_json(paths, replies)
     return worst(reply.status for reply in replies)
@@ -76,8 +74,6 @@ def _replies(options: Namespace, setup: Setup, paths: list[str], clock: Clock) -
         return
     for at, path in enumerate(paths):
         if at:
-            import gc
-
             gc.collect()
         yield answer(options, setup, path, clock)
 
@@ -86,16 +82,13 @@ def answer(options: Namespace, setup: Setup, path: str, clock: Clock) -> Reply:
     job = None
     try:
         module = __import__(f"bounds.cli.{COMMANDS[options.command].module}", fromlist=[options.command])
-        try:
-            job = Job(options, setup, path, clock.start())
+        with clock.budget() as budget:
+            job = Job(options, setup, path, budget)
             outcome = getattr(module, options.command)(job)
-        finally:
-            clock.finish()
         if options.json:
             return Reply(outcome.status, json=outcome.json())
         return Reply(outcome.status, text=render(outcome.text(), terminal.wants_colour(sys.stdout)) + "\n")
     except Stopped:
-        clock.finish()
         reason = f"{clock.reason} before anything was proved"
         nothing = job.unanswered(reason) if options.json and job and job.unanswered else None
         return Reply(UNKNOWN, json=nothing, problem=f"{path}: {reason}")

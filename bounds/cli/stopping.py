@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import _signal as signal  # type: ignore[import-not-found]  # `signal` builds enums, which takes a millisecond
+import _thread
 import os
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from bounds.solve.budget import DEFAULT_WORK, Budget
 
@@ -25,39 +28,54 @@ class Clock:
         self.interrupted = False
         self.on_interrupt: Callable[[bool], None] | None = None  # told whether this is the second one
         self._budget: Budget | None = None
-        self._handlers: dict[int, object] = {}
-
-    def install(self, interrupt: int = signal.SIGINT) -> None:
-        for number, handler in ((interrupt, self._interrupt), (signal.SIGALRM, self._alarm)):
-            self._handlers[number] = signal.signal(number, handler)
-
-    def uninstall(self) -> None:
-        self.finish()
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
-
-    def start(self) -> Budget:
-        left = None if self.deadline is None else self.deadline - time.monotonic()
-        self._budget = budget = Budget(int(DEFAULT_WORK * self.effort), left, self.progress)
-        if self.interrupted or (left is not None and left + GRACE <= 0):
-            raise Stopped
-        if left is not None:
-            self._arm(left + GRACE)
-        return budget
-
-    def finish(self) -> None:
-        self._budget = None
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        self._overdue = False
+        self._interrupt_signal = signal.SIGINT
 
     @property
     def reason(self) -> str:
-        return "interrupted" if self.interrupted else "the time allowed by --timeout ran out"
+        return "Ctrl-C came" if self.interrupted else "--timeout ran out"
+
+    @contextmanager
+    def installed(self, interrupt: signal.Signals = signal.SIGINT) -> Iterator[None]:
+        self._interrupt_signal = interrupt
+        before: dict[int, Any] = {
+            interrupt: signal.signal(interrupt, self._interrupt),
+            signal.SIGALRM: signal.signal(signal.SIGALRM, self._alarm),
+        }
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    @contextmanager
+    def budget(self) -> Iterator[Budget]:
+        """A budget for one file. `Stopped` is raised in the block if it outlasts the budget by the grace."""
+        left = None if self.deadline is None else self.deadline - time.monotonic()
+        budget = Budget(int(DEFAULT_WORK * self.effort), left, self.progress)
+        self._overdue = False
+        with _listening(self._interrupt_signal, budget):
+            try:
+                self._budget = budget
+                if self.interrupted or (left is not None and left + GRACE <= 0):  # an earlier file took all the time
+                    raise Stopped
+                if left is not None:
+                    self._arm(left + GRACE)
+                yield budget
+            except Exception:
+                if self._overdue:  # ctypes turns whatever is raised inside a call into an error of its own
+                    raise Stopped from None
+                raise
+            finally:
+                self._budget = None
+                signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _arm(self, seconds: float) -> None:
-        signal.setitimer(signal.ITIMER_REAL, seconds, 0.1)  # again and again, since a finaliser swallows exceptions
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.1), 0.1)  # it repeats: finalisers swallow exceptions
 
     def _alarm(self, number: int, frame: object) -> None:
         if self._budget is not None:
+            self._overdue = True
             raise Stopped
 
     def _interrupt(self, number: int, frame: object) -> None:
@@ -69,3 +87,24 @@ class Clock:
         if self._budget is not None:
             self._budget.interrupt()
             self._arm(GRACE)
+
+
+@contextmanager
+def _listening(interrupt: int, budget: Budget) -> Iterator[None]:
+    """Python runs no signal handler while a solver works, so a thread hears the signal and stops the solver."""
+    reading, writing = os.pipe()
+
+    def listen() -> None:
+        while heard := os.read(reading, 64):
+            if interrupt in heard:
+                budget.interrupt()
+        os.close(reading)
+
+    os.set_blocking(writing, False)
+    before = signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+    try:
+        _thread.start_new_thread(listen, ())
+        yield
+    finally:
+        signal.set_wakeup_fd(before)
+        os.close(writing)

@@ -68,7 +68,8 @@ def _received(connection: Connection, worker: BaseProcess, path: str) -> Reply:
 
 def _work(options: Namespace, setup: Setup, path: str, clock: Clock, connection: Connection) -> None:
     clock.progress = clock.on_interrupt = None
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    clock.install(_RELAYED_INTERRUPT)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [_RELAYED_INTERRUPT])
-    connection.send(answer(options, setup, path, clock))
+    for number in (signal.SIGINT, _RELAYED_INTERRUPT):
+        signal.signal(number, signal.SIG_IGN)
+    with clock.installed(_RELAYED_INTERRUPT):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [_RELAYED_INTERRUPT])
+        connection.send(answer(options, setup, path, clock))

@@ -29,7 +29,7 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
         *formula,
         *explanation(total, names, "worst input" if total.exact else "best found"),
         *labelled("slack", [*map(_slack, found.slack[:most]), _more(len(found.slack), most, "place")]),
-        *_sites(found.sites, most),
+        *_sites(found, most),
         *_breakdown("direction", found.by_direction, None),
         *_breakdown("buffer", found.by_buffer, most),
         *notes(found.notes),
@@ -78,9 +78,15 @@ def _summed(limits: Sequence[int | None]) -> int | None:
     return None if None in limits else sum(limit or 0 for limit in limits)
 
 
-def _sites(sites: Sequence[Site], most: int | None) -> list[Line]:
-    groups = [[site] for site in sites] if most is None else _folded(sites)
-    weighed = [(_summed([site.bytes.max for site in group]), group) for group in groups]
+def _most_moved(group: Sequence[Site], found: Traffic) -> int | None:
+    """Sites may not all reach their maxima at once, and then their buffers' bounds are lower than the sum."""
+    buffers = [found.by_buffer[name].max for name in (group[0].source, group[0].target) if name in found.by_buffer]
+    return min([_summed([site.bytes.max for site in group]), *buffers], key=_weight)
+
+
+def _sites(found: Traffic, most: int | None) -> list[Line]:
+    groups = [[site] for site in found.sites] if most is None else _folded(found.sites)
+    weighed = [(_most_moved(group, found), group) for group in groups]
     rows: list[list[Piece]] = []
     for moved, group in sorted(weighed, key=lambda pair: -_weight(pair[0]))[:most]:
         site, lines = group[0], phrases.line_list([site.place.line for site in group])
@@ -91,12 +97,12 @@ def _sites(sites: Sequence[Site], most: int | None) -> list[Line]:
                 *_size_cells(moved),
                 copies,
                 phrases.span(site.size.min, site.size.max),
-                f"{site.source} -> {site.target}",
+                site.source if site.source == site.target else f"{site.source} -> {site.target}",
                 (site.direction, "dim"),
                 phrases.python_line(site.place),
             ]
         )
-    titles = "line", "most bytes", "", "copies", "bytes each", "from -> to", "", "source"
+    titles = "line", "most bytes", "", "copies", "bytes each", "buffers", "", "source"
     more = _more(len(groups), most, "row")
     return ["", *headed(titles, rows, right=(1, 2, 3, 4)), *([f"  {more}"] if more else [])] if rows else []
 

@@ -1,0 +1,30 @@
+"""Files that release 0.1 read or wrote. Every later release must open them: add to stored/, and change nothing."""
+
+import json
+from pathlib import Path
+
+STORED = Path(__file__).parent / "stored"
+KERNEL = STORED / "kernel.mlir", "--name", "arg1=lengths", "--assume-file", STORED / "assumptions.txt", "--json"
+PAGE = 32768
+
+
+def keys(data, path=""):
+    if isinstance(data, list):
+        return {key for item in data for key in keys(item, path + "[]")}
+    if isinstance(data, dict) and not path.endswith("witness"):
+        return {key for name, item in data.items() for key in (f"{path}.{name}", *keys(item, f"{path}.{name}"))}
+    return set()
+
+
+def test_an_assumption_file(cli):
+    # Four pages hold one row each, and the other 1020 rows fill 15 more.
+    assert cli("dma", *KERNEL).json["explicit"]["max"] == 19 * PAGE
+
+
+def test_a_witness(cli):
+    assert cli("run", *KERNEL, "--input", STORED / "witness.json").json["explicit_bytes"] == (8 + 2 + 1) * PAGE
+
+
+def test_a_result_replays_and_no_key_is_lost(cli):
+    assert cli("run", *KERNEL, "--input", STORED / "dma.json").json["explicit_bytes"] == 19 * PAGE
+    assert keys(json.loads((STORED / "dma.json").read_text())) <= keys(cli("dma", *KERNEL).json)
