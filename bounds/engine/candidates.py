@@ -12,7 +12,8 @@ from bounds.expr import Term
 
 _PLAUSIBLE = 1 << 30  # a limit past this comes from a type, not from the program
 _MOST_CONSTANTS = 8
-_MOST_TESTS = 24
+_MOST_TESTS = 12
+_LARGEST_TEST = 12  # nodes
 _MOST_PAIRED = 6
 
 
@@ -122,11 +123,13 @@ def _rates(cycle: Cycle, drifts: dict[Term, Term]) -> Iterator[Term]:
             if modulus > 1:
                 yield e.eq((moved - cycle.turn * residue) % modulus, 0)
             yield from (e.le(moved, cycle.turn), e.ge(moved, -cycle.turn))
-            yield from (e.le(value, cycle.turn + first(value)), e.eq(moved % 2, cycle.turn % 2))
+            if cycle.at_next()(value) in (1 - value, e.le(value, 0), e.eq(value, 0)):  # the slot of a double buffer
+                yield e.eq(moved % 2, cycle.turn % 2)
     for test in e.conjuncts(without_wraps(cycle.going)):
-        if not cycle.counted and test.op == "le" and 0 < (step := _step(test.args[0], cycle, drifts)).hi < _PLAUSIBLE:
+        if not cycle.counted and test.op == "le" and e.mentions(test, heads) and 0 < (step := _step(test.args[0], cycle, drifts)).hi < _PLAUSIBLE:
             yield e.le(test.args[0], int(step.hi))
-            yield e.le(test.args[0], e.maximum(first(test.args[0]), int(step.hi)))
+            if first(test.args[0]).hi > step.hi:
+                yield e.or_(e.le(cycle.turn, 0), e.le(test.args[0], int(step.hi)))
 
 
 def _tests(cycle: Cycle) -> Iterator[Term]:
@@ -135,7 +138,7 @@ def _tests(cycle: Cycle) -> Iterator[Term]:
     terms = lifted(cycle.body, [cycle.going, *[slot.next for slot in scalars(cycle)]])
     relevant, at_turn = e.dependents(terms, heads), e.Substitution({cycle.counter: cycle.turn})
     tests = [part for part in e.walk(reversed(terms)) if part in relevant and part.op in ("le", "eq")]
-    for test in sorted(tests, key=e.size)[:_MOST_TESTS]:
+    for test in sorted((test for test in tests if e.size(test) <= _LARGEST_TEST), key=e.size)[:_MOST_TESTS]:
         value = at_turn(without_wraps(test.args[0]))
         if any(abs(limit) < _PLAUSIBLE for limit in e.parts(value)[1:]):
             yield from (e.le(value, 0), e.le(value, 1), e.ge(value, 0), e.ge(value, 1))

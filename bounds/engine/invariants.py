@@ -16,6 +16,7 @@ from bounds.expr import Term
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover, Theory, Undecided
 
+_PLAIN = 3  # nodes in a constant bound, which is always kept
 Guesses = dict[Term, list[Term]]  # by the cycle's counter
 Guesser = Callable[[Sequence[Item]], Guesses]
 
@@ -57,6 +58,7 @@ def with_invariants(items: Sequence[Item], theory: Theory, budget: Budget, guess
         except Undecided:
             return list(items)
         if count == sum(map(len, guesses.values())):
+            proved, guesses = {counter: [] for counter in proved}, _essential(items, proved, guesses, theory, budget)
             return _narrowed(_attached(items, {counter: [*proved[counter], *guesses[counter]] for counter in proved}))
 
 
@@ -126,3 +128,18 @@ def _narrowed(items: list[Item]) -> list[Item]:
             if lo <= hi:
                 changes |= {variable: e.var(variable.data, lo, hi) for variable in (slot.head, slot.exit)}
     return mapped(items, e.Substitution(changes))
+
+
+def _essential(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> Guesses:
+    """The invariants without those that smaller ones imply, which would only slow every later query."""
+    kept: Guesses = {}
+    for item, context, around in places(items):
+        if isinstance(item, Cycle):
+            outer = [cycle.at_head()(fact) for cycle in around for fact in kept[cycle.counter]]
+            prover = Prover(theory, budget, [*context, *outer, item.guard, e.le(item.turn, item.trips) if item.counted else e.TRUE])
+            kept[item.counter] = []
+            for fact in sorted(e.conjuncts(e.and_(*proved[item.counter], *guesses[item.counter])), key=e.size):
+                if e.size(fact) <= _PLAIN or not prover.proves(fact, work=SECOND / 100):
+                    kept[item.counter].append(fact)
+                    prover.add(fact)
+    return kept

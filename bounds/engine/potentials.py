@@ -24,8 +24,9 @@ from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Model, Prover, Theory, Undecided
 from bounds.solve.simplex import Simplex, Vector
 
-_BOUND_WEIGHT = 10**15  # the bound matters before all else; among equal bounds, plain potentials generalise best
-_ESCALATIONS = 3
+_BOUND_WEIGHT = 10**18  # the bound matters before all else; among equal bounds, plain potentials generalise best
+_ESCALATIONS = 2
+_FINEST = 1 << 12  # coefficients with a larger denominator are rounded for the search, since they stall z3
 
 
 class _Obligation(NamedTuple):
@@ -62,10 +63,10 @@ def potential_bound(
     weights, potentials = [_BOUND_WEIGHT], {}  # unknown 0 is how far the bound is above `reached`
     for node in nodes[1:]:
         found = features(items, node.around, level, related, sums)
-        potentials[node.around[-1].counter] = {len(weights) + at: term for at, (term, _) in enumerate(found)}
-        weights += [1000 * weight + at for at, (_, weight) in enumerate(found)]
+        potentials[node.around[-1].counter] = {len(weights) + at: term for at, term in enumerate(found)}
+        weights += [64 * odd * int(min(term.hi - term.lo + 1, 1 << 20)) + at for at, (term, odd) in enumerate(found.items())]
     prices = {counter: len(weights) + at for at, counter in enumerate(limits or {})}
-    weights += [500] * len(prices)
+    weights += [64] * len(prices)
     signed = range(1, len(weights) - len(prices))  # each of these is the difference of two columns
     program = Simplex([*weights, *[weights[at] for at in signed]])
     negative = {at: len(weights) + at - 1 for at in signed}
@@ -87,7 +88,7 @@ def potential_bound(
             if bound >= ceiling:
                 return None
             values = {at: columns.get(at, 0) - columns.get(negative.get(at, -2), 0) for at in range(len(weights))}
-            rows = [row for obligation in obligations for row in _counterexamples(obligation, values, scale)]
+            rows = _broken(obligations, values, scale)
             if not rows:
                 return bound
             for row, cost in rows:
@@ -119,18 +120,29 @@ def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> lis
     ]
     excess = cost * scale + e.total(sides)
     about = [cost, *[term for taken, terms in cases for term in (taken, *terms.values())]]
-    worst, least = None, 1
+    rows, least = [], 1
     for _ in range(_ESCALATIONS):
         try:
-            model = prover.find(e.ge(excess, least), about=about, work=SECOND if worst is None else SECOND / 50)
+            model = prover.find(e.ge(excess, least), about=about, work=SECOND / (50 if rows else 2))
         except Undecided:
-            if worst is None:
+            if not rows:
                 raise
             break
         if model is None:
             break
-        worst, least = model, 4 * max(model(excess), least)
-    return [] if worst is None else [_row(obligation, worst)]
+        rows.append(_row(obligation, model))
+        least = max(4 * model(excess), scale)
+    return rows
+
+
+def _broken(obligations: Sequence[_Obligation], values: Vector, scale: int) -> list[tuple[Vector, int]]:
+    """Rows that the coefficients do not meet; none if they are a potential."""
+    if scale > _FINEST:
+        rounded = {at: (2 * value * _FINEST + scale) // (2 * scale) for at, value in values.items()}
+        near = [row for obligation in obligations for row in _counterexamples(obligation, rounded, _FINEST)]
+        if any(cost * scale + sum(k * values[at] for at, k in row.items()) > 0 for row, cost in near):
+            return near
+    return [row for obligation in obligations for row in _counterexamples(obligation, values, scale)]
 
 
 def _row(obligation: _Obligation, model: Model) -> tuple[Vector, int]:

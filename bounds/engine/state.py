@@ -12,7 +12,7 @@ from bounds.engine.function import Argument
 from bounds.engine.inputs import DELIVERED, table_for
 from bounds.expr import Table, Term
 from bounds.ir import Op
-from bounds.model.context import Denotation, Int, Shaped, type_range
+from bounds.model.context import Denotation, Int, Shaped, scaled, type_range
 from bounds.model.memory import Buffer, Footprint, Pointer, View
 from bounds.model.program import Assign, Assume, Branch, Statement
 from bounds.model.tiling import GRANULE, padded_bytes
@@ -39,7 +39,7 @@ class MemoryState:
             for axis, n in enumerate(type.shape)
         ]
         if type.kind != "memref":
-            return Shaped(tuple(sizes))
+            return Shaped(scaled(self.lowering, type, sizes))
         buffer = self.buffers[argument.name] = buffer_for(argument.name, type, sizes)
         buffer.private = buffer.space != "hbm" and argument.role != "plain"
         for source, target in self.inputs.setup.aliases:

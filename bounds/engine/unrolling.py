@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from bounds import expr as e
 from bounds.engine.summary import Cycle, Event, Given, Item
-from bounds.expr import INF, Term
-from bounds.solve.budget import Budget
+from bounds.expr import INF, Limit, Term
+from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover, Theory
 
-_WORK_PER_TERM = 40
+_WORK_PER_TERM = 80
 _TRIPS_TAKEN_ON_TRUST = 16  # past this, the solver is asked whether a loop can really go on
+_CHECKPOINTS = (2, 3, 4, 6, 8, 11, 16, 24, 32, 48, 64)  # trips of a while loop at which it is asked
 
 
 class TooLarge(Exception):
@@ -57,16 +58,17 @@ class _Unroller:
         """Each trip starts from the state that it has if it runs at all, so only the results need choices."""
         state = [outer(slot.entry) for slot in cycle.slots]
         trips = outer(cycle.trips) if cycle.counted else None
-        if trips is not None and trips.lo > self.left:
-            raise TooLarge
+        most = cycle.counter.hi + 1 if trips is None else min(self._most(trips, guard), cycle.counter.hi + 1)
         results, count, running, turn = list(state), e.ZERO, e.TRUE, 0
-        while turn <= cycle.counter.hi:
+        while turn < most:
             values = {**outer.mapping, **cycle.state(e.const(turn), state)}
             running = e.lt(turn, trips) if trips is not None else e.and_(running, e.substitute(cycle.going, values))
             alive = e.and_(guard, running)
-            doubtful = turn >= 2 if trips is None else turn >= _TRIPS_TAKEN_ON_TRUST and turn >= trips.lo
-            if alive is e.FALSE or (doubtful and running is not e.TRUE and self.prover.proves(e.not_(alive))):
+            doubtful = trips is None and running is not e.TRUE
+            if alive is e.FALSE or (doubtful and turn in _CHECKPOINTS and self.prover.proves(e.not_(alive))):
                 break
+            if doubtful and turn >= _CHECKPOINTS[-1]:
+                raise TooLarge
             if turn >= self.most_trips and running is not e.TRUE:
                 self.flat.append(Given(e.not_(alive)))
                 break
@@ -76,6 +78,16 @@ class _Unroller:
             count, turn = count + running, turn + 1
             self._charge(len(end.done) - len(values) + 1)
         return dict(zip(cycle.results(), [*results, count]))
+
+    def _most(self, trips: Term, guard: Term) -> Limit:
+        most = trips.hi
+        if most > _TRIPS_TAKEN_ON_TRUST and trips.lo < most and self.most_trips == INF:
+            if most > self.left and not self.prover.proves(e.le(trips, self.left), guard):
+                raise TooLarge
+            most = self.prover.maximum(trips, guard, ceiling=self.left, work=SECOND / 20)
+        if trips.lo > self.left or min(most, self.most_trips) > self.left:
+            raise TooLarge
+        return most
 
     def _charge(self, terms: int) -> None:
         self.left -= terms

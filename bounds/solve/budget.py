@@ -1,7 +1,7 @@
 """How much work a query may do.
 
-Work is counted in z3's resource units, of which a core does roughly two million a second, so the same query gives the
-same answer on any machine. The clock and Ctrl-C are backstops: they end the search, and what is proved by then stands.
+Work is counted, not timed, so the same query gives the same answer on any machine; a core does about `SECOND` units a
+second. The clock and Ctrl-C are backstops: they end the search, and what is proved by then stands.
 """
 
 from __future__ import annotations
