@@ -11,9 +11,11 @@ from __future__ import annotations
 TYPE_CHECKING = False  # type checkers read this as true, and `typing` stays unloaded
 if TYPE_CHECKING:
     from bounds.api.bound import Bound
+    from bounds.api.domains import Domain, Mapping
     from bounds.api.formula import Formula
     from bounds.api.kernel import Kernel
     from bounds.api.loading import from_jax, load, load_all, loads
+    from bounds.api.slices import Slice
     from bounds.api.testing import assert_max_bytes
     from bounds.api.traffic import Traffic
     from bounds.api.verdicts import Finding, Verdict
@@ -23,10 +25,13 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Bound",
+    "Domain",
     "Finding",
     "Formula",
     "InputError",
     "Kernel",
+    "Mapping",
+    "Slice",
     "Traffic",
     "Verdict",
     "assert_max_bytes",
@@ -38,10 +43,13 @@ __all__ = [
 
 _HOMES = {
     "Bound": "api.bound",
+    "Domain": "api.domains",
     "Finding": "api.verdicts",
     "Formula": "api.formula",
     "InputError": "errors",
     "Kernel": "api.kernel",
+    "Mapping": "api.domains",
+    "Slice": "api.slices",
     "Traffic": "api.traffic",
     "Verdict": "api.verdicts",
     "assert_max_bytes": "api.testing",

@@ -24,6 +24,9 @@ from bounds.solve.budget import DEFAULT_WORK, Budget
 
 if TYPE_CHECKING:
     from bounds.analysis.subject import Subject
+    from bounds.api.domains import Domain
+    from bounds.api.domains import Mapping as Access
+    from bounds.api.slices import Overlap, Slice
 
 _ENGINE = threading.RLock()  # terms and solvers are shared by the whole process, so threads take turns
 
@@ -147,12 +150,12 @@ class Kernel:
 
     # Questions
 
-    def dma(self, *, timeout: float | None = None, effort: float = 1) -> Traffic:
-        """The bytes that the kernel moves, for any input."""
+    def dma(self, *, reuse: bool = False, timeout: float | None = None, effort: float = 1) -> Traffic:
+        """The bytes that the kernel moves, for any input. With `reuse`, each site's different bytes are counted too."""
         from bounds.analysis.traffic import traffic
 
         with self._budget(timeout, effort) as budget:
-            return Traffic(traffic(self._subject, budget), self._names)
+            return Traffic(traffic(self._subject, budget, reuse), self._names)
 
     def trips(self, *, timeout: float | None = None, effort: float = 1) -> Trips:
         """How often each loop runs."""
@@ -179,6 +182,32 @@ class Kernel:
 
         with self._budget(timeout, effort) as budget:
             return Safety(check(self._subject, budget), self._names, self._assumed)
+
+    def overlap(
+        self, first: str, second: str, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
+    ) -> Overlap:
+        """Whether two slices, named as for `slice`, share an element. See `Slice.overlap`."""
+        return self.slice(first).overlap(self.slice(second), across=across, timeout=timeout, effort=effort)
+
+    def slice(self, name: str) -> Slice:
+        """A view such as `%15`; an end of a DMA, load or store, `40:source` or `40:target`; or `arg3:window`."""
+        from bounds.analysis.symbols import Symbols
+        from bounds.api.slices import Slice
+
+        with _ENGINE:
+            return Slice._named(Symbols(kernel=self._subject), _text(name, "a slice's name"))
+
+    def access(self, name: str) -> Access:
+        """The mapping from iterations to the elements of a slice."""
+        return self.slice(name).access
+
+    def domain(self, line: int) -> Domain:
+        """The iterations in which the op on a line runs."""
+        from bounds.analysis.accesses import domain_of
+        from bounds.api.domains import Domain
+
+        with self._budget(None, 1) as budget:
+            return Domain._of(domain_of(self._subject, setups.integer(line, "a line"), budget))
 
     def run(
         self,

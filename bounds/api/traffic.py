@@ -60,6 +60,16 @@ class Site(Result[results.Site]):
         """The bytes of all its copies."""
         return Bound(self._data.bytes, self._names)
 
+    @property
+    def refetched_by(self) -> tuple[str, ...]:
+        """The loops on each of whose trips it fetches the same data."""
+        return self._data.refetched_by
+
+    @property
+    def distinct(self) -> Bound | None:
+        """The different bytes that all its copies touch, at the end in HBM; only from `dma(reuse=True)`."""
+        return self._data.reuse and Bound(self._data.reuse.distinct, self._names)
+
     def _json(self) -> dict[str, Any]:
         return json.site(self._data, Formulas(self._names))
 

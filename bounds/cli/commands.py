@@ -29,6 +29,7 @@ COMMANDS = {
         "the most bytes that a kernel moves, for any input",
         option("--max-bytes", metavar="N", help="fail unless the total is proved to be at most N, such as 4MiB"),
         option("--all", action="store_true", help="list every site and buffer, not only the heaviest"),
+        option("--reuse", action="store_true", help="count the different bytes that each site touches"),
     ),
     "trips": Command("loops", "how often each loop runs"),
     "check": Command("safety", "whether every input is in bounds, free of races and balanced"),

@@ -35,6 +35,9 @@ def run(words: Sequence[str], started: float | None = None) -> int:
     """Runs a command line and gives its exit status. `--timeout` counts from `started`."""
     try:
         return _run(words, time.monotonic() if started is None else started)
+    except Stopped:  # the alarm came just as the work ended
+        _complain(Reply(UNKNOWN, problem="stopped before the answer was printed"))
+        return UNKNOWN
     except Exception as error:
         reply = failure(error)
         _complain(reply)

@@ -10,6 +10,7 @@ from typing import TextIO
 from bounds.report.lines import Line, printable, render
 
 QUIET_SECONDS = 0.5  # progress is for long work
+REDRAW_SECONDS = 0.05
 
 
 def _is_terminal(stream: TextIO | None) -> bool:
@@ -51,7 +52,7 @@ class Progress:
 
     def __call__(self, activity: str) -> None:
         now = time.monotonic()
-        if self.enabled and now - self.started > QUIET_SECONDS and now - self.shown_at > 0.05:
+        if self.enabled and now - self.started > QUIET_SECONDS and now - self.shown_at > REDRAW_SECONDS:
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             write(sys.stderr, "\r\x1b[K" + printable(f"{now - self.started:.0f} s  {activity}")[: width - 1])
             self.shown_at, self.visible = now, True

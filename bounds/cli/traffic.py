@@ -20,7 +20,7 @@ def dma(job: Job) -> Outcome:
     from bounds.analysis.traffic import traffic
 
     subject = job.subject()
-    found, names = traffic(subject, job.budget), subject.inputs.names
+    found, names = traffic(subject, job.budget, job.options.reuse), subject.inputs.names
     if limit is None:
         return Outcome(
             UNKNOWN if found.total.max is None else OK,

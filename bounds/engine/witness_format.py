@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 INSTANCES = "instances"
 MOST_ZEROS = 64  # a larger table of zeros is left out
+_DIMENSION = r"dim\( *(\S+?) *, *(\d{1,9}) *\)"
 
 
 def to_witness(inputs: Inputs, valuation: Valuation) -> dict[str, Any]:
@@ -78,6 +79,7 @@ def unwrapped(data: object) -> Mapping[str, Any]:
 
 def _entries(inputs: Inputs, given: Mapping[str, Any]) -> list[tuple[str, Table, Any]]:
     """Each key that has a table, with that table and the key's value."""
+    _declare_outside_values(inputs, [str(key) for key in given])
     found: dict[str, tuple[str, Table, Any]] = {}
     for key, value in given.items():
         name = _table_name(inputs, str(key))
@@ -89,12 +91,25 @@ def _entries(inputs: Inputs, given: Mapping[str, Any]) -> list[tuple[str, Table,
     return list(found.values())
 
 
+def _declare_outside_values(inputs: Inputs, keys: list[str]) -> None:
+    """Such a value gets its table when it is first needed. A query's witness can have one that a run does not need."""
+    function, lowering = inputs.function, None
+    for key in keys:
+        dimension = re.fullmatch(_DIMENSION, key)
+        name = inputs.canonical(dimension[1] if dimension else key)
+        if key not in inputs.tables and inputs.argument(name) is None and function.has_value(name):
+            from bounds.engine.grid import Program
+
+            lowering = lowering or Program(inputs, frozenset(), False).lowering
+            lowering.quantity(function.value(name), int(dimension[2]) if dimension else None)
+
+
 def _table_name(inputs: Inputs, key: str) -> str | None:
     """None for an argument whose contents cannot matter, such as an array of floats."""
     if key in inputs.tables:
         return key
     name = inputs.canonical(key)
-    if dimension := re.fullmatch(r"dim\( *(.+?) *, *(\d+) *\)", key):
+    if dimension := re.fullmatch(_DIMENSION, key):
         name = f"dim({inputs.canonical(dimension[1])}, {dimension[2]})"
     for spelling in (name, "%" + name):
         if spelling in inputs.tables:

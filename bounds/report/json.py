@@ -45,6 +45,7 @@ def place(found: results.Place) -> Json:
 
 
 def site(found: results.Site, formulas: Formulas) -> Json:
+    reuse = found.reuse
     return {
         **place(found.place),
         "kind": found.kind,
@@ -54,6 +55,8 @@ def site(found: results.Site, formulas: Formulas) -> Json:
         "count": bound(found.count, formulas),
         "size": bound(found.size, formulas),
         "bytes": bound(found.bytes, formulas),
+        "refetched_by": list(found.refetched_by),
+        "reuse": reuse and {"end": reuse.end, "moved": reuse.moved, "distinct": bound(reuse.distinct, formulas)},
     }
 
 
@@ -73,7 +76,10 @@ def traffic(found: results.Traffic, names: Names) -> Json:
             for gap in found.slack
         ],
         "sites": sites,
-        "witnesses": _share_witnesses([each[key] for each in sites for key in ("count", "size", "bytes")]),
+        "witnesses": _share_witnesses(
+            [each[key] for each in sites for key in ("count", "size", "bytes")]
+            + [each["reuse"]["distinct"] for each in sites if each["reuse"]]
+        ),
     }
     return document(keys, found.notes)
 

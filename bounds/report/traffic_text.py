@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from math import inf
 
 from bounds.analysis.results import Bound, Site, Slack, Traffic
-from bounds.report import phrases
+from bounds.report import phrases, reuse_text
 from bounds.report.limit import within_limit
 from bounds.report.lines import Line, Piece, table
 from bounds.report.text import Names, explanation, formula_lines, headed, labelled, notes
@@ -32,7 +32,8 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
         *_sites(found, most),
         *_breakdown("direction", found.by_direction, None),
         *_breakdown("buffer", found.by_buffer, most),
-        *notes(found.notes),
+        *reuse_text.reuse(found.sites, most),
+        *notes([*reuse_text.refetches(found.sites), *found.notes]),
     ]
 
 

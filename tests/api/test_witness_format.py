@@ -25,6 +25,7 @@ def inputs():
 
 
 def test_writing_and_reading_back(inputs):
+    from_witness(inputs, {"%lane": 0})  # nothing in the kernel needs it, so it has had no table
     cells = {"grid": [0, 7], "arg2": [1, 2, 3, 4, 5, 6], "arg3": [-5], "arg4": [0] * 100, "%lane": [1]}
     witness = to_witness(inputs, Valuation(cells, {"%lane": {(0, 2): [5]}}))
     assert witness == {

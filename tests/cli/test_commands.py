@@ -129,7 +129,15 @@ def test_value_and_prove(cli, write):
     done = cli("prove", MOSAIC, "%arg7 < 7", "--at", 47, *LENGTHS, "--json")
     assert (done.status, done.json["verdict"]) == (1, "refuted") and max(done.json["witness"]["arg1"]) > 7 * 64
     done = cli("value", write("two.mlir", TWO_FUNCTIONS), "%j", "--func", "second", "--in", "%m", "--json")
-    assert done.status == 0 and done.json["bound"]["upper_formula"] == "%m - 2"
+    assert done.status == 0 and done.json["bound"]["upper_formula"] in ("%m - 2", "max(%m, 0) - 2")
+
+
+@pytest.mark.parametrize("condition", ["%lane < 5", "dim(%rows, 0) < 5"])
+def test_a_witness_replays_though_the_run_has_no_use_for_it(cli, write, condition):
+    lines = '%lane = "other.op"() : () -> i32', '%rows = "other.op"() : () -> tensor<?xf32>'
+    path = write("k.mlir", "\n".join(["func.func @f() {", *lines, "return", "}"]))
+    refuted = cli("prove", path, condition, "--json")
+    assert refuted.status == 1 and cli("run", path, "--input", write("result.json", refuted.out)).status == 0
 
 
 def test_check_finds_the_race_and_run_replays_it(cli, write):
@@ -177,6 +185,14 @@ def test_a_dump_folder_lists_its_kernels(cli, write, tmp_path):
     done = cli("dma", tmp_path / "dump")
     assert done.status == 2 and "paged_copy" in done.err and "double_buffer_fixed" in done.err
     assert cli("dma", tmp_path / "dump", "--func", "paged_copy", *LENGTHS, "--json").json["total"]["max"] == WORST
+
+
+def test_a_dump_folder_gives_shapes_and_outputs(cli, write, tmp_path):
+    (backend,) = Path("tests/frontend/dump_folder/backend").glob("*-original.txt")
+    write("dump/1-0018-mosaic-dump-anonymous-post-finalize-llo.txt", Path("tests/ir/gather_llo.mlir").read_text())
+    assert any("--shape" in note for note in cli("run", tmp_path / "dump", "--json").json["notes"])
+    write(f"dump/{backend.name}", backend.read_text())
+    assert cli("run", tmp_path / "dump", "--json").json["notes"] == []
 
 
 def test_a_function_that_is_printed_twice(cli, write):

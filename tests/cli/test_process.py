@@ -141,6 +141,16 @@ def test_colour_on_a_terminal(spawn, no_colour):
     assert b"16,384 bytes" in shown and (b"\x1b[" in shown) == (not no_colour)
 
 
+def test_progress_shows_on_a_terminal_and_is_cleared(spawn):
+    ours, theirs = pty.openpty()
+    prelude = "import bounds.cli.terminal as t; t.QUIET_SECONDS = t.REDRAW_SECONDS = -1"
+    spawn("run", LLO, stderr=theirs, prelude=prelude, env={"TERM": "xterm"}).communicate()
+    shown = os.read(ours, 4096)
+    os.close(ours), os.close(theirs)
+    assert b"reading docs/" in shown and shown.endswith(b"\r\x1b[K")
+    assert spawn("run", LLO, prelude=prelude).communicate()[1] == ""
+
+
 @pytest.mark.parametrize(
     ("error", "message"),
     [(MemoryError, "out of memory"), (RecursionError, "too deeply"), (KeyError, "internal error (KeyError")],
