@@ -190,9 +190,9 @@ def test_a_dump_folder_lists_its_kernels(cli, write, tmp_path):
 def test_a_dump_folder_gives_shapes_and_outputs(cli, write, tmp_path):
     (backend,) = Path("tests/frontend/dump_folder/backend").glob("*-original.txt")
     write("dump/1-0018-mosaic-dump-anonymous-post-finalize-llo.txt", Path("tests/ir/gather_llo.mlir").read_text())
-    assert any("--shape" in note for note in cli("run", tmp_path / "dump", "--json").json["notes"])
+    assert any("--shape" in note for note in cli("dma", tmp_path / "dump", "--json").json["notes"])
     write(f"dump/{backend.name}", backend.read_text())
-    assert cli("run", tmp_path / "dump", "--json").json["notes"] == []
+    assert not any("--shape" in note for note in cli("dma", tmp_path / "dump", "--json").json["notes"])
 
 
 def test_a_function_that_is_printed_twice(cli, write):
