@@ -12,9 +12,11 @@ TYPE_CHECKING = False  # type checkers read this as true, and `typing` stays unl
 if TYPE_CHECKING:
     from bounds.api.bound import Bound
     from bounds.api.domains import Domain, Mapping
+    from bounds.api.constraint_set import ConstraintSet
     from bounds.api.formula import Formula
     from bounds.api.kernel import Kernel
     from bounds.api.loading import from_jax, load, load_all, loads
+    from bounds.api.op_model import OpModel, register_op
     from bounds.api.slices import Slice
     from bounds.api.testing import assert_max_bytes
     from bounds.api.traffic import Traffic
@@ -26,10 +28,12 @@ __version__ = "0.1.0"
 __all__ = [
     "Bound",
     "Domain",
+    "ConstraintSet",
     "Finding",
     "Formula",
     "InputError",
     "Kernel",
+    "OpModel",
     "Mapping",
     "Slice",
     "Traffic",
@@ -39,15 +43,18 @@ __all__ = [
     "load",
     "load_all",
     "loads",
+    "register_op",
 ]
 
 _HOMES = {
     "Bound": "api.bound",
     "Domain": "api.domains",
+    "ConstraintSet": "api.constraint_set",
     "Finding": "api.verdicts",
     "Formula": "api.formula",
     "InputError": "errors",
     "Kernel": "api.kernel",
+    "OpModel": "api.op_model",
     "Mapping": "api.domains",
     "Slice": "api.slices",
     "Traffic": "api.traffic",
@@ -57,6 +64,7 @@ _HOMES = {
     "load": "api.loading",
     "load_all": "api.loading",
     "loads": "api.loading",
+    "register_op": "api.op_model",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -69,7 +69,4 @@ def _comparison(point: Point, op: Op, budget: Budget) -> Query:
     if compare is None or taken + more != len(operands):
         raise op.error(f"test.compare needs two sides, and a cmp of {', '.join(_COMPARISONS)}")
     asked = Query(point.subject.place(op), point.subject.function.name, "compare")
-    for answer, claim in ((True, compare(left, right)), (False, e.not_(compare(left, right)))):
-        if point.verdict(claim, budget.share(budget.work / 2), witness=False).status == "proved":
-            return asked._replace(answer=answer)
-    return asked
+    return asked._replace(answer=point.decide(compare(left, right), budget))

@@ -18,20 +18,19 @@ from bounds.engine.summary import Cycle, all_terms
 from bounds.errors import InputError
 from bounds.expr import INF, Term
 from bounds.ir import Block, Op, Value
-from bounds.model.program import Assume, Check, Effect, Marker, Probe, Statement
-from bounds.solve.budget import Budget
+from bounds.model.program import Assume, Branch, Check, Effect, Marker, Probe, Statement
+from bounds.solve.budget import SECOND, Budget
+from bounds.solve.prover import Prover
 
 
 class Point:
     """Just after an op, or the start of a block. Questions are about all the executions that reach it.
 
-    `extra` are further facts, each with the place from which it holds; `program` must watch all these places.
+    `program` must watch the place. With `where`, only the visits at which that condition holds count.
     """
 
-    def __init__(
-        self, subject: Subject, program: Program, place: Op | Block, extra: Sequence[tuple[Op | Block, Term]] = ()
-    ) -> None:
-        self.subject, self.program, self.place, self.extra = subject, program, place, extra
+    def __init__(self, subject: Subject, program: Program, place: Op | Block, where: Term = e.TRUE) -> None:
+        self.subject, self.program, self.place, self.where = subject, program, place, where
         self.real = not program.lowering.regions.guessed  # whether a run of the model is a run of the program
 
     @cached_property
@@ -46,24 +45,34 @@ class Point:
         def instrument(effect: Effect | Probe) -> list[Statement]:
             if isinstance(effect, Check) and effect.halts:
                 return [Assume(effect.condition, effect.fault, effect.op.line)]
-            if not isinstance(effect, Marker) or effect.kind != "at":
+            if not isinstance(effect, Marker) or effect.kind != "at" or effect.subject is not self.place:
                 return []
-            facts: list[Statement] = [
-                Assume(fact, "an added bound") for place, fact in self.extra if place is effect.subject
-            ]
-            return [*facts, Probe(None, tuple(terms))] if effect.subject is self.place else facts
+            probe = Probe(None, tuple(terms))
+            return [probe if self.where is e.TRUE else Branch(self.where, [probe], [])]
 
         return Observed(self.subject.world, sliced(self.program.statements, instrument, until_last_probe=True), budget)
 
     def constant(self, term: Term, kind: str, budget: Budget) -> int | None:
         """The closed constant bound of kind LB, UB or EQ."""
-        observed, limits = self.observe([term], budget), []
-        for sign in {"LB": (-1,), "UB": (1,), "EQ": (1, -1)}[kind]:
-            extreme = Extreme(observed, sign)
-            if not all(event.terms[0].op == "const" for _, event in observed.sightings(observed.plain)):
-                extreme.tighten(budget)
-            limits.append(believed(extreme.proved * sign, all_terms(observed.plain)))
-        return limits[0] if limits[0] == limits[-1] else None
+        observed = self.observe([term], budget)
+        if kind == "EQ":
+            return self._only_value(observed, budget)
+        sign = 1 if kind == "UB" else -1
+        extreme = Extreme(observed, sign)
+        if not _is_literal(observed):
+            extreme.tighten(budget)
+        return believed(extreme.proved * sign, all_terms(observed.plain))
+
+    def _only_value(self, observed: Observed, budget: Budget) -> int | None:
+        """Neither end is sought further once two runs have given different values."""
+        high, low = Extreme(observed, 1), Extreme(observed, -1)
+        if not _is_literal(observed):
+            seen = low.search.value
+            high.tighten(budget, goal=INF if seen is None else 1 - seen)
+            if abs(high.proved) == INF or (seen is not None and high.search.value not in (None, -seen)):
+                return None
+            low.tighten(budget, enough=-high.proved, goal=1 - high.proved)
+        return believed(high.proved, all_terms(observed.plain)) if high.proved == -low.proved else None
 
     def parametric(
         self,
@@ -73,7 +82,7 @@ class Point:
         given: Sequence[tuple[Term, Term]] | None = None,
         keep: Callable[[Term], bool] | None = None,
     ) -> Term | None:
-        """A closed bound over the inputs for which `keep` is true, or else over the symbols of `given`.
+        """A closed bound over the symbols of `given`, and the cells of the input tables that `keep` accepts.
 
         `given` pairs each symbol with the term that it stands for. With neither, every input may appear.
         """
@@ -82,39 +91,59 @@ class Point:
         entry = self.subject.inputs.entry
 
         def allowed(unknown: Term) -> bool:
-            if unknown in symbols or (given is not None and keep is None):
+            if unknown in symbols or (given is not None and keep is None) or unknown.op != "cell":
                 return unknown in symbols
-            inputs = all(leaf.op == "table" and leaf.data.name in entry for leaf in e.leaves(unknown))
-            return inputs and (keep is None or keep(unknown))
+            table = unknown.args[0]
+            return table.data.name in entry and (keep is None or keep(table)) and all(map(in_terms, unknown.args[1:]))
+
+        known: dict[Term, bool] = {}
+
+        def in_terms(term: Term) -> bool:
+            for part in e.walk([term], known, lambda part: () if part.op == "cell" else part.args):
+                known[part] = allowed(part) if part.op in ("var", "cell") else all(known[arg] for arg in part.args)
+            return known[term]
 
         found = []
         for place, event in observed.sightings():
             value, *meanings = event.terms
             named = {meaning: symbol for (symbol, _), meaning in zip(given or (), meanings) if meaning.op != "const"}
-            renamed = e.substitute(value, named)
-            if all(
-                allowed(part)
-                for part in e.walk([renamed], children=lambda t: () if t.op == "cell" else t.args)
-                if part.op in ("var", "cell")
-            ):
-                found.append(renamed)
-                continue
-            from bounds.solve.parametric import parametric_bound
-
-            ground = [fact for fact in self.subject.inputs.facts if fact.op != "all"]
-            facts = [
-                *ground,
-                *place.context,
-                event.guard,
-                *[e.eq(symbol, meaning) for meaning, symbol in named.items()],
-            ]
-            bound = parametric_bound(value, facts, kind, allowed, budget)
+            bound = self._bound_at(value, named, [*place.context, event.guard], kind, in_terms, budget)
             if bound is None:
                 return None
             found.append(bound)
         if not found or (kind == "EQ" and len(set(found)) > 1):
             return None
         return e.minimum(*found) if kind == "LB" else e.maximum(*found)
+
+    def _bound_at(
+        self,
+        value: Term,
+        named: dict[Term, Term],
+        facts: Sequence[Term],
+        kind: str,
+        allowed: Callable[[Term], bool],
+        budget: Budget,
+    ) -> Term | None:
+        from bounds.analysis import wording
+
+        value = wording.renamed(value, named, allowed)
+        if allowed(value):
+            return value
+        from bounds.solve.parametric import parametric_bound
+
+        ground = [fact for fact in self.subject.inputs.facts if fact.op != "all"]
+        facts = [*ground, *facts, *[e.eq(symbol, meaning) for meaning, symbol in named.items()]]
+        bound = parametric_bound(value, facts, kind, allowed, budget)
+        if bound is not None and wording.has_pieces(bound):
+            bound = wording.without_pieces(bound, Prover(self.subject.world.theory, budget.share(SECOND), facts))
+        return bound if bound is None or not named else wording.without_exact_divisions(bound, named)
+
+    def decide(self, condition: Term, budget: Budget) -> bool | None:
+        """True if the condition always holds, False if it never does, and otherwise None."""
+        for answer, claim in ((True, condition), (False, e.not_(condition))):
+            if self.verdict(claim, budget.share(budget.work / 2), witness=False).status == "proved":
+                return answer
+        return None
 
     def verdict(self, condition: Term, budget: Budget, witness: bool = True) -> Verdict:
         observed = self.observe([e.not_(condition), *self.counters], budget)
@@ -143,6 +172,10 @@ class Point:
         )
 
 
+def _is_literal(observed: Observed) -> bool:
+    return all(event.terms[0].op == "const" for _, event in observed.sightings(observed.plain))
+
+
 def iteration(program: Program, counters: Sequence[Term], trip: Sequence[int]) -> tuple[tuple[str, int], ...]:
     """Each loop's name with its induction variable's value, or the trip's number where the bounds are not constant."""
     named = []
@@ -155,30 +188,59 @@ def iteration(program: Program, counters: Sequence[Term], trip: Sequence[int]) -
     return tuple(named)
 
 
-class _Question:
-    """Expressions in the user's language, and the point that they are asked at."""
+class Question:
+    """Expressions in the user's language, and the point that they are asked at. `where` are conditions on visits."""
 
-    def __init__(self, subject: Subject, texts: Sequence[str], at: int | None) -> None:
+    def __init__(self, subject: Subject, texts: Sequence[str], at: int | None, where: Sequence[str] = ()) -> None:
         from bounds.expr.parsing import parse
 
-        function, named = subject.function, dict[Term, tuple[Value, int | None]]()
+        function = subject.function
+        self.named: dict[Term, tuple[Value, int | None]] = {}  # by stand-in; inputs need none
 
         def stand_in(value: Value, axis: int | None) -> Term:
-            symbol = e.var(function.name_of(value) if axis is None else f"dim({function.name_of(value)}, {axis})")
-            named[symbol] = value, axis
+            symbol = e.var(quantity_name(function.name_of(value), axis))
+            self.named[symbol] = value, axis
             return symbol
 
         resolve = subject.inputs.resolver(subject.inputs.tables, stand_in, at)
         self.written = [parse(text, resolve) for text in texts]
-        values = [value for value, _ in named.values()]
-        place = last_defined(values, function) if values else function.body.blocks[0]
-        if at is not None:
+        self.conditions = [e.truth(parse(text, resolve)) for text in where]
+        values = [value for value, _ in self.named.values()]
+        if at is None:
+            place = last_defined(values, function) if values else function.body.blocks[0]
+        else:
             place = _place_at(function.op_at(at), values, at)
             for value in (value for value in values if not dominates(value, place)):
                 raise InputError(f"{function.name_of(value)} is not defined on line {at}")
-        self.point = Point(subject, subject.program([place]), place)
-        put = e.Substitution({symbol: self.point.program.lowering.quantity(*what) for symbol, what in named.items()})
+        program = subject.program([place])
+        put = e.Substitution({symbol: program.lowering.quantity(*what) for symbol, what in self.named.items()})
+        self.point = Point(subject, program, place, e.and_(*map(put, self.conditions)))
         self.terms = list(map(put, self.written))
+
+    def chosen(self, start: int) -> tuple[list[tuple[Term, Term]], Callable[[Term], bool]]:
+        """`given` and `keep` for a bound in terms of the names from `start` on, whatever their order."""
+        given, tables = [], []
+        for written, meaning in sorted(zip(self.written[start:], self.terms[start:]), key=lambda pair: pair[0].key):
+            if written.op == "table":
+                tables.append(written)
+            elif written.op in ("var", "cell"):
+                given.append((e.substitute(written, self._symbols), meaning))
+            elif written.op != "const":  # as an input is, once the assumptions fix it
+                raise InputError(f"a bound is in terms of values, dimensions, cells or tables, which {written} is not")
+        return given, tables.__contains__
+
+    @cached_property
+    def _symbols(self) -> dict[Term, Term]:
+        return {stand_in: symbol_for(stand_in.data) for stand_in in self.named}
+
+
+def quantity_name(name: str, axis: int | None) -> str:
+    return name if axis is None else f"dim({name}, {axis})"
+
+
+def symbol_for(name: str) -> Term:
+    """What stands for a value in a formula, as if it were an input."""
+    return e.cell(e.Table(name).term)
 
 
 def _place_at(op: Op, values: Sequence[Value], line: int) -> Op | Block:
@@ -187,27 +249,19 @@ def _place_at(op: Op, values: Sequence[Value], line: int) -> Op | Block:
     if not op.regions or any(value.owner is op for value in values) or (line == op.end_line != op.line):
         return op
     inner = [block_of(value) for value in values if block_of(value).parent.parent is op]
-    return inner[0] if inner else (blocks or op.regions[0].blocks or [op])[-1]
+    return next(iter([*inner, *reversed(blocks or op.regions[0].blocks)]), op)
 
 
 def value(
     subject: Subject, text: str, budget: Budget, at: int | None = None, in_terms_of: Sequence[str] | None = None
 ) -> Bound:
-    question = _Question(subject, [text, *(in_terms_of or ())], at)
+    question = Question(subject, [text, *(in_terms_of or ())], at)
     subject.validate(budget)
     point, term = question.point, question.terms[0]
     bound = value_bound(subject, point.observe([term], budget), budget.share(budget.work * 0.7), point.real)
     if (in_terms_of is None and bound.formula is not None) or bound.reason == UNREACHED:
         return bound
-    given, keep = None, None
-    if in_terms_of is not None:
-        tables = [written for written in question.written[1:] if written.op == "table"]
-        given = [
-            (_symbol(written), meaning)
-            for written, meaning in zip(question.written[1:], question.terms[1:])
-            if written.op != "table"
-        ]
-        keep = (lambda unknown: all(leaf in tables for leaf in e.leaves(unknown))) if tables else None
+    given, keep = (None, None) if in_terms_of is None else question.chosen(1)
     exact = point.parametric(term, "EQ", budget, given, keep)
     lower, upper = (
         None if exact is not None else point.parametric(term, kind, budget, given, keep) for kind in ("LB", "UB")
@@ -215,20 +269,15 @@ def value(
     return bound._replace(formula=exact, lower_formula=lower, upper_formula=upper)
 
 
-def _symbol(written: Term) -> Term:
-    """What stands for a chosen name in a formula: an input as it is, and any other value as a new one."""
-    return e.cell(e.Table(written.data).term) if written.op == "var" else written
-
-
 def prove(subject: Subject, text: str, budget: Budget, at: int | None = None) -> Verdict:
-    question = _Question(subject, [text], at)
+    question = Question(subject, [text], at)
     subject.validate(budget)
     return question.point.verdict(question.terms[0], budget)
 
 
 def resolve(subject: Subject, name: str, budget: Budget, at: int | None = None) -> int | tuple[str, ...]:
     """The integer that a value always is, or else the inputs and loops that it still depends on."""
-    question = _Question(subject, [name], at)
+    question = Question(subject, [name], at)
     subject.validate(budget)
     point, term = question.point, question.terms[0]
     found = point.constant(term, "EQ", budget)
