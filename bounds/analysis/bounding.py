@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bounds import expr as e
 from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.extremes import Extreme, Observed
 from bounds.engine.search import Search
-from bounds.engine.summary import all_terms
+from bounds.engine.summary import Item, all_terms, cycles, mapped
 from bounds.engine.world import finite
 from bounds.expr import INF, Limit, Term
 from bounds.model.program import Statement
 from bounds.solve.budget import SECOND, Budget
 
+_MODEST = 1 << 16
 UNREACHED = "no run reaches this point"
 _ONLY_FROM_64_BITS = 1 << 48  # with an unbounded `index` input, a limit past this says only that indices have 64 bits
 
@@ -27,10 +28,26 @@ def shrunk_witness(subject: Subject, search: Search, budget: Budget, work: float
     return subject.witness(search.best)
 
 
-def explained(subject: Subject, bound: Bound, statements: Sequence[Statement], budget: Budget, unit: int = 1) -> Bound:
+def is_huge(items: Sequence[Item], highest: Callable[[Sequence[Item]], Limit], proved: Limit) -> bool:
+    """Whether a bound is large only because some inputs have the whole range of their type."""
+    wide = [leaf.data for leaf in e.leaves(*all_terms(items)) if leaf.op == "table" and leaf.hi >= HUGE]
+    modest = {
+        table.term: e.Table(table.name, table.shape, max(table.lo, 0), max(table.lo, 0) + _MODEST).term
+        for table in wide
+    }
+    if not wide or proved < _MODEST:
+        return False
+    limited = highest(mapped(items, e.Substitution(modest)))
+    return limited * 16 <= proved or (
+        limited >= proved and any(cycle.trips.hi >= HUGE for cycle in cycles(items)) and proved >= HUGE
+    )
+
+
+def explained(
+    subject: Subject, bound: Bound, statements: Sequence[Statement], budget: Budget, huge: bool = False
+) -> Bound:
     """The bound with advice, and the reason why it is not exact."""
-    huge = bound.max is None or bound.max >= HUGE * unit
-    advice = subject.advice(statements, bound.depends_on) if huge else ()
+    advice = subject.advice(statements, bound.depends_on) if huge or bound.max is None else ()
     reason = bound.reason
     if reason is None and advice:
         reason = "no assumption limits " + ", ".join(text.split(" <= ")[1] for text in advice)
@@ -73,4 +90,6 @@ def value_bound(subject: Subject, observed: Observed, budget: Budget, real: bool
         bound = bound._replace(
             min_attained=-low.search.value, min_witness=shrunk_witness(subject, low.search, budget, SECOND / 20)
         )
-    return explained(subject, bound, observed.statements, budget)
+    return explained(
+        subject, bound, observed.statements, budget, is_huge(observed.plain, high.by_intervals, high.proved)
+    )

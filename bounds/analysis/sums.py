@@ -8,12 +8,12 @@ from math import gcd
 from typing import Any
 
 from bounds import expr as e
-from bounds.analysis.bounding import explained, shrunk_witness
+from bounds.analysis.bounding import explained, is_huge, shrunk_witness
 from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine import folding
-from bounds.engine.summary import Event, all_terms, descendants, places
-from bounds.engine.totals import Tags, Total, Totals
+from bounds.engine.summary import Event, Item, all_terms, places
+from bounds.engine.totals import Part, Tags, Total, Totals
 from bounds.engine.unrolling import unrolled
 from bounds.engine.world import finite
 from bounds.expr import Term, Valuation
@@ -64,7 +64,7 @@ class Sums:
         self,
         tags: Tags,
         budget: Budget,
-        parts: Sequence[Tags] = (),
+        parts: Sequence[Part] = (),
         limits: tuple[int | None, int | None] = (None, None),
         formula: Term | None = None,
     ) -> Bound:
@@ -73,9 +73,8 @@ class Sums:
         formula = high.formula if formula is None else formula
         high.proved, low.proved = e.INF if limits[1] is None else limits[1], -(limits[0] or 0)
         high.bound_by_intervals()
-        unit = gcd(*[e.content(item.terms[0]) for item in descendants(high.items) if isinstance(item, Event)]) or 1
         depends_on = self.subject.depends_on(all_terms(high.items) if formula is None else [formula])
-        if high.proved >= HUGE * unit and self.subject.advice(high.statements, depends_on):
+        if is_huge(high.items, _highest, high.proved) and high.proved >= HUGE:
             budget = budget.share(3 * SECOND)  # an assumption will help more than work
         self._seed(high)
         high.tighten(budget.share(budget.work * 0.9), formula)
@@ -84,12 +83,12 @@ class Sums:
             amounts = next((found for _, known, found in self.pool if known == witness), self.pool[-1][2])
             for at, part in enumerate(parts):
                 proved = high.part_bounds.get(
-                    at, folding.interval(folding.selected(self.totals.summary, dict.fromkeys(part, 1)))[1]
+                    at, folding.interval(folding.selected(self.totals.summary, dict.fromkeys(part.tags, 1)))[1]
                 )
-                reached = sum(amounts[tag] for tag in part)
-                self.slack += [(part, finite(min(proved, high.proved)), reached)] if proved > reached else []
+                reached = sum(amounts[tag] for tag in part.tags)
+                self.slack += [(part.tags, finite(min(proved, high.proved)), reached)] if proved > reached else []
         self._seed(low)
-        low.tighten(budget.share(3 * SECOND if high.unrolls or low.search.points() < 1e6 else SECOND / 4), formula)
+        low.tighten(budget.share(3 * SECOND if high.unrolls or low.search.points() < 1e6 else SECOND / 8), formula)
         least, least_witness = self._remember(low, min(SECOND / 20, budget.work / 8))
         lowest, highest = finite(-low.proved), finite(high.proved)
         if lowest is not None and lowest == highest:
@@ -114,7 +113,13 @@ class Sums:
             bound = bound._replace(
                 lower_formula=folding.relaxed(high.items, False), upper_formula=folding.relaxed(high.items, True)
             )
-        bound = explained(self.subject, bound._replace(reason=self.subject.unfollowed), high.statements, budget, unit)
+        bound = explained(
+            self.subject,
+            bound._replace(reason=self.subject.unfollowed),
+            high.statements,
+            budget,
+            is_huge(high.items, _highest, high.proved),
+        )
         self.record(tags, bound)
         return bound
 
@@ -165,6 +170,10 @@ class Sums:
             bound = bound._replace(attained=seen[-1][0], witness=self.pool[seen[-1][1]][1])
             bound = bound._replace(min_attained=seen[0][0], min_witness=self.pool[seen[0][1]][1])
         return bound._replace(reason=None if bound.exact else "bounded by intervals alone, to save time")
+
+
+def _highest(items: Sequence[Item]) -> e.Limit:
+    return folding.interval(items)[1]
 
 
 def scaled(bound: Bound, times: int, over: int = 1, plus: int = 0) -> Bound:

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from bounds import expr as e
 from bounds.analysis.bounding import value_bound
+from bounds.analysis.refetch import refetching_loops
 from bounds.analysis.results import Bound, Site, Slack, Traffic
 from bounds.analysis.subject import Subject, opaque_in
 from bounds.analysis.sums import Sums, scaled
+from bounds.analysis.waits import Channel, channels
 from bounds.engine.extremes import Observed
 from bounds.engine.slicing import flatten, sliced
 from bounds.engine.summary import Event, places
 from bounds.engine.world import finite
 from bounds.expr import Term
+from bounds.expr.printing import printable
 from bounds.model.memory import Buffer
 from bounds.model.program import Copy, Effect, Probe, Statement
 from bounds.solve.budget import SECOND, Budget
 
 _DETAIL_WORK = SECOND / 2  # for all the sites, directions and buffers together, at the default effort
+_FORMULA_WORK = 2 * SECOND
+_SHORT_FORMULA = 200  # characters; for a longer one, the waits may give a better
 _NOTHING = Bound(0, 0, formula=e.ZERO)
 
 
@@ -34,7 +40,7 @@ def direction(copy: Copy) -> str:
     return f"{space(copy.source.buffer)} -> {'remote' if copy.remote else space(copy.target.buffer)}"
 
 
-def traffic(subject: Subject, budget: Budget) -> Traffic:
+def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     program = subject.program()
     subject.validate(budget)
     copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))
@@ -46,9 +52,10 @@ def traffic(subject: Subject, budget: Budget) -> Traffic:
     total = _together(subject, copies, moved, pipeline, budget)
     detail = budget.reserve(0 if budget.stopped() else detail_work)
     sites = {id(copy): part.site(copy, detail) for part in (explicit, windows) for copy in part.copies}
+    for key, loops in refetching_loops(program, copies).items() if hidden is None else ():
+        if loops and sites[key].count.max not in (0, 1):
+            sites[key] = sites[key]._replace(refetched_by=loops)
     notes = [*subject.notes(), *([program.windows.unmodelled] if program.windows.unmodelled else [])]
-    if not subject.function.physical:
-        notes.append("these are logical bytes; the hardware also moves tile padding, which an LLO dump shows")
     if unshaped := [subject.name(name) for name in program.windows.unshaped]:
         notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
 
@@ -59,7 +66,7 @@ def traffic(subject: Subject, budget: Budget) -> Traffic:
         }  # type: ignore[misc]
         return {name: _added(*bounds) for name, bounds in shares.items()}
 
-    return Traffic(
+    found = Traffic(
         subject.unit,
         moved,
         pipeline,
@@ -70,6 +77,11 @@ def traffic(subject: Subject, budget: Budget) -> Traffic:
         (*explicit.slack(), *windows.slack()),
         tuple(notes),
     )
+    if not reuse:
+        return found
+    from bounds.analysis.reuse import with_reuse
+
+    return with_reuse(subject, copies, found, budget)
 
 
 def _added(first: Bound, second: Bound) -> Bound:
@@ -139,18 +151,27 @@ class _Part:
         if hidden is not None:
             self.whole = Bound(0, None, reason=hidden)
             return self.whole
-        parts: dict[object, list[Copy]] = {}
-        for copy in self.copies:  # copies that fill one buffer, or drain one, tend to share a potential
-            inward = copy.source.buffer.space == "hbm"
-            parts.setdefault((inward, (copy.target if inward else copy.source).buffer), []).append(copy)
-        groups = [self.tags(group) for group in parts.values()]
+        groups = [
+            Channel(self.subject, self.sums.totals, group, self.tags(group), waits)
+            for group, waits in channels(self.subject, self.copies)
+        ]
         self.whole = self.sums.bound(self.tags(self.copies), budget, groups)
-        if self.whole.formula is None and not budget.stopped():
-            from bounds.analysis.waits import formula_from_waits
-
-            formula = formula_from_waits(self.subject, self.copies, self.sums.pool, budget)
-            if formula is not None:
-                self.whole = self.whole._replace(formula=formula, lower_formula=None, upper_formula=None)
+        if self.whole.formula is None or not printable(self.whole.formula, _SHORT_FORMULA):
+            share, inputs = (
+                budget.reserve(0 if budget.stopped() else _FORMULA_WORK),
+                [values for values, _, _ in self.sums.pool],
+            )
+            formulas = list(
+                takewhile(lambda found: found is not None, (group.formula(inputs, share) for group in groups))
+            )
+            formula = e.total(found for found in formulas if found is not None)
+            if len(formulas) == len(groups) and (
+                self.whole.formula is None or e.size(formula) < e.size(self.whole.formula)
+            ):
+                depends_on = self.subject.depends_on([formula])
+                self.whole = self.whole._replace(
+                    formula=formula, lower_formula=None, upper_formula=None, depends_on=depends_on
+                )
                 self.sums.record(self.tags(self.copies), self.whole)
         return self.whole
 

@@ -11,6 +11,7 @@ from bounds.engine.extremes import Extreme, Observed
 from bounds.engine.regions import LoopRecord
 from bounds.engine.slicing import sliced
 from bounds.ir import Op
+from bounds.model.control import ConditionalLoop
 from bounds.model.program import Effect, Marker, Probe, Statement
 from bounds.solve.budget import SECOND, Budget
 
@@ -55,14 +56,14 @@ def _per_entry(subject: Subject, record: LoopRecord, budget: Budget) -> Bound:
         at_exit = isinstance(effect, Marker) and effect.kind == "exit" and effect.subject is record
         return [Probe(None, (record.trips,))] if at_exit else []
 
-    share = budget.share(budget.work / 2)
+    share, open_ended = budget.share(budget.work / 2), isinstance(record.control, ConditionalLoop)
     observed = Observed(subject.world, sliced(subject.program().statements, observe), share)
     bound = value_bound(subject, observed, share, real=subject.unfollowed is None)
     if bound.min is None and bound.max is None and bound.reason == UNREACHED:
-        if record.trips.op == "var":  # a loop that no run leaves may well be entered
+        if open_ended:  # a loop that no run leaves may well be entered
             return Bound(0, None, reason="no run leaves this loop")
         return Bound(0, 0, formula=e.ZERO, reason=UNREACHED)
-    if record.trips.op == "var" and bound.max is not None and not _ends(subject, record, bound.max, share):
+    if open_ended and bound.max is not None and not _ends(subject, record, bound.max, share):
         return Bound(
             bound.min, None, bound.attained, bound.witness, depends_on=bound.depends_on, reason="the loop may never end"
         )

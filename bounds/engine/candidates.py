@@ -126,7 +126,12 @@ def _rates(cycle: Cycle, drifts: dict[Term, Term]) -> Iterator[Term]:
             if cycle.at_next()(value) in (1 - value, e.le(value, 0), e.eq(value, 0)):  # the slot of a double buffer
                 yield e.eq(moved % 2, cycle.turn % 2)
     for test in e.conjuncts(without_wraps(cycle.going)):
-        if not cycle.counted and test.op == "le" and e.mentions(test, heads) and 0 < (step := _step(test.args[0], cycle, drifts)).hi < _PLAUSIBLE:
+        if (
+            not cycle.counted
+            and test.op == "le"
+            and e.mentions(test, heads)
+            and 0 < (step := _step(test.args[0], cycle, drifts)).hi < _PLAUSIBLE
+        ):
             yield e.le(test.args[0], int(step.hi))
             if first(test.args[0]).hi > step.hi:
                 yield e.or_(e.le(cycle.turn, 0), e.le(test.args[0], int(step.hi)))

@@ -99,9 +99,9 @@ class Extreme:
 
     def __init__(self, observed: Observed, sign: int) -> None:
         self.observed, self.world, self.sign = observed, observed.world, sign
-        self.proved: Limit = self._by_intervals(observed.plain)
+        self.proved: Limit = self.by_intervals(observed.plain)
 
-    def _by_intervals(self, items: Sequence[Item]) -> Limit:
+    def by_intervals(self, items: Sequence[Item]) -> Limit:
         return max(((event.terms[0] * self.sign).hi for _, event in self.observed.sightings(items)), default=-INF)
 
     @cached_property
@@ -129,7 +129,7 @@ class Extreme:
             self.search.corners(self.proved, budget)
         yield "maximising"
         items = observed.summary
-        self.proved = min(self.proved, self._by_intervals(items))
+        self.proved = min(self.proved, self.by_intervals(items))
         self._maximise(items, budget.share(whole / 3))
         stateful = any(cycle.results() for cycle in cycles(items)) or any(
             part.op in ("sum", "mul", "bitand") for part in e.walk(all_terms(items))
@@ -141,6 +141,7 @@ class Extreme:
                 self._maximise(flat, share)
                 break
         yield "searching for an input"
+        self.world.follow_lead(self.search, budget.share(budget.work / 3))
         if self.proved < INF:
             share = budget.share(min(whole / 10, SECOND / 2))
             self.search.extremes(self.proved, share)
@@ -159,7 +160,7 @@ class Extreme:
             ((place, event),) = sightings
             term, conditions = event.terms[0] * self.sign, [*place.context, event.guard]
         else:
-            term = e.var("observed", -INF, self._by_intervals(items))
+            term = e.var("observed", -INF, self.by_intervals(items))
             conditions = [
                 reaching(items, {id(event): e.eq(term, event.terms[0] * self.sign) for _, event in sightings})
             ]

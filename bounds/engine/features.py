@@ -19,7 +19,7 @@ def features(
 ) -> dict[Term, int]:
     """Terms over what is known at the start of a trip of the last of `around`, each with a weight for how odd it is.
 
-    - Level 0: counters and state, also split on whether the trip reaches an inner cycle.
+    - Level 0: counters and state, also split on whether the trip reaches an inner cycle, or an event.
     - Level 1: cells, trip counts, and the parts of `sums` (those that the assumptions limit) before a cell.
     - Level 2: the minima, maxima and quotients in amounts, also those in `related`, a summary with more events.
     - Level 3: all these, split on the tests that guard events and on first trips.
@@ -43,7 +43,10 @@ def features(
     state = [variable for outer in around for variable in (outer.counter, *[slot.head for slot in scalars(outer)])]
     found = dict.fromkeys([e.ONE, *usable(state, 16)], 1)
     inner = [item for item in cycle.body if isinstance(item, Cycle) and has_events(item.body)]
-    extra = split(usable([e.and_(item.guard, item.at_entry()(item.going)) for item in inner], 2), found)
+    tests = usable([e.and_(item.guard, item.at_entry()(item.going)) for item in inner], 2)
+    guards = [part for item in cycle.body if has_events([item]) for part in e.conjuncts(item.guard)]
+    tests += usable([guard for guard in guards if not e.mentions(guard, [cycle.counter])], 1)
+    extra = split(tests, found)
     if level >= 1:
         counts = [atom for outer in around if outer.counted for atom in e.parts(outer.trips)[0]]
         reads = usable(pieces([*controls, *own], "cell"), 8)
@@ -52,7 +55,6 @@ def features(
         shaped = ("min", "max", "div", "mod")
         found = dict.fromkeys([*usable(pieces(own, *shaped), 6), *usable(pieces(twin, *shaped), 4)], 4) | found
     if level >= 3:
-        guards = [part for item in cycle.body if has_events([item]) for part in e.conjuncts(item.guard)]
         outer_events = all_terms([item for outer in around[:-1] for item in outer.body if isinstance(item, Event)])
         extra |= split(usable([*guards, *pieces([*own, *outer_events], "eq")], 2), found)
         extra |= split(usable([e.le(cycle.counter, 0)], 1), found)

@@ -16,6 +16,8 @@ from bounds.solve.prover import Prover
 from bounds.solve.simplify import Simplifier
 from bounds.solve.summation import join_tiles, summed
 
+_FEW_TRIPS, _SMALL = 4, 64  # so short a loop over so small a term is written out, where it has no closed form
+
 
 def amount(items: Sequence[Item]) -> Term:
     """The sum over the events of one scope, without those inside its cycles."""
@@ -28,6 +30,10 @@ def amount(items: Sequence[Item]) -> Term:
 
 def has_events(items: Sequence[Item]) -> bool:
     return any(isinstance(item, Event) or (isinstance(item, Cycle) and has_events(item.body)) for item in items)
+
+
+def has_cyclic_events(items: Sequence[Item]) -> bool:
+    return has_events([item for item in items if isinstance(item, Cycle)])
 
 
 def interval(items: Sequence[Item]) -> tuple[Limit, Limit]:
@@ -97,14 +103,18 @@ def pruned(items: Sequence[Item]) -> list[Item]:
     return keep(items)
 
 
-def folded(items: Sequence[Item], prover: Prover | None, sums: bool) -> list[Item]:
-    """With `sums`, a cycle may fold to a `sum` or a product, which reads well but which solvers do not like."""
+def folded(items: Sequence[Item], prover: Prover | None, sums: bool, keep: Collection[Term] = ()) -> list[Item]:
+    """With `sums`, a cycle may fold to a `sum` or a product, which reads well but which solvers do not like.
+
+    The cycles whose counters are in `keep` stay.
+    """
     result: list[Item] = []
     for item in items:
         added: list[Item] = [item]
         if isinstance(item, Cycle) and has_events(item.body):
             inner = None if prover is None else prover.fork(*item.inside())
-            added = _fold(item._replace(body=folded(item.body, inner, sums)), prover, inner, sums)
+            cycle = item._replace(body=folded(item.body, inner, sums, keep))
+            added = [cycle] if item.counter in keep else _fold(cycle, prover, inner, sums)
         result += added
         if prover is not None:
             prover.add(known_after(item))
@@ -123,6 +133,11 @@ def _fold(cycle: Cycle, outer: Prover | None, inner: Prover | None, sums: bool) 
     left = e.combine((atom, k) for atom, k in atoms.items() if atom in stateful)
     holds = (lambda claim: claim is e.TRUE) if inner is None else Simplifier(inner).holds
     total = summed(cycle.counter, cycle.trips, stateless, holds)
+    if not sums and cycle.trips.hi <= _FEW_TRIPS and e.size(stateless) <= _SMALL and not has_cyclic_events(cycle.body):
+        total = e.substitute(
+            total,
+            {part: e.expand(part) for part in e.walk([total]) if part.op == "sum" and part.args[2].hi <= _FEW_TRIPS},
+        )
     if not sums and _hard(total, stateless):
         if not rates:
             return [cycle]
@@ -177,7 +192,7 @@ def _rates(cost: Term, slots: Sequence[Slot], local: Collection[Term]) -> dict[S
 def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
     """The total over the inputs alone, if the state drops out."""
     flat = folded(items, None if prover is None else prover.fork(), sums=True)
-    if any(isinstance(item, Cycle) and has_events(item.body) for item in flat):
+    if has_cyclic_events(flat):
         return None
     total = amount(flat)
     if prover is not None:

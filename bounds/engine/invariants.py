@@ -136,7 +136,9 @@ def _essential(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory:
     for item, context, around in places(items):
         if isinstance(item, Cycle):
             outer = [cycle.at_head()(fact) for cycle in around for fact in kept[cycle.counter]]
-            prover = Prover(theory, budget, [*context, *outer, item.guard, e.le(item.turn, item.trips) if item.counted else e.TRUE])
+            prover = Prover(
+                theory, budget, [*context, *outer, item.guard, e.le(item.turn, item.trips) if item.counted else e.TRUE]
+            )
             kept[item.counter] = []
             for fact in sorted(e.conjuncts(e.and_(*proved[item.counter], *guesses[item.counter])), key=e.size):
                 if e.size(fact) <= _PLAIN or not prover.proves(fact, work=SECOND / 100):

@@ -11,6 +11,7 @@ from bounds import expr as e
 from bounds.engine.ranges import Contradiction, Ranges, Row, rows_of
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.codegen import evaluator
+from bounds.expr.term import BINDERS
 from bounds.solve.axioms import expanded_size
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Model, Prover, Theory, Undecided
@@ -19,6 +20,7 @@ from bounds.solve.quantifiers import Clause, clauses
 Cell = tuple[Table, int]
 _MOST_CHECKED = 20_000_000  # instances of one clause
 _MOST_ROUNDS = 60
+_SHORT_RANGES = (2, 4, 8, 16)
 _FITS_AN_INDEX = e.signed_range(64)
 
 
@@ -134,12 +136,18 @@ class Legality:
         """A legal input from a model of the conditions; None if there is no model. Raises `Undecided`.
 
         The solver sees only the instances of the facts that earlier models broke, so a table costs what is used of it.
+        Where an input says how much of a table the facts cover, short ranges are tried first.
         """
         prover = Prover(Theory(self.facts, widest=4096), budget, conditions)
+        counts = [count for part in e.walk(self.facts) if part.op in BINDERS for count in part.args[2:]]
+        lengths = [part for part in e.walk(counts) if part.op == "cell" and not e.leaves(*part.args[1:])]
+        caps = [e.and_(*[e.le(length, cap) for length in lengths]) for cap in _SHORT_RANGES] + [e.TRUE]
         for _ in range(_MOST_ROUNDS):
-            model = prover.find(work=4 * SECOND)
+            model = prover.find(caps[0], work=4 * SECOND)
             if model is None:
-                return None
+                if caps.pop(0) is e.TRUE:
+                    return None
+                continue
             values, fixed = self.from_model(model, base)
             legal = values if self.holds(values) else self.repaired(values, fixed=fixed)
             if legal is not None:

@@ -12,14 +12,15 @@ the program, not the number of trips.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import gcd
 from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.engine.features import features
-from bounds.engine.summary import Item
+from bounds.engine.sampling import sampled_steps
+from bounds.engine.summary import Cycle, Item
 from bounds.engine.transitions import Node, graph
-from bounds.expr import Limit, Term
+from bounds.expr import INF, Limit, Term, Valuation
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Model, Prover, Theory, Undecided
 from bounds.solve.simplex import Simplex, Vector
@@ -27,6 +28,11 @@ from bounds.solve.simplex import Simplex, Vector
 _BOUND_WEIGHT = 10**18  # the bound matters before all else; among equal bounds, plain potentials generalise best
 _ESCALATIONS = 2
 _FINEST = 1 << 12  # coefficients with a larger denominator are rounded for the search, since they stall z3
+_SAMPLES_AT_ONCE = 12
+Features = Callable[
+    [Sequence[Cycle]], dict[Term, int]
+]  # for the last of some nested cycles: terms, and how odd they are
+Row = tuple[Vector, int]  # `sum(coefficient * value) + cost <= 0`
 
 
 class _Obligation(NamedTuple):
@@ -37,71 +43,104 @@ class _Obligation(NamedTuple):
     cases: list[tuple[Term, dict[int, Term]]]
 
 
-def potential_bound(
-    items: Sequence[Item],
-    theory: Theory,
-    budget: Budget,
-    level: int,
-    reached: int,
-    ceiling: Limit,
-    related: Sequence[Item] = (),
-    limits: dict[Term, int] | None = None,
-    endless: bool = True,
-) -> int | None:
-    """A bound below `ceiling` on the total, or None. `reached` is a total that occurs, so no bound is lower.
+class Potential:
+    """The search for one potential, which can be resumed. `bound` only rises, and holds once `proved` is set.
 
-    `limits` holds, by counter, a proved limit on all the trips of a cycle, which the bound may lean on. With `endless`
-    the bound also covers runs that never end.
+    `reached` is a total that occurs, so no bound is lower. `limits` holds, by counter, a proved limit on all the trips
+    of a cycle, which the bound may lean on. With `endless`, the bound also covers runs that never end.
     """
-    nodes = graph(items)
-    unit = e.content(e.total(e.var(f"cost {at}") * e.content(node.cost) for at, node in enumerate(nodes))) or 1
-    sums = [
-        part
-        for part in e.walk(theory.facts)
-        if part.op == "sum" and not any(leaf.op == "index" and leaf is not part.args[1] for leaf in e.walk([part]))
-    ]
-    weights, potentials = [_BOUND_WEIGHT], {}  # unknown 0 is how far the bound is above `reached`
-    for node in nodes[1:]:
-        found = features(items, node.around, level, related, sums)
-        potentials[node.around[-1].counter] = {len(weights) + at: term for at, term in enumerate(found)}
-        weights += [64 * odd * int(min(term.hi - term.lo + 1, 1 << 20)) + at for at, (term, odd) in enumerate(found.items())]
-    prices = {counter: len(weights) + at for at, counter in enumerate(limits or {})}
-    weights += [64] * len(prices)
-    signed = range(1, len(weights) - len(prices))  # each of these is the difference of two columns
-    program = Simplex([*weights, *[weights[at] for at in signed]])
-    negative = {at: len(weights) + at - 1 for at in signed}
-    floor = reached // unit
-    obligations = []
-    for node in nodes:
-        own = potentials[node.around[-1].counter] if node.around else {0: e.ONE}
-        debit = {at: -term for at, term in own.items()} | {prices[c]: -e.ONE for c in node.trips if c in prices}
-        debit |= {} if node.around else {prices[c]: e.const(most) for c, most in (limits or {}).items()}
-        cost = e.divide_exactly(node.cost, unit) - (0 if node.around else floor)
-        prover = Prover(theory, budget, node.conditions)
-        obligations.append(_Obligation(prover, cost, [(e.TRUE, debit), *_arrivals(node, potentials)]))
-        if node.around and not node.around[-1].counted and endless:  # or an endless loop could spend without limit
-            obligations.append(_Obligation(prover, e.ZERO, [(e.TRUE, {at: -term for at, term in own.items()})]))
-    try:
-        while (solution := program.solve(budget)) is not None:
-            columns, scale = solution
-            bound = (floor + columns.get(0, 0) // scale) * unit
-            if bound >= ceiling:
-                return None
-            values = {at: columns.get(at, 0) - columns.get(negative.get(at, -2), 0) for at in range(len(weights))}
-            rows = _broken(obligations, values, scale)
-            if not rows:
-                return bound
-            for row, cost in rows:
-                program.add(
-                    {
-                        **{at: -k for at, k in row.items()},
-                        **{negative[at]: k for at, k in row.items() if at in negative},
-                    },
-                    cost,
-                )
-    except Undecided:
-        pass
-    return None
+
+    def __init__(
+        self,
+        items: Sequence[Item],
+        theory: Theory,
+        budget: Budget,
+        features: Features,
+        reached: int,
+        inputs: Sequence[Valuation] = (),
+        limits: dict[Term, int] | None = None,
+        endless: bool = True,
+    ) -> None:
+        self._whole, self.budget, self.proved = budget, budget.share(budget.work), False
+        self.bound: Limit = reached
+        nodes = graph(items)
+        self._unit = gcd(*[e.content(node.cost) for node in nodes]) or 1
+        self._floor = reached // self._unit
+        self._limits = limits or {}
+        weights = [_BOUND_WEIGHT]  # unknown 0 is how far the bound is above `reached`
+        self._terms: dict[Term, dict[int, Term]] = {}
+        for node in nodes[1:]:
+            found = features(node.around)
+            self._terms[node.around[-1].counter] = dict(enumerate(found, len(weights)))
+            spreads = [int(min(term.hi - term.lo + 1, 1 << 20)) for term in found]
+            weights += [64 * odd * spread + at for at, (odd, spread) in enumerate(zip(found.values(), spreads))]
+        self._prices = dict(zip(self._limits, range(len(weights), len(weights) + len(self._limits))))
+        self._count = len(weights) + len(self._prices)
+        self._negative = {at: self._count + at - 1 for at in range(1, len(weights))}  # a signed unknown is two columns
+        self._program = Simplex([*weights, *[64] * len(self._prices), *weights[1:]])
+        self._obligations = [obligation for node in nodes for obligation in self._obligations_of(node, theory, endless)]
+        self._samples = self._sampled(items, inputs)
+
+    def _debit(self, counter: Term | None) -> dict[int, int]:
+        """Each trip of a limited cycle may spend its price, which the start pays for all of them."""
+        if counter is None:
+            return {0: -1} | {self._prices[limited]: most for limited, most in self._limits.items()}
+        return {self._prices[counter]: -1} if counter in self._prices else {}
+
+    def _obligations_of(self, node: Node, theory: Theory, endless: bool) -> list[_Obligation]:
+        counter = node.around[-1].counter if node.around else None
+        own = {} if counter is None else {at: -term for at, term in self._terms[counter].items()}
+        debit = own | {at: e.const(k) for at, k in self._debit(counter).items()}
+        cost = e.divide_exactly(node.cost, self._unit) - (0 if node.around else self._floor)
+        prover = Prover(theory, self.budget, node.conditions)
+        found = [_Obligation(prover, cost, [(e.TRUE, debit), *_arrivals(node, self._terms)])]
+        if endless and node.around and not node.around[-1].counted:  # or it could spend for ever, on credit
+            found.append(_Obligation(prover, e.ZERO, [(e.TRUE, own)]))
+        return found
+
+    def _sampled(self, items: Sequence[Item], inputs: Sequence[Valuation]) -> list[Row]:
+        rows = {}
+        watched: dict[Term, Sequence[Term]] = {counter: list(terms.values()) for counter, terms in self._terms.items()}
+        for source, target in sampled_steps(items, watched, inputs, self.budget) if inputs else ():
+            row = self._debit(source.node)
+            for visit, sign in ((source, -1), (target, 1)):
+                for at, value in zip(self._terms[visit.node], visit.values) if visit.node is not None else ():
+                    row[at] = row.get(at, 0) + sign * value
+            cost = (target.spent - source.spent) // self._unit - (self._floor if source.node is None else 0)
+            rows[tuple(row.items()), cost] = {at: k for at, k in row.items() if k}, cost
+            self.budget.spend(len(row))
+        return list(rows.values())
+
+    def advance(self, ceiling: Limit, work: float = INF) -> None:
+        """Go on until the bound is proved or passes `ceiling`, or `work` is spent. It is infinite if there is none."""
+        self.budget.work = int(min(work, self._whole.work))
+        try:
+            while not self.proved and (solution := self._program.solve(self.budget)) is not None:
+                columns, scale = solution
+                self.bound = (self._floor + columns.get(0, 0) // scale) * self._unit
+                if self.bound > ceiling:
+                    return
+                values = {
+                    at: columns.get(at, 0) - columns.get(self._negative.get(at, -2), 0) for at in range(self._count)
+                }
+                rows = self._broken_samples(values, scale) or _broken(self._obligations, values, scale)
+                if not rows:
+                    self.proved = True
+                    return
+                for row, cost in rows:
+                    negated = {self._negative[at]: k for at, k in row.items() if at in self._negative}
+                    self._program.add({at: -k for at, k in row.items()} | negated, cost)
+        except Undecided:
+            pass
+        if not self.proved and not self.budget.expired():
+            self.bound = INF
+
+    def _broken_samples(self, values: Vector, scale: int) -> list[Row]:
+        used = [(at, value) for at, value in values.items() if value]
+        self.budget.spend(len(self._samples) * (len(used) + 4) // 8)
+        excesses = [cost * scale + sum([value * row.get(at, 0) for at, value in used]) for row, cost in self._samples]
+        worst = sorted(range(len(excesses)), key=lambda at: -excesses[at])[: 8 * _SAMPLES_AT_ONCE : 8]
+        return [self._samples[at] for at in worst if excesses[at] > 0]
 
 
 def _arrivals(node: Node, potentials: dict[Term, dict[int, Term]]) -> list[tuple[Term, dict[int, Term]]]:
@@ -111,7 +150,7 @@ def _arrivals(node: Node, potentials: dict[Term, dict[int, Term]]) -> list[tuple
     ]
 
 
-def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> list[tuple[Vector, int]]:
+def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> list[Row]:
     """Steps that break the potential. The search goes on to worse ones, since extreme steps teach the most."""
     prover, cost, cases = obligation
     sides = [
@@ -123,7 +162,7 @@ def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> lis
     rows, least = [], 1
     for _ in range(_ESCALATIONS):
         try:
-            model = prover.find(e.ge(excess, least), about=about, work=SECOND / (50 if rows else 2))
+            model = prover.find(e.ge(excess, least), about=about, work=SECOND / (50 if rows else 1))
         except Undecided:
             if not rows:
                 raise
@@ -135,7 +174,7 @@ def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> lis
     return rows
 
 
-def _broken(obligations: Sequence[_Obligation], values: Vector, scale: int) -> list[tuple[Vector, int]]:
+def _broken(obligations: Sequence[_Obligation], values: Vector, scale: int) -> list[Row]:
     """Rows that the coefficients do not meet; none if they are a potential."""
     if scale > _FINEST:
         rounded = {at: (2 * value * _FINEST + scale) // (2 * scale) for at, value in values.items()}
@@ -145,7 +184,7 @@ def _broken(obligations: Sequence[_Obligation], values: Vector, scale: int) -> l
     return [row for obligation in obligations for row in _counterexamples(obligation, values, scale)]
 
 
-def _row(obligation: _Obligation, model: Model) -> tuple[Vector, int]:
+def _row(obligation: _Obligation, model: Model) -> Row:
     row: Vector = {}
     for taken, terms in obligation.cases:
         for at, term in terms.items() if model(taken) else ():

@@ -80,7 +80,7 @@ class _Solver:
                 {slot.exit: slot.entry for slot in slots} | {v: e.ZERO for v in cycle.results()[len(slots) :]}
             )
             return cycle._replace(trips=e.ZERO)
-        cycle = cycle._replace(slots=slots, invariants=tuple(map(self.known, cycle.invariants)))
+        cycle = cycle._replace(slots=slots, invariants=e.conjuncts(e.and_(*map(outside, cycle.invariants))))
         if cycle.counted:
             cycle = self._count(cycle, outside(cycle.trips))
         else:
@@ -134,7 +134,7 @@ class _Solver:
 
 
 def _closed_form(slot: Slot, after: Term, cycle: Cycle, local: set[Term]) -> Callable[[Term], Term] | None:
-    """A slot's value after so many trips, if it is constant, adds up, or forgets its past."""
+    """A slot's value after so many trips, if it is constant, adds up, drains, or forgets its past."""
     if after is slot.head:
         return lambda turns: slot.entry
     if e.is_state(after):
@@ -142,6 +142,13 @@ def _closed_form(slot: Slot, after: Term, cycle: Cycle, local: set[Term]) -> Cal
     if not e.mentions(after, local):
         return lambda turns: e.ite(e.ge(turns, 1), e.substitute(after, {cycle.counter: turns - 1}), slot.entry)
     change = (after.args[0] if after.op == "wrap" else after) - slot.head
+    if after.op != "wrap" and (step := _drained_by(slot.head, after)) is not None and not e.mentions(step, local):
+        if step.lo < 0 or has_sum(summed(cycle.counter, cycle.trips, step)):
+            return None
+        floor = slot.entry.lo < 0  # then the value is not clamped until the first trip ends
+        return lambda turns: e.ite(
+            e.ge(turns, int(floor)), e.maximum(slot.entry - summed(cycle.counter, turns, step), 0), slot.entry
+        )
     if e.mentions(change, local) or has_sum(summed(cycle.counter, cycle.trips, change)):
         return None
 
@@ -150,6 +157,14 @@ def _closed_form(slot: Slot, after: Term, cycle: Cycle, local: set[Term]) -> Cal
         return e.wrap(unwrapped, after.data) if after.op == "wrap" else unwrapped
 
     return value
+
+
+def _drained_by(head: Term, after: Term) -> Term | None:
+    """`step` if the next value is `head - min(step, head)`, as with a remainder that is carried."""
+    taken = head - after
+    return (
+        e.minimum(*[arg for arg in taken.args if arg is not head]) if taken.op == "min" and head in taken.args else None
+    )
 
 
 def _trips(cycle: Cycle, prover: Prover | None) -> Term | None:

@@ -8,7 +8,7 @@ from itertools import product
 from math import prod
 
 from bounds.engine.legality import Legality, clamped
-from bounds.expr import Table, Valuation
+from bounds.expr import Table, Term, Valuation
 from bounds.solve.budget import Budget
 
 Score = Callable[[Valuation, Budget], int | None]  # None for an input that is not legal, or cannot be run
@@ -60,6 +60,7 @@ class Search:
         self.start = self.best = start
         self.value = score(start, budget)
         self.random = random.Random(0)
+        self.lead: list[Term] | None = None  # conditions for a better input, which the solver could meet in part
         self._patterned = False
 
     def offer(self, values: Valuation | None, budget: Budget, ties: bool = False) -> bool:
@@ -137,6 +138,27 @@ class Search:
         if choose.random() < 0.2:  # keeps a sum as it was
             cells[choose.randrange(len(cells))] -= sum(cells) - sum(self.best.of(table))
         return cells
+
+    def variety(self, count: int, budget: Budget) -> list[Valuation]:
+        """The best input, and legal ones of all kinds."""
+        found = [self.best, self.start]
+        for _ in range(count if self.tables else 0):
+            base = self.random.choice((self.best, found[-1]))
+            for table in self.random.sample(self.tables, self.random.randint(1, len(self.tables))):
+                (lo, hi), shape = _ends(table), self.random.randrange(4)
+                cells = [self.random.randint(lo, hi if shape else (lo + hi) // 2) for _ in range(table.size)]
+                cells = (
+                    self.random.choice([*patterns(table, self.hints)])
+                    if shape == 1
+                    else sorted(cells)
+                    if shape == 2
+                    else cells
+                )
+                base = self._wish({table: cells}, budget, base) or base
+            found.append(base)
+            if budget.expired():
+                break
+        return found
 
     def points(self) -> float:
         """How many inputs there are, before the assumptions that tie cells together."""

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from bounds import expr as e
 from bounds.engine import folding
-from bounds.engine.features import LEVELS
+from bounds.engine.amortising import Amortiser
 from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
 from bounds.engine.invariants import refined
-from bounds.engine.potentials import potential_bound
 from bounds.engine.recurrences import solved
 from bounds.engine.search import Search
 from bounds.engine.slicing import sliced
@@ -27,6 +26,21 @@ from bounds.solve.prover import Prover
 
 Tags = Collection[Any]
 _SHORT, _LONG = 1500, 40_000  # terms of an unrolled program
+
+
+_SAMPLED_INPUTS = 24
+_LEAST_FOR_POTENTIALS = SECOND / 20
+HUGE = 1 << 62
+
+
+class Part(Protocol):
+    """Some of the tags of a total, which can be bounded apart from the others."""
+
+    @property
+    def tags(self) -> Tags: ...
+
+    def restated(self, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
+        """A simpler summary that is proved to have the same total, if there is one."""
 
 
 class Totals:
@@ -67,10 +81,10 @@ class Totals:
 class Total:
     """The sum over some tags. `sign` is 1 to bound it from above, and -1 to bound its negative, which is its minimum."""
 
-    def __init__(self, totals: Totals, tags: Tags, sign: int = 1, parts: Sequence[Tags] = ()) -> None:
+    def __init__(self, totals: Totals, tags: Tags, sign: int = 1, parts: Sequence[Part] = ()) -> None:
         self.totals, self.world, self.tags, self.sign = totals, totals.world, tags, sign
         self.budget = totals.budget
-        self.parts = [part for part in parts if part] if len(parts) > 1 else []
+        self.parts = parts
         self.proved: Limit = 0 if sign < 0 else INF
         self.unrolls = False  # whether the program is short enough to unroll cheaply
         self.part_bounds: dict[int, Limit] = {}
@@ -148,7 +162,7 @@ class Total:
             _signed(folding.folded(self.items, Prover(world.theory, budget.share(whole / 20)), False), self.sign)
         )
         self.proved = min(self.proved, folding.interval(items)[1])
-        if not any(isinstance(item, Cycle) and folding.has_events(item.body) for item in items):
+        if not folding.has_cyclic_events(items):
             yield "maximising the total"
             self._maximise(folding.amount(items), items, budget.share(whole / 4))
         elif formula is not None:
@@ -157,17 +171,21 @@ class Total:
                 item for item in items if isinstance(item, Given) and not e.mentions(item.condition, _results(items))
             ]
             self._maximise(formula * self.sign, givens, budget.share(min(whole / 20, SECOND / 2)))
+        yield "completing an input"
+        world.follow_lead(search, budget.share(budget.work / 3))
         yield "unrolling"
         self._unroll(items, _SHORT, budget.share(min(whole / 10, SECOND / 2)))
         yield "searching for a worse input"
         self._explore(whole / 100, patience=60)
-        for level in range(LEVELS if self.sign > 0 else 1):
+        if whole >= _LEAST_FOR_POTENTIALS:
             yield "looking for a potential function"
-            self._amortise(items, level, budget.share(budget.work / (4 if level < LEVELS - 1 else 2)))
+            self._amortise(items, budget.share(budget.work * 0.7))
         yield "searching for a worse input"
-        self._explore(budget.work / 4, patience=1500)
+        self._explore(min(budget.work / 2, 3 * SECOND), patience=1500)
         yield "unrolling further"
         self._unroll(items, _LONG, budget.share(min(budget.work, 5 * SECOND)))
+        yield "completing an input"
+        world.follow_lead(search, budget.share(min(budget.work, 5 * SECOND)))
 
     def _enumerate(self, work: float) -> None:
         search = self.search
@@ -209,40 +227,39 @@ class Total:
             self.unrolls |= limit == _SHORT
             self._maximise(folding.amount(flat), flat, budget, wide=True)
 
-    def _amortise(self, items: list[Item], level: int, budget: Budget) -> None:
-        """The whole at the lowest level; then its parts, which have smaller potentials, one by one."""
-        theory, reached = self.world.theory, self.search.value or 0
-        if not any(isinstance(item, Cycle) and folding.has_events(item.body) for item in items):
+    def _amortise(self, items: list[Item], budget: Budget) -> None:
+        """The whole, with a plain potential; then its parts, whose potentials are smaller, one by one."""
+        world, search = self.world, self.search
+        if not folding.has_cyclic_events(items):
             return
-        if level == 0 or not self.parts:
-            found = self._potential(
-                items, level, reached, self.proved, budget.share(budget.work / (4 if self.parts else 1))
+        inputs = search.variety(_SAMPLED_INPUTS, budget.share(budget.work / 20)) if search.value is not None else []
+        amortiser = Amortiser(world.theory, self.items, inputs, endless=self.sign > 0)
+        reached = (
+            search.value
+            if search.value is not None
+            else 0
+            if self.sign > 0
+            else int(max(folding.interval(items)[0], -HUGE))
+        )
+        amounts = self.totals.amounts(search.best) if self.parts else None
+        if amounts is None or len(self.parts) > 1:
+            share = budget.share(budget.work / (8 if amounts else 1))
+            self.proved = amortiser.bound(
+                items, share, reached, self.proved, quick=amounts is not None or self.sign < 0
             )
-            self.proved = self.proved if found is None else found
-        if not self.parts or self.closed or (amounts := self.totals.amounts(self.search.best)) is None:
-            return
-        for at, tags in enumerate(self.parts):
-            own = folding.selected(self.totals.summary, dict.fromkeys(tags, 1))
-            reached = sum(amounts[tag] for tag in tags) * self.sign
-            bound = self.part_bounds.setdefault(at, _highest(folding.interval(own), self.sign))
+        for at, part in enumerate(self.parts if amounts is not None and not self.closed else ()):
+            assert amounts is not None
+            share = budget.share(budget.work / min(2, len(self.parts) - at))
+            own = folding.selected(self.totals.summary, dict.fromkeys(part.tags, 1))
+            reached, bound = sum(amounts[tag] for tag in part.tags), folding.interval(own)[1]
             if bound > reached:
-                share = budget.share(budget.work / min(2, len(self.parts) - at))
-                own = folding.pruned(_signed(folding.folded(own, Prover(theory, share), False), self.sign))
-                found = self._potential(own, level, reached, bound, share)
-                self.part_bounds[at] = bound if found is None else found
-        self.proved = min(self.proved, sum(self.part_bounds.values()))
-
-    def _potential(self, items: list[Item], level: int, reached: int, ceiling: Limit, budget: Budget) -> int | None:
-        theory, related = self.world.theory, self.totals.summary
-        found = potential_bound(items, theory, budget, level, reached, ceiling, related, endless=self.sign > 0)
-        if found is None or found <= reached or self.sign < 0:
-            return found
-        # Rates are fractions, but trips are whole: a rounded limit on a cycle's trips can lower the bound.
-        limits = {}
-        for cycle in (cycle for cycle in cycles(items) if folding.has_events(cycle.body)):
-            most = potential_bound(folding.pruned(_counting(items, cycle)), theory, budget, 0, 0, INF)
-            limits |= {} if most is None else {cycle.counter: most}
-        return potential_bound(items, theory, budget, level, reached, found, related, limits) or found
+                own = folding.pruned(
+                    folding.folded(part.restated(inputs, share) or own, Prover(world.theory, share), False)
+                )
+                bound = amortiser.bound(own, share, reached, min(bound, self.proved))
+            self.part_bounds[at] = bound
+        if len(self.part_bounds) == len(self.parts) > 0:
+            self.proved = min(self.proved, sum(self.part_bounds.values()))
 
 
 def _results(items: Sequence[Item]) -> set[Term]:
@@ -255,15 +272,3 @@ def _highest(interval: tuple[Limit, Limit], sign: int) -> Limit:
 
 def _signed(items: Sequence[Item], sign: int) -> list[Item]:
     return list(items) if sign > 0 else folding.selected(items, {None: -1})
-
-
-def _counting(items: Sequence[Item], counted: Cycle) -> list[Item]:
-    """The summary with one event, which counts the trips of a cycle."""
-    tick = [Event(None, e.TRUE, (e.ONE,))]
-    return [
-        item._replace(body=[*(tick if item is counted else ()), *_counting(item.body, counted)])
-        if isinstance(item, Cycle)
-        else item
-        for item in items
-        if not isinstance(item, Event)
-    ]

@@ -25,7 +25,6 @@ class Node(NamedTuple):
     conditions: list[Term]
     cost: Term
     edges: list[Edge]
-    trips: dict[Term, Term]  # by counter: 1 where the path starts a trip of that cycle
 
 
 def graph(items: Sequence[Item]) -> list[Node]:
@@ -64,4 +63,4 @@ def _node(top: Sequence[Item], around: tuple[Cycle, ...], context: Sequence[Term
             siblings = around[depth - 2].body if depth > 1 else top
             rest = siblings[1 + next(at for at, sibling in enumerate(siblings) if sibling is cycle) :]
     edges = [edge for edge in edges if edge.taken is not e.FALSE]
-    return Node(around, conditions, amount(events), edges, {around[-1].counter: e.ONE} if around else {})
+    return Node(around, conditions, amount(events), edges)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from bounds import expr as e
@@ -86,21 +87,22 @@ class World:
         """A proved maximum for a term. The solver's best input is offered to the search, which replays it."""
 
         def offer(model: Model) -> None:
-            try:
+            with suppress(Undecided):
                 value = model(term)
                 search.offer(self.legality.completed(model, search.start), prover.budget)
                 if self.inputs.facts and (search.value is None or search.value < value):
-                    share = prover.budget.share(prover.budget.work / 2)
-                    search.offer(
-                        self.legality.solution([*prover.conditions, e.ge(term, value)], search.start, share), share
-                    )
-            except Undecided:
-                pass
+                    search.lead = [*prover.conditions, e.ge(term, value)]
 
         ceiling = min(ceiling, term.hi)
         if search.value is not None and search.value >= ceiling:
             return ceiling
         return min(ceiling, prover.maximum(term, reached=search.value, ceiling=ceiling, found=offer, work=work))
+
+    def follow_lead(self, search: Search, budget: Budget) -> None:
+        """A model meets only some instances of the assumptions. Look for a legal input that does as well."""
+        lead, search.lead = search.lead, None
+        with suppress(Undecided):
+            search.offer(None if lead is None else self.legality.solution(lead, search.start, budget), budget)
 
     def shrunk(self, values: Valuation, keeps: Callable[[Valuation], bool], budget: Budget) -> Valuation:
         return shrunk(values, self.start(), self.legality, keeps, budget)

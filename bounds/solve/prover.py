@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
     from bounds.solve.encoding import Encoder
 
 UNBOUNDED = 1 << 63  # an unbounded term that can pass this is taken to have no maximum
-_WORK_PER_CHECK = 400
-_WORK_PER_TERM = 60
+_WORK_PER_CHECK = 1500
+_WORK_PER_TERM = 100
+_WORK_PER_UNIT = 2  # of z3's resource limit
 
 
 class Undecided(Exception):
@@ -164,17 +166,17 @@ class Prover:
         solver, budget, left = self._solver, self.budget, self.budget.seconds_left()
         allowed = max(1000, min(int(work), budget.work))
         # Nonlinear arithmetic can stall without counting its work, so the clock always backs the limit up.
-        seconds = min(2 + 5 * allowed / SECOND, INF if left is None else left)
-        solver.set("rlimit", allowed, "timeout", max(1, int(1000 * seconds)))
-        before = self._work_done()
+        seconds = min(1 + 3 * allowed / SECOND, INF if left is None else left)
+        solver.set("rlimit", allowed // _WORK_PER_UNIT, "timeout", max(1, int(1000 * seconds)))
+        before, outcome = self._work_done(), z3.unknown
         budget.root.on_interrupt = solver.ctx.interrupt
-        try:
-            return solver.check()
-        except z3.Z3Exception:
-            return z3.unknown
-        finally:
-            budget.root.on_interrupt = None
-            budget.spend(self._work_done() - before + _WORK_PER_CHECK)
+        with suppress(z3.Z3Exception):
+            outcome = solver.check()
+        budget.root.on_interrupt = None
+        budget.spend(
+            allowed if outcome == z3.unknown else (self._work_done() - before) * _WORK_PER_UNIT + _WORK_PER_CHECK
+        )
+        return outcome
 
     def _work_done(self) -> int:
         import z3

@@ -7,7 +7,7 @@ potentials, which z3 then proves, so no bound rests on this code.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import gcd
+from math import gcd, isqrt
 
 from bounds.solve.budget import Budget
 
@@ -36,11 +36,13 @@ class Simplex:
     def __init__(self, costs: Sequence[int]) -> None:
         self.costs = dict(enumerate(costs))
         self.rows: list[Vector] = []
+        self.norms: list[int] = []  # the row that is furthest from holding is the best to pivot on
         self.point: Vector = {_SCALE: 1}
         self.edges: list[Vector] = [{column: 1} for column in self.costs]
 
     def add(self, row: Vector, bound: int) -> None:
         self.rows.append({**row, _SCALE: -bound})
+        self.norms.append(1 + isqrt(sum(value * value for value in row.values())))
 
     def solve(self, budget: Budget) -> tuple[Vector, int] | None:
         """The optimum as numerators and their denominator; None if there is none, or the budget is spent."""
@@ -62,11 +64,13 @@ class Simplex:
             for at, slope in enumerate(slopes):
                 if slope and at != best:
                     self.edges[at] = _mix(self.edges[at], rise, pivot, -slope)
-            budget.spend((sum(map(len, self.edges)) + len(self.rows) * len(self.point) // 4) // 2)
+            words = 1 + rise.bit_length() // 60
+            budget.spend(sum(map(len, self.edges)) * (1 + words) + len(self.rows) * len(self.point) // 3)
         return None
 
     def _violated(self) -> Vector | None:
         negative = min(self.point, key=self.point.__getitem__)
         if self.point[negative] < 0:
             return {negative: 1}
-        return next((row for row in reversed(self.rows) if _dot(row, self.point) < 0), None)
+        levels = [(_dot(row, self.point) << 16) // norm for row, norm in zip(self.rows, self.norms)]
+        return self.rows[levels.index(min(levels))] if levels and min(levels) < 0 else None

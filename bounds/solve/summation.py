@@ -1,18 +1,21 @@
 """Closed forms for `sum(body for t in range(count))`.
 
-The rules are: terms free of `t`; differences that telescope; polynomials; tiles, as in `min(c, x - c * t)`; and a split
-of the range where a test that is linear in `t` changes. What is left stays a `sum`, which is exact too.
+The rules are: terms free of `t`; differences that telescope; polynomials; tiles, as in `min(c, x - c * t)`; a
+remainder that is drained; and a split of the range where a test that is linear in `t` changes.
+What is left stays a `sum`, which is exact too.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 from math import comb, factorial
 
 from bounds import expr as e
-from bounds.expr import Term
+from bounds.expr import INF, Limit, Term
 
 _MOST_SPLITS = 4
+_MOST_GUESSES = 4
 _HIGHEST_DEGREE = 4
 _MOST_WRITTEN_OUT = 4096  # trips, where the body depends on nothing but the trip
 Holds = Callable[[Term], bool]
@@ -68,13 +71,32 @@ class _Sum:
         if atom.op == "ite" and not self.varies(atom.args[0]):
             sides = [self.over(count, side, splits) for side in atom.args[1:]]
             return e.ite(atom.args[0], *sides)
+        if atom.op == "ite" and atom.args[2] is e.ZERO:
+            fixed = [test for test in e.conjuncts(atom.args[0]) if not self.varies(test)]
+            if fixed:
+                rest = e.and_(*[test for test in e.conjuncts(atom.args[0]) if test not in fixed])
+                under = _Sum(self.t, lambda claim: self.holds(e.implies(e.and_(*fixed), claim)))
+                return e.ite(e.and_(*fixed), under.over(count, e.ite(rest, atom.args[1], 0), splits), 0)
         if atom.op == "mul" and sum(map(self.varies, atom.args)) == 1:
             return e.product(self.over(count, arg, splits) if self.varies(arg) else arg for arg in atom.args)
         tile = _as_tile(atom, self.holds)
         if tile is not None and not self.varies(start := tile[0] + self.t * tile[1]):
             return e.clamp(start, 0, count * tile[1])
         reads = any(part.op == "cell" and self.varies(part) for part in e.walk([atom]))
-        return self._split(count, atom, splits) if splits and not reads else None
+        if reads:
+            return None
+        drained = self._drain(count, atom) if splits == _MOST_SPLITS else None
+        return self._split(count, atom, splits) if drained is None and splits else drained
+
+    def _drain(self, count: Term, atom: Term) -> Term | None:
+        """Each trip takes `min(left, ...)` from what is left, so the sum is what is gone at the end."""
+        minima = (part for part in reversed(list(e.walk([atom]))) if part.op == "min")
+        for guess in islice((arg for part in minima for arg in part.args if self.varies(arg)), _MOST_GUESSES):
+            left = e.maximum(guess, 0)
+            after = self.at(left, self.t + 1)
+            if self.holds(e.eq(atom, left - after)):
+                return e.ite(e.ge(count, 1), self.at(left, 0) - self.at(after, count - 1), 0)
+        return None
 
     def _polynomial(self, term: Term) -> list[Term] | None:
         """The coefficient of each power of the variable."""
@@ -142,38 +164,45 @@ def _power_sum(count: Term, degree: int) -> Term:
     return e.total(pieces)
 
 
-def _as_tile(atom: Term, holds: Holds) -> tuple[Term, int] | None:
-    """`(x, c)` if the atom is `min(max(x, 0), c)`."""
+def _as_ramp(atom: Term) -> tuple[Term, Limit, Limit] | None:
+    """`(x, lo, hi)` if the atom is `x` held within constant limits, of which one may be missing."""
     if atom.op not in ("min", "max") or len(atom.args) != 2:
         return None
     limit, inner = sorted(atom.args, key=lambda arg: arg.op != "const")
     if limit.op != "const":
         return None
-    if atom.op == "max":
-        return _as_tile(inner, lambda claim: True) if limit is e.ZERO and inner.op == "min" else None
-    if limit.data <= 0 or not (inner.lo >= 0 or holds(e.ge(inner, 0))):
-        return None
-    while True:  # max(x, 0) - k, for k >= 0, is positive just where x - k is
-        atoms, constant = e.parts(inner)
-        floor = next(iter(atoms))
-        if len(atoms) != 1 or atoms[floor] != 1 or constant > 0 or floor.op != "max" or e.ZERO not in floor.args:
-            return inner, limit.data
-        inner = e.maximum(*[arg for arg in floor.args if arg is not e.ZERO]) + constant
+    lo, hi = (-INF, limit.data) if atom.op == "min" else (limit.data, INF)
+    shift = e.parts(inner)[1]
+    if (nested := _as_ramp(inner - shift)) is None:
+        return inner, lo, hi
+    lo, hi = max(lo, nested[1] + shift), min(hi, nested[2] + shift)
+    return (nested[0] + shift, lo, hi) if lo <= hi else None
+
+
+def _as_tile(atom: Term, holds: Holds) -> tuple[Term, int] | None:
+    """`(x, c)` if the atom is `min(max(x, 0), c)` on the trips that run."""
+    value, lo, hi = _as_ramp(atom) or (atom, -INF, INF)
+    if isinstance(hi, int) and hi > 0 and (lo == 0 or (lo < 0 and holds(e.ge(value, 0)))):
+        return value, hi
+    return None
 
 
 def join_tiles(term: Term) -> Term:
-    """Add up neighbouring tiles, as an unrolled loop over pages leaves them."""
+    """Add up ramps of one value that follow each other, as an unrolled loop over pages leaves them."""
     atoms, constant = e.parts(term)
-    rows: dict[tuple[Term, int], list[tuple[int, int, Term]]] = {}
+    rows: dict[tuple[Term, int], list[tuple[Limit, Limit, int, Term]]] = {}
     for atom, factor in atoms.items():
-        if (tile := _as_tile(atom, lambda claim: claim is e.TRUE)) is not None:
-            shift = e.parts(tile[0])[1]
-            rows.setdefault((tile[0] - shift, factor), []).append((-shift, tile[1], atom))
-    for (value, factor), tiles in rows.items():
-        tiles.sort(key=lambda tile: tile[:2])
-        if len(tiles) > 1 and all(a[0] + a[1] == b[0] for a, b in zip(tiles, tiles[1:])):
-            for _, _, atom in tiles:
+        if (ramp := _as_ramp(atom)) is not None:
+            shift = e.parts(ramp[0])[1]
+            rows.setdefault((ramp[0] - shift, factor), []).append((ramp[1] - shift, ramp[2] - shift, shift, atom))
+    for (value, factor), ramps in rows.items():
+        ramps.sort(key=lambda ramp: ramp[:2])
+        if len(ramps) > 1 and all(a[1] == b[0] for a, b in zip(ramps, ramps[1:])):
+            for _, _, _, atom in ramps:
                 del atoms[atom]
-            whole = e.clamp(value - tiles[0][0], 0, sum(width for _, width, _ in tiles))
+            lo, hi = ramps[0][0], ramps[-1][1]
+            whole = value if lo == -INF else e.maximum(value, int(lo))
+            whole = whole if hi == INF else e.minimum(whole, int(hi))
             atoms[whole] = atoms.get(whole, 0) + factor
+            constant += factor * (sum(ramp[2] for ramp in ramps) + sum(int(ramp[0]) for ramp in ramps[1:]))
     return e.combine(atoms.items(), constant)

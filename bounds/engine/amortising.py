@@ -1,0 +1,91 @@
+"""Which potentials to look for, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from bounds import expr as e
+from bounds.engine import folding
+from bounds.engine.features import LEVELS, features
+from bounds.engine.potentials import Potential
+from bounds.engine.summary import Cycle, Event, Item, cycles, known_after
+from bounds.expr import INF, Limit, Term, Valuation
+from bounds.solve.budget import SECOND, Budget
+from bounds.solve.prover import Prover, Theory
+
+
+class Amortiser:
+    """Bounds the totals of summaries of one program. `whole` has all its events, and `inputs` are legal samples."""
+
+    def __init__(self, theory: Theory, whole: Sequence[Item], inputs: Sequence[Valuation], endless: bool) -> None:
+        self.theory, self.whole, self.inputs, self.endless = theory, whole, inputs, endless
+        self.sums = [part for part in e.walk(theory.facts) if part.op == "sum" and _is_outermost(part)]
+
+    def _potential(
+        self, items: Sequence[Item], budget: Budget, level: int, reached: int, limits: dict[Term, int] | None = None
+    ) -> Potential:
+        chosen = partial(features, items, level=level, related=self.whole, sums=self.sums)
+        return Potential(items, self.theory, budget, chosen, reached, self.inputs, limits, self.endless)
+
+    def bound(self, items: Sequence[Item], budget: Budget, reached: int, ceiling: Limit, quick: bool = False) -> Limit:
+        """The lowest bound found, or `ceiling`. With `quick`, only plain potentials that meet `reached` are tried.
+
+        A potential's bound only rises as it meets counterexamples, so richer features are tried as soon as the plainer
+        ones have passed `reached`.
+        """
+        if not folding.has_cyclic_events(items):
+            prover = Prover(self.theory, budget, map(known_after, items))
+            return max(reached, min(ceiling, prover.maximum(folding.amount(items), reached=reached, ceiling=ceiling)))
+        candidates: list[Potential] = []
+        limits: dict[Term, int] = {}
+        for level in range(2 if quick else LEVELS):
+            if level == 1 and not quick:
+                limits = self._trip_limits(items, budget)
+            if level == 2:  # a loose bound is secured before the costly features are tried
+                ceiling = _settle(candidates, ceiling, budget.work / 4)
+            if budget.expired() or ceiling <= reached:
+                break
+            candidates.append(self._potential(items, budget, level, reached, limits))
+            candidates[-1].advance(reached, budget.work / 3)
+            if candidates[-1].proved:
+                return min(ceiling, candidates[-1].bound)
+        return ceiling if quick and ceiling < INF else _settle(candidates, ceiling, budget.work / 2)
+
+    def _trip_limits(self, items: Sequence[Item], budget: Budget) -> dict[Term, int]:
+        """Rates are fractions, but trips are whole: a rounded limit on all of a cycle's trips can lower a bound."""
+        limits = {}
+        nested = [
+            inner for outer in cycles(items) for inner in cycles(outer.body)[:1] if folding.has_events(inner.body)
+        ]
+        for cycle in nested[:1]:
+            counting = folding.pruned(_counting(items, cycle))
+            potential = self._potential(counting, budget.share(min(budget.work / 6, SECOND)), 1, 0)
+            potential.advance(INF)
+            limits |= {cycle.counter: int(potential.bound)} if potential.proved else {}
+        return limits
+
+
+def _settle(candidates: Sequence[Potential], ceiling: Limit, work: float) -> Limit:
+    """Finish the searches that may still lower the bound, the most promising first."""
+    for candidate in sorted(candidates, key=lambda candidate: candidate.bound):
+        if candidate.bound < ceiling:
+            candidate.advance(ceiling - 1, work)
+            ceiling = candidate.bound if candidate.proved else ceiling
+    return ceiling
+
+
+def _is_outermost(binder: Term) -> bool:
+    return all(part.data <= binder.args[1].data for part in e.walk([binder]) if part.op == "index")
+
+
+def _counting(items: Sequence[Item], counted: Cycle) -> list[Item]:
+    """The summary with one event, which counts the trips of a cycle."""
+    tick = [Event(None, e.TRUE, (e.ONE,))]
+    return [
+        item._replace(body=[*(tick if item is counted else ()), *_counting(item.body, counted)])
+        if isinstance(item, Cycle)
+        else item
+        for item in items
+        if not isinstance(item, Event)
+    ]

@@ -1,0 +1,70 @@
+"""Steps from real runs of a summary. They rule out most wrong potentials before the solver is asked."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from bounds import expr as e
+from bounds.engine.interpreter import Broken, Interpreter, TooLong
+from bounds.engine.summary import Cycle, Event, Item, all_terms
+from bounds.expr import Term, Valuation
+from bounds.expr.codegen import Code
+from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
+from bounds.solve.budget import Budget
+
+_LONGEST_RUN = 100_000
+_KEPT_AT_EACH_END, _KEPT_BETWEEN = 8, 24
+
+
+class Visit(NamedTuple):
+    node: Term | None  # the cycle's counter; None at the start and the end of the run
+    values: tuple[int, ...]
+    spent: int  # the total so far
+
+
+def _statements(items: Sequence[Item], watched: dict[Term, Sequence[Term]]) -> Iterator[Statement]:
+    for item in items:
+        if isinstance(item, Event):
+            yield Branch(item.guard, [Probe(None, item.terms[:1])], [])
+        elif isinstance(item, Cycle):
+            visit = [Probe(item.counter, tuple(watched[item.counter]))] if item.counter in watched else []
+            step = [(slot.head, slot.next) for slot in item.slots] + (
+                [] if item.counted else [(item.counter, item.counter + 1)]
+            )
+            body = [*visit, *_statements(item.body, watched), Assign(tuple(step))]
+            loop = Loop(item.counter, *((item.trips, None) if item.counted else (None, item.going)), body, 0)  # type: ignore[call-arg]
+            start = Assign(((item.counter, e.ZERO), *[(slot.head, slot.entry) for slot in item.slots]))
+            end = Assign(tuple(zip(item.results(), [*[slot.head for slot in item.slots], item.counter])))
+            yield Branch(item.guard, [start, loop, end], [])
+        else:
+            yield Assume(item.condition, item.reason)
+
+
+def sampled_steps(
+    items: Sequence[Item], watched: dict[Term, Sequence[Term]], inputs: Sequence[Valuation], budget: Budget
+) -> Iterator[tuple[Visit, Visit]]:
+    """Pairs of visits in a row, with the values of the `watched` terms at the start of each cycle's trips."""
+    if any(e.is_state(term) for term in all_terms(items)):
+        return
+
+    def translate(code: Code, probe: Probe) -> None:
+        values = "".join(f"+{code.value(term)}, " for term in probe.terms)
+        visit = f"state.append(({code.hold(probe.tag)}, ({values}), state[0]))"
+        code.line(f"state[0] += {code.value(probe.terms[0])}" if probe.tag is None else visit)
+
+    interpreter, choose = Interpreter(list(_statements(items, watched)), translate), random.Random(0)
+    for values in inputs:
+        log: list[Any] = [0]
+        try:
+            interpreter.run(values, log, _LONGEST_RUN, budget)
+        except (Broken, TooLong):
+            continue
+        finally:
+            budget.spend(interpreter.work)
+        visits = [(None, (), 0), *log[1:], (None, (), log[0])]
+        steps = range(len(visits) - 1)
+        between = choose.sample(steps, min(len(steps), _KEPT_BETWEEN))
+        for at in sorted({*steps[:_KEPT_AT_EACH_END], *between, *steps[-_KEPT_AT_EACH_END:]}):
+            yield Visit(*visits[at]), Visit(*visits[at + 1])
