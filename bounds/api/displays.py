@@ -1,0 +1,112 @@
+"""How kernels and results look in a notebook."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from bounds.analysis import results
+from bounds.analysis.overlap import Example, Overlap
+from bounds.api.result import Result
+from bounds.errors import InputError
+from bounds.expr import Term
+from bounds.expr.printing import latex
+from bounds.report import fragments, overlap, phrases
+from bounds.report.fragments import Fragments, badge, headline, more, notes
+from bounds.report.markup import Content, Html, code, facts, joined, preformatted, tag
+
+if TYPE_CHECKING:
+    from bounds.api.kernel import Kernel
+
+_MOST_ROWS = 10
+_LONGEST_TYPESET = 400  # characters of plain text; typeset formulas do not wrap
+_RELATIONS = {"": "", "<=": r"\le ", ">=": r"\ge "}
+_FORMULA = r'(<span class="formula">.*?</span>)'
+
+
+class _Typeset(Fragments):
+    def math(self, relation: str, term: Term, text: str) -> Html:
+        if len(text) > _LONGEST_TYPESET:
+            return super().math(relation, term, text)
+        return tag("span", rf"$\displaystyle {_RELATIONS[relation]}{latex(term, self.names)}$", class_="formula")
+
+
+def _display(*parts: Content) -> str:
+    """MathJax reads all text outside formulas too, so there each sign that could start TeX gets an element to itself."""
+    pieces = re.split(_FORMULA, joined(parts))
+    pieces[::2] = [re.sub(r"[$\\]", r"<span>\g<0></span>", piece) for piece in pieces[::2]]
+    return str(tag("div", tag("style", fragments.asset("fragments.css")), Html("".join(pieces)), class_="bounds"))
+
+
+def of_kernel(kernel: Kernel) -> str:
+    function = kernel._function
+    try:
+        inputs = [code(name + "".join(f"[{n}]" for n in shape)) for name, shape in kernel.inputs.items()]
+        problem = None
+    except InputError as error:  # a display must not raise; the first question will
+        inputs, problem = [], str(error)
+    grid = " × ".join("dynamic" if bound is None else str(bound) for bound in function.grid)
+    return _display(
+        headline(tag("b", f"@{kernel.func}"), tag("span", os.path.basename(function.module.source.name), class_="dim")),
+        facts(
+            ("grid", [grid]),
+            ("inputs", [joined(inputs, ", ")]),
+            ("assumed", fragments.assumptions(kernel.assumptions)),
+            ("fixed", [code(f"{name} = {value}") for name, value in kernel._given.pins]),
+            ("error", [problem and tag("pre", problem, class_="bad")]),
+        ),
+    )
+
+
+def of_result(result: Result[Any]) -> str:
+    view, found = _Typeset(result._names), result._data
+    assumed: Sequence[str] | None = getattr(result, "_assumed", None)
+    match found:
+        case results.Bound():
+            return _display(view.bound(found))
+        case results.Traffic():
+            details = facts(*view.traffic_facts(found))
+            return _display(view.total(found), details, view.sites(found.sites, _MOST_ROWS), notes(found.notes))
+        case results.Site():
+            return _display(view.sites([found]), facts(("bytes", view.formulas(found.bytes))))
+        case results.Trips():
+            return _display(view.loops(found.loops), notes(found.notes))
+        case results.LoopTrips():
+            where = joined([f"line {found.place.line}", code(phrases.python_line(found.place))], ", ")
+            trips = view.bound(found.trips, joined([code(fragments.loop_name(found)), ", ", where, ", trips:"]))
+            in_all = [phrases.span(found.runs.min, found.runs.max), *view.formulas(found.runs)]
+            return _display(trips, facts(("runs in all", in_all if found.parent is not None else [])))
+        case results.Verdict():
+            return _display(view.verdict(found))
+        case results.Finding():
+            return _display(view.finding(found, assumed))
+        case results.Safety():
+            shown = [view.finding(each, assumed) for each in found.findings[:_MOST_ROWS]]
+            rest = more(len(found.findings) - len(shown), "finding")
+            return _display(view.verdicts(found), *shown, rest, notes(found.notes))
+        case Overlap():
+            return _display(*_overlap(view, found))
+    return _display(preformatted(result._lines()))
+
+
+def _overlap(view: _Typeset, found: Overlap) -> list[Content]:
+    def example(each: Example | None) -> list[Content]:
+        return [*map(code, overlap.example_lines(found, each, view.names))]
+
+    shared, meets = found.shared, found.status != "never"
+    amount = f"{phrases.span(shared.min, shared.max)} {found.unit}"
+    details = facts(
+        ("when", [view.term(found.when)]),
+        ("shared", [joined([amount, fragments.tightness(shared)], " "), *view.formulas(shared)] if meets else []),
+        ("overlap at", example(found.meeting)),
+        ("apart at", example(found.apart) if meets else []),
+        ("why", [found.reason]),
+        ("try assuming", map(code, found.advice)),
+    )
+    return [
+        headline(badge(found.status, overlap.STYLES[found.status]), overlap.claim(found)),
+        details,
+        notes(found.notes),
+    ]

@@ -1,0 +1,171 @@
+"""A quantity against one input, from runs of the interpreter. It needs no formula."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from bounds.analysis.results import Bound
+from bounds.analysis.subject import HUGE, Subject, opaque_in
+from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.slicing import sliced
+from bounds.engine.witness_format import from_witness
+from bounds.errors import InputError, suggestion
+from bounds.expr import Table, Term, Valuation
+from bounds.expr.codegen import Code
+from bounds.model.program import Copy, Effect, Marker, Probe
+from bounds.solve.budget import SECOND, Budget
+
+_EVENLY = 129  # runs, before the rest go where the curve changes
+_MOST_RUNS = 600
+_MOST_TRIED = 6  # inputs, when they are chosen for the user
+
+
+class Curve(NamedTuple):
+    """Each point is a run of a legal input: the worst one known, with the swept input changed."""
+
+    input: str
+    quantity: str  # bytes or trips
+    points: tuple[tuple[int, int], ...]
+    bound: Bound
+    worst: tuple[int, int] | None  # the witness, if it is one of the points
+
+    @property
+    def varies(self) -> bool:
+        return len({y for _, y in self.points}) > 1
+
+    @property
+    def ceiling(self) -> int | None:
+        """The proved maximum, unless it is so far above the points that drawing it would flatten them."""
+        most = self.bound.max
+        return most if most is not None and most <= 8 * max(1, *(y for _, y in self.points)) else None
+
+
+class Sweep:
+    """Runs a kernel for its total bytes or, given a loop's position, for the most trips of one entry to that loop."""
+
+    def __init__(self, subject: Subject, bound: Bound, budget: Budget, loop: int | None = None) -> None:
+        program = subject.program()
+        subject.validate(budget)
+        hidden = loop is None and (next((op.reason for op in opaque_in(program)), None) or program.windows.unmodelled)
+        if reason := subject.unfollowed or hidden:
+            raise InputError(f"there are no runs to plot: {reason}")
+        record = None if loop is None else program.lowering.regions.loops[loop]
+
+        def amounts(effect: Effect | Probe) -> list[Term]:
+            if record is None:
+                return [effect.size] if isinstance(effect, Copy) else []
+            leaves = isinstance(effect, Marker) and effect.kind == "exit" and effect.subject is record
+            return [record.trips] if leaves else []
+
+        def translate(code: Code, probe: Probe) -> None:
+            amount = code.value(probe.terms[0])
+            code.line(f"state[0] += {amount}" if record is None else f"state[0] = max(state[0], {amount})")
+
+        statements = sliced(program.statements, lambda effect: [Probe(None, (each,)) for each in amounts(effect)])
+        self._interpreter = Interpreter(statements, translate, add_up=record is None)
+        self._subject, self._bound, self._budget = subject, bound, budget
+        self._quantity = "bytes" if record is None else "trips"
+        self._base = subject.world.start()
+        if bound.witness is not None:
+            worst = from_witness(subject.inputs, bound.witness)
+            self._base = Valuation({**self._base.cells, **worst.cells}, worst.instances)
+
+    def against(self, name: str, over: Sequence[int] | None = None, budget: Budget | None = None) -> Curve:
+        """`name` is a scalar, a cell, or a table whose cells then all take the same value."""
+        table, cells = self._cells(name)
+        budget = budget or self._budget
+        lows, highs = zip(*map(table.cell_range, cells))
+        low, high = max(lows), min(highs)
+        if over is None and high - low >= HUGE:
+            raise InputError(f"{name} has no assumed range to plot over; assume one, or give over=range(...)")
+        held = {self._base.of(table)[at] for at in cells}
+        worst = held.pop() if len(held) == 1 and self._bound.witness is not None else None
+        found: dict[int, int | None] = {}
+        xs = over if over is not None else range(int(low), int(high) + 1) if low <= high else ()
+        for x in _samples(xs, found, worst):
+            found[x] = self._run(table, cells, x, budget) if low <= x <= high else None
+            if budget.expired():
+                break
+        points = tuple(sorted((x, y) for x, y in found.items() if y is not None))
+        if not points:
+            hint = f"; try one cell, such as {name}{'[0]' * len(table.shape)}" if cells[1:] else ""
+            raise InputError(f"no value of {name} was found that meets the assumptions and runs to its end{hint}")
+        marked = next((point for point in points if point == (worst, self._bound.attained)), None)
+        return Curve(f"every cell of {name}" if cells[1:] else name, self._quantity, points, self._bound, marked)
+
+    def telling(self, most: int) -> list[Curve]:
+        """Curves that are not flat, against the inputs that the bound depends on."""
+        curves: list[Curve] = []
+        for name in self._bound.depends_on[:_MOST_TRIED]:
+            for spelling in self._ways_to_sweep(name):
+                if len(curves) == most or self._budget.expired():
+                    return curves
+                try:
+                    curve = self.against(spelling, budget=self._budget.share(SECOND / 2))
+                except InputError:
+                    continue
+                if curve.varies:
+                    curves.append(curve)
+                    break
+        return curves
+
+    def _ways_to_sweep(self, name: str) -> Iterator[str]:
+        """A table that cannot hold one value throughout, such as one of offsets, still has cells to vary."""
+        yield name
+        inputs = self._subject.inputs
+        if (table := inputs.tables.get(inputs.canonical(name))) is not None and table.size > 1:
+            for position in (0, table.size - 1):
+                yield name + "".join(f"[{at}]" for at in table.index(position))
+
+    def _cells(self, name: str) -> tuple[Table, list[int]]:
+        inputs = self._subject.inputs
+        head, *subscripts = name.replace("]", "").split("[")
+        ours = inputs.canonical(head.strip())
+        table = inputs.tables.get(ours) or inputs.tables.get("%" + ours)
+        if table is None:
+            known = sorted(map(self._subject.name, inputs.entry))
+            raise InputError(f"the kernel has no input {head}{suggestion(head, known)}")
+        if not subscripts:
+            return table, list(range(table.size))
+        numeric = len(subscripts) == len(table.shape) and all(
+            at.strip().isdecimal() and len(at) < 20 for at in subscripts
+        )
+        position = table.position([int(at) for at in subscripts]) if numeric else None
+        if position is None:
+            raise InputError(f"{name} is not a cell of {head}, whose shape is {table.shape}")
+        return table, [position]
+
+    def _run(self, table: Table, cells: list[int], x: int, budget: Budget) -> int | None:
+        """Other inputs move only where an assumption ties them to this one, as it does a dynamic grid."""
+        legality, filled = self._subject.world.legality, list(self._base.of(table))
+        for at in cells:
+            filled[at] = x
+        values: Valuation | None = self._base.replace(table, filled)
+        budget.spend(legality.check_work + len(filled) // 10)
+        if values is not None and not legality.holds(values):
+            values = legality.repaired(values, fixed={(table, at): x for at in cells})
+        if values is None or any(values.of(table)[at] != x for at in cells):
+            return None
+        state = [0]
+        try:
+            self._interpreter.run(values, state, WITNESS_STEPS, budget)
+        except (Broken, TooLong):
+            return None
+        finally:
+            budget.spend(self._interpreter.work)
+        return state[0]
+
+
+def _samples(xs: Sequence[int], found: dict[int, int | None], worst: int | None) -> Iterator[int]:
+    """From coarse to fine, so that the curve is whole wherever the budget ends. It reads `found` as that fills."""
+    if not xs:
+        return
+    taken = {0, len(xs) - 1, *([xs.index(worst)] if worst is not None and worst in xs else [])}
+    fresh = sorted(taken)
+    while fresh and len(found) < _MOST_RUNS:
+        yield from (xs[at] for at in fresh)
+        taken.update(fresh)
+        gaps = [(a, b) for a, b in pairwise(sorted(taken)) if b - a > 1]
+        fresh = [(a + b) // 2 for a, b in gaps if (b - a) * (_EVENLY - 1) > len(xs) or found[xs[a]] != found[xs[b]]]

@@ -1,0 +1,213 @@
+"""Results as pieces of HTML, which the report and the notebook displays share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+from bounds.analysis.results import Bound, Finding, LoopTrips, Place, Safety, Site, Traffic, Verdict, Witness
+from bounds.errors import with_caret
+from bounds.expr import Term
+from bounds.report import phrases
+from bounds.report.formulas import Formulas
+from bounds.report.markup import Content, Html, Number, code, facts, joined, styled, table, tag
+from bounds.report.traffic_text import UNITS
+
+KINDS = "in_bounds", "race_free", "balanced"
+_LONGEST_FORMULA = 1200
+_LONGEST_IN_A_TABLE = 160
+_MOST_FRAMES = 3
+
+
+def heaviest_first(sites: Sequence[Site]) -> list[int]:
+    return sorted(range(len(sites)), key=lambda at: (sites[at].bytes.max is not None, -(sites[at].bytes.max or 0)))
+
+
+def buffers(site: Site) -> str:
+    return site.source if site.source == site.target else f"{site.source} → {site.target}"
+
+
+def loop_name(loop: LoopTrips) -> str:
+    return loop.kind if loop.axis is None else f"grid[{loop.axis}]"
+
+
+def badge(status: str, style: str | None = None) -> Html:
+    return tag("span", status, class_=f"badge {style or phrases.STATUS_STYLES[status]}")
+
+
+def headline(*parts: Content) -> Html:
+    return tag("p", joined(parts, " "), class_="headline")
+
+
+def notes(texts: Iterable[str]) -> Html:
+    return facts(("notes", dict.fromkeys(texts)))
+
+
+def more(count: int, noun: str) -> Html:
+    return tag("p", f"and {phrases.plural(count, 'more ' + noun)}", class_="dim") if count > 0 else Html()
+
+
+def tightness(bound: Bound) -> Html:
+    piece = phrases.tightness(bound)
+    return badge(*piece) if isinstance(piece, tuple) else Html()
+
+
+class Fragments:
+    """A subclass says how a formula, a line number and a witness look on its surface."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self.names = names
+        self._formulas = {False: Formulas(names, _LONGEST_FORMULA), True: Formulas(names, _LONGEST_IN_A_TABLE)}
+
+    def math(self, relation: str, term: Term, text: str) -> Html:
+        return code(f"{relation} {text}".lstrip())
+
+    def line(self, number: int) -> Html:
+        return Html(number)
+
+    def witness(self, witness: Witness | None, first: Sequence[str] = ()) -> list[Html]:
+        return [] if witness is None else [*map(code, phrases.inputs(witness, self.names, first))]
+
+    def term(self, term: Term | None, relation: str = "", brief: bool = False) -> Html:
+        """Nothing for a constant, which adds nothing to a range."""
+        text = None if term is None or term.op == "const" else self._formulas[brief].text(term)
+        return Html() if term is None or text is None else self.math(relation, term, text)
+
+    def formulas(self, bound: Bound, brief: bool = False) -> list[Html]:
+        if exact := self.term(bound.formula, "", brief):
+            return [exact]
+        return [self.term(bound.upper_formula, "<=", brief), self.term(bound.lower_formula, ">=", brief)]
+
+    def explanation(self, bound: Bound, witness_label: str) -> list[tuple[str, Iterable[Content]]]:
+        varies = bound.min != bound.max or bound.max is None
+        return [
+            (witness_label, self.witness(bound.witness if varies else None, bound.depends_on)),
+            ("why", [bound.reason]),
+            ("try assuming", map(code, dict.fromkeys(bound.advice))),
+        ]
+
+    def bound(self, bound: Bound, label: Content = None) -> Html:
+        heading = headline(label, tag("b", phrases.span(bound.min, bound.max)), tightness(bound))
+        return joined([heading, facts(("formula", self.formulas(bound)), *self.explanation(bound, "highest at"))])
+
+    # Traffic
+
+    def total(self, found: Traffic) -> Html:
+        return headline(tag("b", phrases.byte_span(found.total)), tightness(found.total))
+
+    def traffic_facts(self, found: Traffic) -> list[tuple[str, Iterable[Content]]]:
+        total, parts = found.total, {"explicit": found.explicit, "pipeline": found.pipeline}
+        split, formulas = all(part.max != 0 for part in parts.values()), self.formulas(total)
+        by_part = {name: [] if any(formulas) else self.formulas(part) for name, part in parts.items()}
+        slack = [
+            joined(["line ", joined(map(self.line, gap.lines[:3]), ", "), " …" * (len(gap.lines) > 3), ": ", words])
+            for gap in found.slack[:5]
+            for words in [f"{'no bound' if gap.proved is None else f'{gap.proved:,} proved'}, {gap.attained:,} reached"]
+        ]
+        return [
+            ("formula", formulas),
+            *((name, [phrases.byte_span(part), *by_part[name]]) for name, part in parts.items() if split),
+            *self.explanation(total, "worst input" if total.exact else "best found"),
+            ("slack", slack),
+            ("unit", [UNITS.get(found.unit)]),
+        ]
+
+    def sites(self, sites: Sequence[Site], most: int | None = None, sortable: bool = False) -> Html:
+        order, rows = heaviest_first(sites)[:most], []
+        for site in (sites[at] for at in order):
+            moved = site.bytes.max
+            rows.append(
+                (
+                    Number("window" if site.kind == "pipeline" else self.line(site.place.line), site.place.line),
+                    Number(styled(("unknown", "open")) if moved is None else f"{moved:,}", moved),
+                    Number(styled((phrases.binary_size(moved or 0), "dim")), moved),
+                    Number(phrases.span(site.count.min, site.count.max), site.count.max),
+                    Number(phrases.span(site.size.min, site.size.max), site.size.max),
+                    code(buffers(site)),
+                    site.direction.replace("->", "→"),
+                    code(phrases.python_line(site.place)),
+                )
+            )
+        titles = "line", "most bytes", "", "copies", "bytes each", "buffers", "direction", "source"
+        ids = [f"site{at}" for at in order] if sortable else []
+        return joined([table(titles, rows, sortable, ids), more(len(sites) - len(rows), "site")]) if rows else Html()
+
+    # Loops
+
+    def loops(self, loops: Sequence[LoopTrips]) -> Html:
+        if not loops:
+            return tag("p", "There are no loops.", class_="dim")
+        depths: list[int] = []
+        rows: list[list[str | Number]] = []
+        for loop in loops:
+            depths.append(0 if loop.parent is None else depths[loop.parent] + 1)
+            branch = "\u2003" * (depths[-1] - 1) + "└ " if depths[-1] else ""
+            trips, constant = loop.trips, loop.trips.min == loop.trips.max is not None
+            formulas, remark = [] if constant else self.formulas(trips, True), loop.problem or trips.reason
+            if not constant and trips.formula is None and (in_all := self.term(loop.runs.formula, brief=True)):
+                formulas.append(joined([styled(("in all: ", "dim")), in_all]))
+            rows.append(
+                [
+                    Number(self.line(loop.place.line), loop.place.line),
+                    joined([styled((branch, "dim")), code(loop_name(loop))]),
+                    Number(tag("b", phrases.span(trips.min, trips.max)), trips.max),
+                    badge("exact", "good") if trips.exact else "" if trips.max is None else badge("not exact", "open"),
+                    Number(phrases.span(loop.runs.min, loop.runs.max), loop.runs.max),
+                    code(phrases.python_line(loop.place)),
+                    joined([*formulas, styled((remark or "", "dim"))], "<br>"),
+                ]
+            )
+        advice = dict.fromkeys(each for loop in loops for each in loop.trips.advice)
+        titles = "line", "loop", "trips", "", "runs in all", "source", "formula"
+        return joined([table(titles, rows), facts(("try assuming", map(code, advice)))])
+
+    # Verdicts
+
+    def verdict(self, found: Verdict) -> Html:
+        line = found.line if f"line {found.line}" not in (found.reason or "") else None
+        details = facts(
+            ("input", self.witness(found.witness)),
+            ("iteration", [code(phrases.iteration(found.iteration))]),
+            ("line", [None if line is None else self.line(line)]),
+            ("why", [found.reason]),
+            ("try assuming", map(code, dict.fromkeys(found.advice))),
+        )
+        return joined([badge(found.status), details])
+
+    def _excerpt(self, place: Place) -> list[Content]:
+        stack = (f"{os.path.basename(frame.file)}:{frame.line}" for frame in place.python[:_MOST_FRAMES])
+        frames = joined(map(code, dict.fromkeys(stack)), ", called from ")
+        text = with_caret(place.text, place.column).partition("\n")[0].strip()
+        return [joined(["line ", self.line(place.line), frames and ", ", frames]), tag("code", text, class_="dim")]
+
+    def finding(self, found: Finding, assumed: Sequence[str] | None = None, id: str | None = None) -> Html:
+        details = facts(
+            ("at", self._excerpt(found.place)),
+            ("other party", [] if found.other is None else self._excerpt(found.other)),
+            ("iteration", [code(phrases.iteration(found.iteration))]),
+            ("input", self.witness(found.witness)),
+            ("assumed", [] if assumed is None else assumptions(assumed)),
+        )
+        return tag(
+            "div", tag("p", badge(found.kind, "bad"), " ", tag("b", found.message)), details, class_="finding", id=id
+        )
+
+    def verdicts(self, found: Safety) -> Html:
+        """A refuted verdict has its finding to explain it."""
+        verdicts = dict(zip(KINDS, found[:3]))
+        return facts(
+            *(
+                (kind, [self.verdict(each) if each.status == "unknown" else badge(each.status)])
+                for kind, each in verdicts.items()
+            )
+        )
+
+
+def assumptions(assumed: Sequence[str]) -> list[Content]:
+    return [*map(code, assumed)] or [styled(("nothing", "dim"))]
+
+
+def asset(name: str) -> Html:
+    """A style sheet or a script of this package."""
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
+        return Html(file.read())
