@@ -39,14 +39,19 @@ class End(NamedTuple):
     def axes(self) -> tuple[Axis, ...]:
         return (self.flat,) if self.box is None else self.box
 
+    @property
+    def extents(self) -> tuple[Term, ...]:
+        """Of the array that its elements index, if known. Bytes, and rows of no fixed length, are flat."""
+        shape = self.buffer.shape
+        if self.unit == "bytes":
+            return () if self.buffer.bytes is None else (e.const(self.buffer.bytes),)
+        return shape if self.box is not None or all(extent.constant for extent in shape[1:]) else (e.product(shape),)
+
     def element(self, position: int) -> tuple[int, ...]:
-        """The index in the buffer of a flat position; for bytes or a dynamic shape, the position alone."""
-        extents = [extent.constant or 0 for extent in self.buffer.shape[1:]]
-        if self.unit == "bytes" or 0 in extents:
-            return (position,)
+        """The index of a flat position."""
         index: list[int] = []
-        for extent in reversed(extents):
-            position, at = divmod(position, extent)
+        for extent in reversed(self._replace(box=None).extents[1:]):
+            position, at = divmod(position, extent.data)
             index.insert(0, at)
         return (position, *index)
 

@@ -9,7 +9,9 @@ from bounds import expr as e
 from bounds.analysis.bounding import believed, explained, shrunk_witness
 from bounds.analysis.ends import End, ends_named, probed
 from bounds.analysis.pairs import Measure, Pairing, Pairs, Peak, Relation, Side
+from bounds.analysis.refetch import loop_name
 from bounds.analysis.results import Bound, Verdict, Witness
+from bounds.analysis.runs import Steps
 from bounds.analysis.subject import Subject
 from bounds.analysis.values import iteration
 from bounds.engine.grid import Program
@@ -32,6 +34,8 @@ class Example(NamedTuple):
     iterations: tuple[Iteration, Iteration]
     shared: int
     element: tuple[int, ...] | None  # the first that they share: an index into the buffer, or an offset in bytes
+    sets: tuple[list[Steps], ...] = ()  # of each slice, by dimension or flat, if they are in one buffer
+    shape: tuple[int | None, ...] = ()  # of that buffer
 
 
 class Overlap(NamedTuple):
@@ -106,11 +110,7 @@ class Slices:
         if self.across is True:
             alike = first.counters == second.counters and first.loops == second.loops
             return Relation((0,) if own_memory else (), tuple(common) if alike else None)
-        domains = self.program.lowering.regions.domains
-        lines = {record.trips: record.op.line for record in self.program.lowering.regions.loops}
-        counters = first.counters[: len(common)]
-        names = [domains[c][0] if c in domains else f"while@{lines.get(c, '')}" for c in counters]
-        names = [name.replace("grid axis ", "grid[") + "]" * name.startswith("grid axis ") for name in names]
+        names = [loop_name(self.program, counter) for counter in first.counters[: len(common)]]
         wanted = self.subject.inputs.canonical(self.across)
         chosen = tuple(
             at
@@ -140,7 +140,8 @@ class Slices:
         element = (
             None if not pair.shared else pair.element if self.by_dimension else self.ends[0].element(*pair.element)
         )
-        return Example(witness, (first, second), pair.shared, element), pair
+        shape = tuple(extent.constant for extent in self.ends[0].extents)
+        return Example(witness, (first, second), pair.shared, element, () if self.apart else pair.sets, shape), pair
 
     def _may_meet(self, pairing: Pairing) -> Term:
         if self.unrelated:

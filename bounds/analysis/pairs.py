@@ -14,19 +14,20 @@ from bounds.analysis.strided import Axis, Comparison, reshaped
 from bounds.engine.extremes import Observed, reaching
 from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
 from bounds.engine.search import Search
-from bounds.engine.summary import Cycle, Event, Item, Place, cycles
+from bounds.engine.summary import Cycle, Item, Place, cycles
 from bounds.engine.world import World
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.expr.codegen import Code
 from bounds.model.program import Probe, Statement
 from bounds.solve.budget import SECOND, Budget
-from bounds.solve.prover import Model, Prover, Undecided
+from bounds.solve.prover import Model, Prover, Theory, Undecided
 
 Trip = tuple[int, ...]
 _MOST_KEPT = 1500  # executions of each slice in one replay, besides those that the solver has pointed to
 _MOST_PAIRS = 3000
 _MOST_UNROLLED = 20_000  # terms
 _FEW_TRIPS = (2, 6)
+_SMALL, _EARLY = 8, 64
 
 
 class Relation(NamedTuple):
@@ -66,7 +67,7 @@ class Pairing:
         conditions = [*conditions, *[e.eq(first[at], second[at]) for at in same]]
         if different is not None:
             conditions.append(e.or_(*[e.ne(first[at], second[at]) for at in different]))
-        self.conditions, self.theory, self.budget = conditions, pairs.world.theory, budget
+        self.conditions, self.theory, self.budget = conditions, pairs.theory, budget
         self.counters: list[tuple[Term, Term]] = []  # with their trip counts, outermost first
         self.givens: list[Term] = []  # those of the conditions that are assumed, and not tested by the program
         self.complete = True  # whether it covers every run
@@ -91,6 +92,7 @@ class Pairs:
     ) -> None:
         self.world, self.statements, self.sides, self.relation = world, statements, sides, relation
         self.budget, self.apart = budget, apart
+        self.theory = Theory(world.inputs.facts, pairwise=True)  # facts such as `distinct` speak of two cells
         self.observed = Observed(world, statements, budget)
         self.hints: list[tuple[Trip, Trip]] = []  # from the solver, the latest first
         self.pool: list[Valuation] = []  # inputs that earlier searches ended with
@@ -148,7 +150,7 @@ class Pairs:
             flat = unrolled(self.observed.summary, self.world.theory, share, _MOST_UNROLLED, most_trips)
             found = self._unrolled[most_trips] = None if flat is None else self._chosen(flat)
             if found is not None:
-                found.complete, found.theory = most_trips == INF, self.world.wide_theory
+                found.complete = most_trips == INF
         return self._unrolled[most_trips]
 
     @cached_property
@@ -304,10 +306,14 @@ class Peak:
             except Undecided:
                 pass
 
-        # Far trips take long to replay, so early ones are asked for first.
-        early = e.and_(*[e.le(trip, 64) for trips in pairing.trips for trip in trips])
-        if early is not e.TRUE:
-            prover.maximum(term, early, reached=search.value, ceiling=self.proved, found=offer, work=budget.work / 6)
+        # Small inputs are easier to read, and far trips take long to replay, so both are asked for first.
+        trips = [trip for each in pairing.trips for trip in each]
+        cells = [part for part in e.walk([term, *pairing.conditions]) if part.op == "cell" and part.lo <= _SMALL]
+        small = e.and_(*[e.between(-_SMALL, value, _SMALL) for value in (*trips, *cells)])
+        early = e.and_(*[e.le(trip, _EARLY) for trip in trips])
+        for wish in (small, early) if self.proved <= 1 else (early,):
+            if wish is not e.TRUE:
+                prover.maximum(term, wish, reached=search.value, ceiling=self.proved, found=offer, work=budget.work / 8)
         most = prover.maximum(term, reached=search.value, ceiling=self.proved, found=offer, work=budget.work / 2)
         if pairing.complete:
             self.proved = min(self.proved, most)

@@ -39,6 +39,14 @@ class Place(NamedTuple):
     python: tuple[Location, ...]  # innermost first; empty if the dump has no locations
 
 
+class Reuse(NamedTuple):
+    """The different bytes that a site touches at one end, in all its copies."""
+
+    end: str  # source or target
+    moved: int | None  # on the witness of `distinct`
+    distinct: Bound
+
+
 class Site(NamedTuple):
     """A DMA start, or a BlockSpec window. `count` and `bytes` are totals; `size` is of one copy."""
 
@@ -50,6 +58,8 @@ class Site(NamedTuple):
     count: Bound
     size: Bound
     bytes: Bound
+    refetched_by: tuple[str, ...] = ()  # the loops on each of whose trips it fetches the same data
+    reuse: Reuse | None = None  # if asked for
 
 
 class Slack(NamedTuple):

@@ -11,7 +11,7 @@ from bounds.report.lines import Line
 if TYPE_CHECKING:
     from bounds.analysis.overlap import Example, Overlap
 
-_STYLES = {"never": "good", "always": "bad", "sometimes": "bad", "unknown": "open"}
+STYLES = {"never": "good", "always": "bad", "sometimes": "bad", "unknown": "open"}
 
 
 def as_json(found: Overlap, names: json.Names) -> json.Json:
@@ -36,7 +36,7 @@ def as_json(found: Overlap, names: json.Names) -> json.Json:
     return json.document(keys, found.notes)
 
 
-def _example(found: Overlap, example: Example | None, names: json.Names) -> list[str]:
+def example_lines(found: Overlap, example: Example | None, names: json.Names) -> list[str]:
     if example is None:
         return []
     varies = found.shared.depends_on
@@ -53,17 +53,21 @@ def _example(found: Overlap, example: Example | None, names: json.Names) -> list
     return lines
 
 
-def as_text(found: Overlap, names: json.Names) -> list[Line]:
+def claim(found: Overlap) -> str:
     scope = f" across {'iterations' if found.across is True else found.across}" if found.across else ""
-    lines: list[Line] = [[(found.status, _STYLES[found.status]), f": overlap of {' and '.join(found.labels)}{scope}"]]
+    return f"overlap of {' and '.join(found.labels)}{scope}"
+
+
+def as_text(found: Overlap, names: json.Names) -> list[Line]:
+    lines: list[Line] = [[(found.status, STYLES[found.status]), f": {claim(found)}"]]
     if found.status != "never":
         shared, plain = found.shared, found.when is None or found.when.op == "const"
-        amount = f"{phrases.span(shared.min, shared.max)} {found.unit}"
+        amount = f"{phrases.span(shared.min, shared.max)} {found.unit[:-1] if shared.max == 1 else found.unit}"
         lines += [
             *text.labelled("when", [None if plain else Formulas(names, 600).text(found.when)]),
             *text.labelled("shared", [amount + ("" if shared.exact or shared.max is None else " (not exact)")]),
             *text.formula_lines(shared, names, "shared"),
-            *text.labelled("overlap at", _example(found, found.meeting, names)),
-            *text.labelled("apart at", _example(found, found.apart, names)),
+            *text.labelled("overlap at", example_lines(found, found.meeting, names)),
+            *text.labelled("apart at", example_lines(found, found.apart, names)),
         ]
     return [*lines, *text.labelled("why", [found.reason]), *text.advice(found.advice), *text.notes(found.notes)]

@@ -1,0 +1,253 @@
+"""Slices, and how two of them lie to each other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from typing import Any, NoReturn
+
+from bounds import expr as e
+from bounds.analysis import overlap
+from bounds.analysis.accesses import access_of, axes_of, executions
+from bounds.analysis.domains import Nest, Point
+from bounds.analysis.ends import End, ends_named
+from bounds.analysis.overlap import Iteration, Slices
+from bounds.analysis.strided import Axis, reshaped
+from bounds.analysis.symbols import Symbols, Written
+from bounds.api.bound import Bound
+from bounds.api.domains import Domain, Input, Mapping, Tables, budgeted, formula, listed, symbols_with, whole_input
+from bounds.api.formula import Formula, formula_of
+from bounds.api.result import Result
+from bounds.api.verdicts import Verdict
+from bounds.engine.grid import Program
+from bounds.errors import InputError
+from bounds.model.memory import Buffer
+from bounds.report import overlap as report
+from bounds.report.lines import Line
+from bounds.solve.budget import Budget
+
+_ARRAY = Buffer("array", "", (), 8)  # the one that all slices without a kernel are cut from
+
+
+class Overlap(Result[overlap.Overlap]):
+    """Never, always, sometimes or unknown. It has no truth value, since unknown must not pass for never."""
+
+    __slots__ = ()
+
+    @property
+    def status(self) -> str:
+        """`never`, `always`, `sometimes` or `unknown`."""
+        return self._data.status
+
+    @property
+    def never(self) -> bool:
+        return self.status == "never"
+
+    @property
+    def shared(self) -> Bound:
+        """How many elements one pair of executions shares, in `unit`s."""
+        return Bound(self._data.shared, self._names)
+
+    @property
+    def unit(self) -> str:
+        """`elements`, or `bytes` in LLO."""
+        return self._data.unit
+
+    @property
+    def when(self) -> Formula | None:
+        """The condition on the inputs under which some pair overlaps."""
+        return formula_of(self._data.when, self._names)
+
+    @property
+    def witness(self) -> dict[str, Any] | None:
+        """An input on which they overlap."""
+        return self._data.meeting and deepcopy(self._data.meeting.input)
+
+    @property
+    def iterations(self) -> tuple[Iteration, Iteration] | None:
+        """Of each slice, where they overlap on `witness`."""
+        return self._data.meeting and self._data.meeting.iterations
+
+    @property
+    def element(self) -> tuple[int, ...] | None:
+        """The first that they share there."""
+        return self._data.meeting and self._data.meeting.element
+
+    @property
+    def disjoint_witness(self) -> dict[str, Any] | None:
+        return self._data.apart and deepcopy(self._data.apart.input)
+
+    @property
+    def disjoint_iterations(self) -> tuple[Iteration, Iteration] | None:
+        return self._data.apart and self._data.apart.iterations
+
+    @property
+    def reason(self) -> str | None:
+        return self._data.reason
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._data.notes
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draws both slices and what they share, on `witness` or else on `disjoint_witness`. Gives matplotlib axes."""
+        from bounds.report import plots
+
+        return plots.slices(self._data, self._names, ax)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"an overlap has four values, and this one is {self.status}; test .never or .status")
+
+    def _json(self) -> dict[str, Any]:
+        return report.as_json(self._data, self._names)
+
+    def _lines(self) -> Iterable[Line]:
+        return report.as_text(self._data, self._names)
+
+    def __repr__(self) -> str:
+        return f"<Overlap {self.status}>"
+
+
+class Slice:
+    """An offset, a size and a stride for each dimension: `Slice(["2 * n", 0], [4, 128], assume="0 <= n <= 6")`.
+
+    Each is an integer, or text over symbols; `tables` gives the shapes of the symbols that have subscripts.
+    `Kernel.slice` gives those of a kernel.
+    """
+
+    __slots__ = ("_end", "_program", "_symbols")
+
+    def __init__(
+        self,
+        offsets: Written | Sequence[Written],
+        sizes: Written | Sequence[Written],
+        strides: Written | Sequence[Written] | None = None,
+        *,
+        assume: str | Sequence[str] = (),
+        tables: Tables | None = None,
+    ) -> None:
+        rows = [listed(offsets), listed(sizes), [1] * len(listed(sizes)) if strides is None else listed(strides)]
+        if len(set(map(len, rows))) > 1:
+            raise InputError("a slice needs as many offsets and strides as sizes")
+        with budgeted():
+            self._symbols = symbols_with(tables)
+            box = tuple(Axis(at, ((n, step),)) for at, n, step in zip(*[map(self._symbols.read, row) for row in rows]))
+            self._symbols.assume(assume)
+        self._end = End("the slice", _ARRAY, Axis(e.ZERO, ()), box)
+        self._program: Program | None = None
+
+    @staticmethod
+    def _named(symbols: Symbols, name: str) -> Slice:
+        made = Slice.__new__(Slice)
+        made._symbols, (made._program, (made._end,)) = symbols, ends_named(symbols.subject, [name])
+        return made
+
+    @property
+    def buffer(self) -> str:
+        return self._symbols.subject.name(self._end.buffer.name)
+
+    @property
+    def unit(self) -> str:
+        """`elements`, or `bytes` in LLO."""
+        return self._end.unit
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """Of the array that `elements` index; None for an extent that is not a known constant."""
+        rank = max(len(self._end.axes), len(self._end.extents))
+        return tuple(extent.constant for extent in self._end.extents) or (None,) * rank
+
+    def _located(self) -> tuple[Nest, tuple[Axis, ...], str | None]:
+        with budgeted() as budget:
+            if self._program is None:
+                return Nest(self._symbols, ()), self._end.axes, None
+            return axes_of(self._symbols.subject, self._program, self._end, budget)
+
+    def _formulas(self, part: int) -> tuple[Formula, ...] | None:
+        nest, axes, unknown = self._located()
+        terms = [axis.base for axis in axes] if part < 0 else [step[part] for axis in axes for step in axis.steps]
+        return None if unknown or not self._end.exact else tuple(formula(term, nest) for term in terms)
+
+    @property
+    def offsets(self) -> tuple[Formula, ...] | None:
+        """Over the inputs and the domain; None if there is no such formula. A flat slice has a single offset."""
+        return self._formulas(-1)
+
+    @property
+    def sizes(self) -> tuple[Formula, ...] | None:
+        return self._formulas(0)
+
+    @property
+    def strides(self) -> tuple[Formula, ...] | None:
+        return self._formulas(1)
+
+    @property
+    def domain(self) -> Domain:
+        """The iterations that name the slice."""
+        return Domain._of(self._located()[0])
+
+    @property
+    def access(self) -> Mapping:
+        """From an iteration, and a position `e0, e1, ...` in the slice, to an element of the buffer."""
+        nest, axes, unknown = self._located()
+        with budgeted():
+            return Mapping._of(access_of(nest, axes, self._end, unknown))
+
+    def trace(self, input: Input | None = None, /, **named: Any) -> list[tuple[Iteration, list[Point]]]:
+        """The iteration and the elements, for each execution in the run of one input."""
+        with budgeted() as budget:
+            symbols, data = self._symbols, whole_input(self._symbols, input, named)
+            return list(executions(symbols.subject, self._program, self._bound(symbols, "the slice"), data, budget))
+
+    def elements(self, input: Input | None = None, /, **named: Any) -> list[Point]:
+        """All that it holds in the run of one input, in order."""
+        return sorted({element for _, elements in self.trace(input, **named) for element in elements})
+
+    def _bound(self, symbols: Symbols, label: str) -> End:
+        if self._program is not None:
+            return self._end
+        terms = [symbols.bind(term) for axis in self._end.axes for term in axis.terms]
+        return self._end._replace(label=label, box=reshaped(self._end.axes, terms))
+
+    def _beside(self, other: Slice, across: bool | str, budget: Budget) -> tuple[Slices, dict[str, str]]:
+        if not isinstance(other, Slice) or (self._program is None) != (other._program is None):
+            raise InputError("compare two slices of one kernel, or two that are built from symbols")
+        if not isinstance(across, bool | str):
+            raise InputError(f"`across` is True, False or the name of a loop, not {across!r:.40}")
+        symbols = self._symbols.joined(other._symbols)
+        if self._program is not None:
+            return Slices.named(symbols.subject, self._end.label, other._end.label, across, budget), symbols.names
+        if across or len(self._end.axes) != len(other._end.axes):
+            raise InputError("these slices are in no loop" if across else "the slices have different ranks")
+        ends = self._bound(symbols, "the first slice"), other._bound(symbols, "the second slice")
+        return Slices(symbols.subject, None, ends, False, budget), symbols.names
+
+    def overlap(
+        self, other: Slice, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
+    ) -> Overlap:
+        """Whether they share an element: in one iteration, `across` any two, or across the trips of a named loop."""
+        with budgeted(timeout, effort) as budget:
+            slices, names = self._beside(other, across, budget)
+            return Overlap(slices.overlap(), names)
+
+    def contains(
+        self, other: Slice, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
+    ) -> Verdict:
+        """Whether it always holds every element of the other."""
+        with budgeted(timeout, effort) as budget:
+            slices, names = self._beside(other, across, budget)
+            return Verdict(slices.inclusion([1]), names)
+
+    def equivalent(
+        self, other: Slice, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
+    ) -> Verdict:
+        """Whether they always hold the same elements, in any order."""
+        with budgeted(timeout, effort) as budget:
+            slices, names = self._beside(other, across, budget)
+            return Verdict(slices.inclusion([0, 1]), names)
+
+    def __repr__(self) -> str:
+        if self._program is not None:
+            return f"<Slice {self._end.label} of {self.buffer}>"
+        rows = (", ".join(map(str, row or ())) for row in (self.offsets, self.sizes, self.strides))
+        return "<Slice [{}] [{}] [{}]>".format(*rows)
