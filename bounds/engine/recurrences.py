@@ -116,6 +116,8 @@ class _Solver:
         rest = cycle._replace(slots=tuple(s for s in cycle.slots if s not in forms), going=at_turn(cycle.going))
         rest = rest._replace(invariants=tuple(map(at_turn, cycle.invariants)))
         trips = None if cycle.counted else _trips(rest, prover)
+        if trips is e.ZERO:  # the cycle is dropped, so all its results need values
+            self.known.done.update({slot.exit: slot.entry for slot in rest.slots})
         if trips is not None:
             self.known.done[cycle.trips] = trips
             turn, counter = e.var(f"turn {cycle.counter.data}", 0, trips.hi), e.var(cycle.counter.data, 0, trips.hi - 1)
