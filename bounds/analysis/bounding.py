@@ -9,6 +9,7 @@ from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.extremes import Extreme, Observed
 from bounds.engine.search import Search
+from bounds.engine.slicing import flatten, sliced, terms_of
 from bounds.engine.summary import Item, all_terms, cycles, mapped
 from bounds.engine.world import finite
 from bounds.expr import INF, Limit, Term
@@ -17,6 +18,7 @@ from bounds.solve.budget import SECOND, Budget
 
 _MODEST = 1 << 16
 UNREACHED = "no run reaches this point"
+_ALWAYS_BELIEVED = 1 << 32  # a smaller limit is of use whatever it comes from, as for the top bits of an index
 _ONLY_FROM_64_BITS = 1 << 48  # with an unbounded `index` input, a limit past this says only that indices have 64 bits
 
 
@@ -69,6 +71,26 @@ def believed(limit: Limit, terms: Sequence[Term]) -> int | None:
     return finite(limit)
 
 
+def believed_end(extreme: Extreme, budget: Budget) -> int | None:
+    """A value's proved limit. A large one must also hold if negative indices are far larger when read as unsigned."""
+    limit, observed = extreme.proved, extreme.observed
+    if not _ALWAYS_BELIEVED <= abs(limit) < INF:
+        return finite(limit * extreme.sign)
+    terms = [term for statement in flatten(observed.statements) for term in terms_of(statement)]
+    wider = {part: part + e.ge(part, 1 << 63) * (1 << 128) for part in e.walk(terms) if _reads_index_unsigned(part)}
+    if wider and abs(limit) < 1 << 62:
+        statements = sliced(observed.statements, lambda probe: [probe], change=e.Substitution(wider))
+        share = budget.reserve(SECOND)
+        again = Extreme(Observed(observed.world, statements, share), extreme.sign)
+        again.tighten(share, enough=limit, goal=limit + 1)
+        return int(limit) * extreme.sign if again.proved <= limit else None
+    return believed(limit * extreme.sign, all_terms(observed.plain))
+
+
+def _reads_index_unsigned(term: Term) -> bool:
+    return term.op == "ite" and any(e.parts(side)[1] == 1 << 64 and side.hi == INF for side in term.args[1:])
+
+
 def value_bound(subject: Subject, observed: Observed, budget: Budget, real: bool = True) -> Bound:
     """The range of an observed value. Without `real`, runs of the model prove nothing, so there is no witness."""
     high, low = Extreme(observed, 1), Extreme(observed, -1)
@@ -77,7 +99,7 @@ def value_bound(subject: Subject, observed: Observed, budget: Budget, real: bool
     if -INF in (high.proved, low.proved):
         return Bound(None, None, reason=UNREACHED)
     terms = all_terms(observed.summary)
-    lowest, highest = believed(-low.proved, terms), believed(high.proved, terms)
+    lowest, highest = believed_end(low, budget), believed_end(high, budget)
     formula = e.const(highest) if highest is not None and lowest == highest else observed.formula()
     bound = Bound(
         lowest, highest, formula=formula, depends_on=subject.depends_on(terms if formula is None else [formula])

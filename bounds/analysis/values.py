@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bounds import expr as e
-from bounds.analysis.bounding import UNREACHED, believed, shrunk_witness, value_bound
+from bounds.analysis.bounding import UNREACHED, believed_end, shrunk_witness, value_bound
 from bounds.analysis.results import Bound, Verdict
 from bounds.analysis.subject import Subject
 from bounds.engine.extremes import Extreme, Observed
@@ -39,6 +39,14 @@ class Point:
         assert block is not None
         return self.program.lowering.counters_at.get(block, ())
 
+    @cached_property
+    def loops(self) -> tuple[list[str], list[Term]]:
+        """The name and the value of each induction variable around the point. A while loop has its trip's number."""
+        domains = self.program.lowering.regions.domains
+        found = [domains.get(counter, ("trip of a while loop", e.ZERO, counter, e.ONE)) for counter in self.counters]
+        values = [lower + step * counter for counter, (_, lower, _, step) in zip(self.counters, found)]
+        return [name for name, *_ in found], values
+
     def observe(self, terms: Sequence[Term], budget: Budget) -> Observed:
         """The first term is the one observed. The others can be read from the summary's events."""
 
@@ -61,7 +69,7 @@ class Point:
         extreme = Extreme(observed, sign)
         if not _is_literal(observed):
             extreme.tighten(budget)
-        return believed(extreme.proved * sign, all_terms(observed.plain))
+        return believed_end(extreme, budget)
 
     def _only_value(self, observed: Observed, budget: Budget) -> int | None:
         """Neither end is sought further once two runs have given different values."""
@@ -72,7 +80,7 @@ class Point:
             if abs(high.proved) == INF or (seen is not None and high.search.value not in (None, -seen)):
                 return None
             low.tighten(budget, enough=-high.proved, goal=1 - high.proved)
-        return believed(high.proved, all_terms(observed.plain)) if high.proved == -low.proved else None
+        return int(high.proved) if high.proved == -low.proved else None
 
     def parametric(
         self,
@@ -146,7 +154,8 @@ class Point:
         return None
 
     def verdict(self, condition: Term, budget: Budget, witness: bool = True) -> Verdict:
-        observed = self.observe([e.not_(condition), *self.counters], budget)
+        names, positions = self.loops
+        observed = self.observe([e.not_(condition), *positions], budget)
         failure = Extreme(observed, 1)
         failure.tighten(budget, enough=0, goal=1)
         if failure.proved <= 0:
@@ -156,9 +165,7 @@ class Point:
                 return Verdict("refuted")
             found = shrunk_witness(self.subject, failure.search, budget)
             _, trip = observed.peak(failure.search.best, 1, budget) or (1, ())
-            return Verdict(
-                "refuted", found, line=self.place.line, iteration=iteration(self.program, self.counters, trip)
-            )
+            return Verdict("refuted", found, line=self.place.line, iteration=tuple(zip(names, trip)))
         advice = self.subject.advice(observed.statements, self.subject.depends_on(all_terms(observed.plain)))
         loops = [str(item.source.line) for item in observed.plain if isinstance(item, Cycle) and item.results()]
         cause = (
@@ -189,9 +196,19 @@ def iteration(program: Program, counters: Sequence[Term], trip: Sequence[int]) -
 
 
 class Question:
-    """Expressions in the user's language, and the point that they are asked at. `where` are conditions on visits."""
+    """Expressions in the user's language, and the point that they are asked at.
 
-    def __init__(self, subject: Subject, texts: Sequence[str], at: int | None, where: Sequence[str] = ()) -> None:
+    `where` are conditions on the visits that count. `names` follow `texts`, and may also be whole tables.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        texts: Sequence[str],
+        at: int | None,
+        where: Sequence[str] = (),
+        names: Sequence[str] = (),
+    ) -> None:
         from bounds.expr.parsing import parse
 
         function = subject.function
@@ -204,6 +221,13 @@ class Question:
 
         resolve = subject.inputs.resolver(subject.inputs.tables, stand_in, at)
         self.written = [parse(text, resolve) for text in texts]
+        for name in names:
+            table = subject.inputs.canonical(name.strip())
+            self.written.append(
+                resolve(table)
+                if table in subject.inputs.entry and subject.inputs.tables[table].shape
+                else parse(name, resolve)
+            )
         self.conditions = [e.truth(parse(text, resolve)) for text in where]
         values = [value for value, _ in self.named.values()]
         if at is None:
@@ -255,7 +279,7 @@ def _place_at(op: Op, values: Sequence[Value], line: int) -> Op | Block:
 def value(
     subject: Subject, text: str, budget: Budget, at: int | None = None, in_terms_of: Sequence[str] | None = None
 ) -> Bound:
-    question = Question(subject, [text, *(in_terms_of or ())], at)
+    question = Question(subject, [text], at, names=in_terms_of or ())
     subject.validate(budget)
     point, term = question.point, question.terms[0]
     bound = value_bound(subject, point.observe([term], budget), budget.share(budget.work * 0.7), point.real)

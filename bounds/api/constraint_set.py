@@ -56,10 +56,10 @@ class ConstraintSet:
         return f"<ConstraintSet of @{self._kernel.func}{place}{''.join(f'; {text}' for text in self._added)}>"
 
     @contextmanager
-    def _ask(self, *variables: Variable) -> Iterator[tuple[Question, Budget]]:
+    def _ask(self, *variables: Variable, names: Sequence[str] = ()) -> Iterator[tuple[Question, Budget]]:
         texts = [text_of(variable) for variable in variables]
         with self._kernel._budget(self._timeout, self._effort) as budget:
-            question = Question(self._kernel._subject, texts, self._at, self._added)
+            question = Question(self._kernel._subject, texts, self._at, self._added, [text_of(name) for name in names])
             self._kernel._subject.validate(budget)
             yield question, budget
 
@@ -80,7 +80,7 @@ class ConstraintSet:
         """The tightest constant bound that can be proved, or None."""
         shift = _shift(kind, closed)
         with self._ask(variable) as (question, budget):
-            bound = question.point.constant(_integer(question), kind, budget)
+            bound = question.point.constant(question.terms[0], kind, budget)
         return None if bound is None else bound + shift
 
     def parametric_bound(
@@ -97,7 +97,7 @@ class ConstraintSet:
         """
         shift, name_of = _shift(kind, closed), self._kernel._function.name_of
         with self._ask(variable) as (question, budget):
-            term, columns = _integer(question), self._columns(question)
+            term, columns = question.terms[0], self._columns(question)
             if stop is None:
                 return self._formula(question.point.parametric(term, kind, budget, keep=columns.shows), shift)
             return self._formula(columns.until(lambda it: stop(name_of(it.value), it.axis), kind, budget), shift)
@@ -107,14 +107,12 @@ class ConstraintSet:
     ) -> Formula | None:
         """A bound in terms of these values, dimensions, cells or tables alone."""
         shift = _shift(kind, closed)
-        with self._ask(variable, *_listed(dependencies)) as (question, budget):
+        with self._ask(variable, names=_listed(dependencies)) as (question, budget):
             columns = self._columns(question)
             for name, written in zip(_listed(dependencies), question.written[1:]):
                 if not all(map(columns.shows, e.leaves(written))):
                     raise InputError(f"{name} has been projected out")
-            return self._formula(
-                question.point.parametric(_integer(question), kind, budget, *question.chosen(1)), shift
-            )
+            return self._formula(question.point.parametric(question.terms[0], kind, budget, *question.chosen(1)), shift)
 
     def independent_bound(
         self, kind: Kind, variable: Variable, independencies: Sequence[str], *, closed: bool = True
@@ -122,14 +120,13 @@ class ConstraintSet:
         """A bound in terms of values that depend on none of these, through operands, regions or memory."""
         shift = _shift(kind, closed)
         with self._ask(variable) as (question, budget):
-            _integer(question)
             causes = {value for value, _ in self._values(_listed(independencies))}
             return self._formula(self._columns(question).free_of(causes, kind, budget), shift)
 
     def constant_delta(self, left: Variable, right: Variable) -> int | None:
         """`left - right`, if that is always the same."""
         with self._ask(left, right) as (question, budget):
-            return question.point.constant(_integer(question) - _integer(question, 1), "EQ", budget)
+            return question.point.constant(question.terms[0] - question.terms[1], "EQ", budget)
 
     # Comparisons
 
@@ -149,7 +146,7 @@ class ConstraintSet:
     def prove(self, condition: str) -> Verdict:
         """As `Kernel.prove`, with a counterexample that meets the added bounds."""
         with self._ask(condition) as (question, budget):
-            return Verdict(question.point.verdict(e.truth(_integer(question)), budget), self._kernel._names)
+            return Verdict(question.point.verdict(e.truth(question.terms[0]), budget), self._kernel._names)
 
     # Other sets
 
@@ -204,12 +201,6 @@ def _shift(kind: str, closed: bool) -> int:
     return 0 if closed else 1 if kind == "UB" else -1
 
 
-def _integer(question: Question, at: int = 0) -> Term:
-    if e.is_state(question.terms[at]):
-        raise InputError(f"{question.terms[at]} is a table; give the subscripts of one cell")
-    return question.terms[at]
-
-
 def _sign(comparison: str) -> str:
     if comparison not in (*_SIGNS, *_RELATIONS):
         raise InputError(f"a comparison is one of {' '.join([*_RELATIONS, *_SIGNS])}, not {comparison!r:.40}")
@@ -217,7 +208,7 @@ def _sign(comparison: str) -> str:
 
 
 def _relation(question: Question, comparison: str) -> Term:
-    return _RELATIONS[_sign(comparison)](_integer(question), _integer(question, 1))
+    return _RELATIONS[_sign(comparison)](question.terms[0], question.terms[1])
 
 
 def _side(text: str) -> str:

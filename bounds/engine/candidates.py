@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from math import gcd
 
 from bounds import expr as e
 from bounds.engine.recurrences import without_wraps
@@ -122,6 +123,9 @@ def _rates(cycle: Cycle, drifts: dict[Term, Term]) -> Iterator[Term]:
             modulus, residue = e.congruence(step)
             if modulus > 1:
                 yield e.eq((moved - cycle.turn * residue) % modulus, 0)
+            for ring in (part for part in e.walk([step]) if part.op == "mod" and part.args[1].op == "const"):
+                if (stride := gcd(ring.args[1].data, e.parts(ring.args[0])[1])) not in (1, ring.args[1].data):
+                    yield e.eq(moved % stride, 0)
             yield from (e.le(moved, cycle.turn), e.ge(moved, -cycle.turn))
             if cycle.at_next()(value) in (1 - value, e.le(value, 0), e.eq(value, 0)):  # the slot of a double buffer
                 yield e.eq(moved % 2, cycle.turn % 2)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 from bounds import expr as e
 from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
@@ -19,6 +20,7 @@ from bounds.solve.prover import Prover
 
 _SHORT, _LONG = 3000, 40_000  # terms of an unrolled program
 _FEW_TRIPS = (2, 6)
+_ENUMERATED_STEPS = 1_000_000
 
 
 class Observed:
@@ -127,6 +129,8 @@ class Extreme:
         yield "trying extreme inputs"
         if self.proved < 1 << 30:
             self.search.corners(self.proved, budget)
+        yield "running every input"
+        self._run_every_input(budget.share(SECOND / 4))
         yield "maximising"
         items = observed.summary
         self.proved = min(self.proved, self.by_intervals(items))
@@ -153,6 +157,30 @@ class Extreme:
                 proved = self.proved
                 self._maximise(flat, share)
                 self.proved = proved  # longer runs were left out
+
+    def _run_every_input(self, budget: Budget) -> None:
+        from bounds.engine.enumeration import every_input
+
+        inputs = every_input(self.world, self.observed.statements)
+        if not inputs:
+            return
+        interpreter, best = self.observed.interpreter, None
+        state: list[Any] = [self.sign, -INF, ()]
+        for values in inputs:
+            highest = state[1]
+            try:
+                interpreter.run(values, state, _ENUMERATED_STEPS // len(inputs), budget)
+            except Broken:
+                pass  # what came before the broken assumption counts
+            except TooLong:
+                return
+            finally:
+                budget.spend(interpreter.work)
+            if budget.expired():
+                return
+            best = values if state[1] > highest else best
+        self.proved = min(self.proved, state[1] if best is None else int(state[1]))
+        self.search.offer(best, budget)
 
     def _maximise(self, items: Sequence[Item], budget: Budget) -> None:
         sightings = self.observed.sightings(items)
