@@ -148,8 +148,8 @@ def _demands(items: Sequence[Item], level: Term, onward: Term, found: Guesses) -
 
 
 class Races:
-    def __init__(self, hazards: Hazards, semaphores: Semaphores) -> None:
-        self.hazards, self.semaphores = hazards, semaphores
+    def __init__(self, hazards: Hazards, semaphores: Semaphores, may_block: bool) -> None:
+        self.hazards, self.semaphores, self.may_block = hazards, semaphores, may_block
         self.elements: dict[Buffer, Term] = {}
         self.flags: dict[tuple[Buffer, bool], dict[Term, Term]] = {}  # by memory and whether written: by level
         for touch in (touch for effect in hazards.effects for touch in touches(effect) if hazards.may_race(touch)):
@@ -195,7 +195,9 @@ class Races:
                 for level, flag in self._flags_of(memory)
                 if level in waited
             ]
-            statements.append(Assign(tuple(lowered)))
+            # A run goes on past a wait that blocks, and leaves no debt that would land later DMAs early.
+            emptied = [(level, e.maximum(level, 0)) for level in waited if self.may_block]
+            statements.append(Assign((*lowered, *emptied)))
         return [*statements, self.start()] if isinstance(effect, Marker) and effect.kind == "end" else statements
 
     def _flags_of(self, memory: Buffer) -> Iterator[tuple[Term, Term]]:

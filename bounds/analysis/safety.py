@@ -59,6 +59,7 @@ class _Checker:
         self.semaphores = Semaphores(self.hazards)
         self.faulty: dict[str, Valuation] = {}  # by kind, an input that shows it
         self.notes: list[str] = []
+        self.may_block = True  # until `balanced` is proved
         self.hidden = next(iter(opaque_in(self.program)), None)
         self.real = not self.program.lowering.regions.guessed and self.hidden is None
 
@@ -171,7 +172,9 @@ class _Checker:
     def balanced(self, budget: Budget) -> Verdict:
         semaphores = self.semaphores
         problem = partial(self._problem, BALANCED, semaphores.follow, semaphores.start(), guessers=[semaphores.guesses])
-        return self._foreign() or self._verdict(BALANCED, budget, [problem], None)
+        verdict = self._foreign() or self._verdict(BALANCED, budget, [problem], None)
+        self.may_block = verdict.status != "proved"
+        return verdict
 
     def race_free(self, budget: Budget) -> Verdict:
         unplaced = next((t for effect in self.hazards.effects for t in touches(effect) if t.memory.anywhere), None)
@@ -179,7 +182,7 @@ class _Checker:
             return Verdict("unknown", reason="which buffer this touches is not known", line=unplaced.op.line)
         if (foreign := self._foreign()) is not None:
             return foreign
-        races = Races(self.hazards, self.semaphores)
+        races = Races(self.hazards, self.semaphores, self.may_block)
         doubt = self._parallel_writes(budget.share(budget.work / 4))
         if self.program.windows.unmodelled:
             doubt = Verdict("unknown", reason=self.program.windows.unmodelled, line=self.subject.function.op.line)
