@@ -97,6 +97,8 @@ def pruned(items: Sequence[Item]) -> list[Item]:
                 item = item._replace(slots=slots, invariants=invariants, body=keep(item.body))
                 if not item.body and needed.isdisjoint(item.results()):
                     continue
+                if item.endless and not has_events(item.body):  # a run can stop here, so no total may look past it
+                    item = item._replace(body=[Event(None, e.TRUE, (e.ZERO,)), *item.body])
             kept.append(item)
         return kept
 
@@ -106,7 +108,7 @@ def pruned(items: Sequence[Item]) -> list[Item]:
 def folded(items: Sequence[Item], prover: Prover | None, sums: bool, keep: Collection[Term] = ()) -> list[Item]:
     """With `sums`, a cycle may fold to a `sum` or a product, which reads well but which solvers do not like.
 
-    The cycles whose counters are in `keep` stay.
+    The cycles whose counters are in `keep` stay, and so do those that a run may never leave.
     """
     result: list[Item] = []
     for item in items:
@@ -114,7 +116,8 @@ def folded(items: Sequence[Item], prover: Prover | None, sums: bool, keep: Colle
         if isinstance(item, Cycle) and has_events(item.body):
             inner = None if prover is None else prover.fork(*item.inside())
             cycle = item._replace(body=folded(item.body, inner, sums, keep))
-            added = [cycle] if item.counter in keep else _fold(cycle, prover, inner, sums)
+            stays = item.counter in keep or any(part.endless for part in cycles([item]))
+            added = [cycle] if stays else _fold(cycle, prover, inner, sums)
         result += added
         if prover is not None:
             prover.add(known_after(item))

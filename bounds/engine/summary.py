@@ -54,6 +54,12 @@ class Cycle(NamedTuple):
     body: list[Item]
     invariants: tuple[Term, ...]  # over `turn` and the heads
     source: Loop
+    ends: bool = False  # whether it is proved to end, though it is not `counted`
+
+    @property
+    def endless(self) -> bool:
+        """Whether a run may stay in it for ever."""
+        return not self.counted and not self.ends
 
     def state(self, turn: Term, values: Sequence[Term]) -> dict[Term, Term]:
         return {self.turn: turn, self.counter: turn, **{slot.head: value for slot, value in zip(self.slots, values)}}

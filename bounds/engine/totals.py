@@ -16,6 +16,7 @@ from bounds.engine.recurrences import solved
 from bounds.engine.search import Search
 from bounds.engine.slicing import sliced
 from bounds.engine.summary import Cycle, Event, Given, Item, all_terms, cycles, known_after, summarise
+from bounds.engine.termination import with_ends
 from bounds.engine.unrolling import unrolled
 from bounds.engine.world import World
 from bounds.expr import INF, Limit, Term, Valuation
@@ -59,7 +60,8 @@ class Totals:
             c.results() for c in cycles(self.plain)
         ):
             return self.plain
-        return refined(self.plain, self.world.theory, self.budget.share(8 * SECOND))
+        items = refined(self.plain, self.world.theory, self.budget.share(8 * SECOND))
+        return with_ends(items, Prover(self.world.theory, self.budget.share(SECOND)))
 
     @cached_property
     def _by_tag(self) -> Interpreter:
@@ -171,12 +173,12 @@ class Total:
                 item for item in items if isinstance(item, Given) and not e.mentions(item.condition, _results(items))
             ]
             self._maximise(formula * self.sign, givens, budget.share(min(whole / 20, SECOND / 2)))
-        yield "completing an input"
-        world.follow_lead(search, budget.share(budget.work / 3))
         yield "unrolling"
         self._unroll(items, _SHORT, budget.share(min(whole / 10, SECOND / 2)))
         yield "searching for a worse input"
-        self._explore(whole / 100, patience=60)
+        self._explore(whole / 20, patience=30)
+        yield "completing an input"
+        world.follow_lead(search, budget.share(budget.work / 3))
         if whole >= _LEAST_FOR_POTENTIALS:
             yield "looking for a potential function"
             self._amortise(items, budget.share(budget.work * 0.7))
@@ -233,6 +235,8 @@ class Total:
         if not folding.has_cyclic_events(items):
             return
         inputs = search.variety(_SAMPLED_INPUTS, budget.share(budget.work / 20)) if search.value is not None else []
+        for values in inputs:
+            search.offer(values, budget)
         amortiser = Amortiser(world.theory, self.items, inputs, endless=self.sign > 0)
         reached = (
             search.value
