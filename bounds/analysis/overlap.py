@@ -66,11 +66,15 @@ class Slices:
         self.subject, self.program, self.ends, self.across, self.budget = subject, program, ends, across, budget
         a, b = (end.buffer for end in ends)
         self.by_dimension = a is b and all(end.box is not None for end in ends)
-        self.doubt = self._doubt()
+        aliased = a.space == b.space == "hbm" and {a.name, b.name} in map(set, subject.setup.aliases)
+        together = a.memory is b.memory or aliased  # the array behind a window is a buffer of its own
+        layouts = {(end.unit, end.unit == "bytes" or (end.buffer.bits, end.buffer.shape[1:])) for end in ends}
+        mismatched = together and len(layouts) > 1
+        self.doubt = "the slices see one buffer in different layouts" if mismatched else self._doubt()
         spaces_differ = a.space != b.space and bool(a.space and b.space)
         vague = (a.anywhere or b.anywhere) and not spaces_differ and (a is not b or across is not False)
-        self.unrelated = vague or (a.memory is b.memory and a.bits != b.bits and ends[0].unit != "bytes")
-        self.apart = a.memory is not b.memory and not self.unrelated
+        self.unrelated = vague or mismatched
+        self.apart = not together and not self.unrelated
         sides = [Side(len(end.counters), end.axes if self.by_dimension else (end.flat,)) for end in ends]
         probes = [
             Probe(tag, (*end.counters, *[term for axis in side.axes for term in axis.terms]))
@@ -95,9 +99,6 @@ class Slices:
                 return f"it is not known which buffer {end.label} is in"
             if not end.exact:
                 return f"the layout of {end.label} is lost, so only a set that holds it is known"
-        a, b = (end.buffer for end in self.ends)
-        if a.memory is b.memory and a.bits != b.bits and self.ends[0].unit != "bytes":
-            return "the slices see one buffer as elements of different widths"
         return None
 
     def _relation(self) -> Relation:
@@ -262,7 +263,8 @@ class Slices:
         terms = [tests, *[term for axes in pairing.axes for axis in axes for term in axis.terms]]
         if not all(leaf in counters or self._over_inputs(leaf) for leaf in e.leaves(*terms)):
             return None
-        prover = Prover(pairing.theory, budget, given)
+        running = [e.lt(counter, trips) for counter, trips in pairing.counters if counter.op == "var"]
+        prover = Prover(pairing.theory, budget, [*given, *running])
         known = [*given, *[fact for fact in self.subject.inputs.facts if fact.op != "all"]]
         forms = [eliminated(e.and_(tests, pairing.comparison.may_meet()), known, self._over_inputs, self.budget)]
         if (meets := pairing.comparison.meets()) is not None:

@@ -128,6 +128,8 @@ def common(a: Axis, b: Axis, holds: Holds) -> Common:
         return Common(_by_rows(a, b) if _nested(a, holds) and _nested(b, holds) else None, None)
     a, b = sorted((a, b), key=lambda axis: -axis.steps[0][1].hi)
     ((_, wide),), ((_, narrow),), gap = a.steps, b.steps, b.base - a.base
+    if a.steps[0][0] is b.steps[0][0] is e.ONE:
+        return Common(e.eq(gap, 0), e.eq(gap, 0))
     if narrow is e.ONE or narrow is wide:
         in_step, origin, period = e.eq(gap % narrow, 0), a.base, wide
     elif wide.op == narrow.op == "const":  # the Chinese remainder theorem

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
+from math import prod
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -96,6 +97,7 @@ class Matcher:
                     if e.parts(wanted)[0].get(variable) == 1 and not e.mentions(wanted - variable, clause.variables):
                         found[variable] = given - (wanted - variable)
             else:
+                found = found or _by_position(clause, pattern, read)
                 fresh = [v for v, value in found.items() if value not in known.setdefault((clause, v), [])]
                 for variable in fresh:
                     known[clause, variable].append(found[variable])
@@ -114,3 +116,12 @@ class Matcher:
             )
 
         return e.and_(onward(i, j, a, b), onward(j, i, b, a))
+
+
+def _by_position(clause: Clause, pattern: Term, read: Term) -> dict[Term, Term]:
+    """Matches `t[v // 8][mod(v, 8)]`, in which one variable runs over all the cells, as in `distinct(t)`."""
+    shape, (_, index) = read.args[0].data.shape, e.subscripts(read)
+    variables = [variable for variable in clause.variables if e.mentions(pattern, [variable])]
+    if len(variables) != 1 or len(shape) < 2 or pattern.args[-1] is not variables[0] % shape[-1]:
+        return {}
+    return {variables[0]: e.total(at * prod(shape[axis + 1 :]) for axis, at in enumerate(index))}

@@ -264,6 +264,25 @@ def test_the_ends_of_a_dma(dump, page):
     assert kernel.overlap("arg4:window", "arg4:window", across=True).never
 
 
+def test_the_windows_of_aliased_arguments_are_in_one_array():
+    block = "memref<8x128xf32, #tpu.memory_space<vmem>>"
+    window = "{transform_indices = @index, window_bounds = array<i64: 8, 128>}"
+    kernel = bounds.loads(f"""module {{
+      func.func @k(%i: i32, %x: {block}, %y: {block}) attributes {{iteration_bounds = array<i64: 4>,
+          dimension_semantics = [#tpu.dimension_semantics<parallel>], window_params = [{window}, {window}]}} {{
+        return
+      }}
+      func.func @index(%i: i32) -> (i32, i32) {{
+        %c0 = arith.constant 0 : i32
+        return %i, %c0 : i32, i32
+      }}
+    }}""")
+    assert kernel.overlap("arg1:window", "arg2:window").never
+    for aliased in (each._with(aliases=(("arg1", "arg2"),)) for each in (kernel, kernel.on(cores=2))):
+        assert aliased.overlap("arg1:window", "arg2:window").status == "always"
+        assert aliased.overlap("arg1:window", "arg2:window", across="grid").never
+
+
 @pytest.mark.parametrize(
     ("operands", "status", "answer"),
     [(["47:target", "47:target", "--across"], 1, "always"), (["47:source", "47:target"], 0, "never")],
