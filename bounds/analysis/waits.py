@@ -89,7 +89,7 @@ class Channel:
         }
         waited, *surpluses = (
             folding.pruned(
-                folding.folded(folding.selected(summary, weights), Prover(world.theory, budget), False, keep)
+                folding.folded(folding.selected(summary, weights), Prover(world.theory, budget), keep=keep)
             )
             for weights in ({"waited": 1}, {"started": 1, "waited": -1}, {"started": -1, "waited": 1})
         )
@@ -105,7 +105,7 @@ class Channel:
                 break
         else:
             return True
-        closed = folding.pruned(folding.folded(surpluses[0], Prover(world.theory, budget), sums=False))
+        closed = folding.pruned(folding.folded(surpluses[0], Prover(world.theory, budget)))
         flat = unrolled(closed, world.theory, budget, _LONGEST_UNROLLED)
         prover = Prover(world.wide_theory, budget, map(known_after, flat or ()))
         return flat is not None and prover.proves(e.eq(folding.amount(flat), 0), work=budget.work)

@@ -6,6 +6,7 @@ Here an event's first term is an amount, and the total is the sum of the amounts
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from enum import Enum, auto
 from fractions import Fraction
 
 from bounds import expr as e
@@ -16,7 +17,8 @@ from bounds.solve.prover import Prover
 from bounds.solve.simplify import Simplifier
 from bounds.solve.summation import join_tiles, summed
 
-_FEW_TRIPS, _SMALL = 4, 64  # so short a loop over so small a term is written out, where it has no closed form
+_FEW_TRIPS = 4
+_SMALL = 64  # nodes
 
 
 def amount(items: Sequence[Item]) -> Term:
@@ -105,26 +107,30 @@ def pruned(items: Sequence[Item]) -> list[Item]:
     return keep(items)
 
 
-def folded(items: Sequence[Item], prover: Prover | None, sums: bool, keep: Collection[Term] = ()) -> list[Item]:
-    """With `sums`, a cycle may fold to a `sum` or a product, which reads well but which solvers do not like.
+class Style(Enum):
+    """What a cycle may fold to."""
 
-    The cycles whose counters are in `keep` stay, and so do those that a run may never leave.
-    """
+    LINEAR = auto()  # only what solvers like
+    SHORT = auto()  # the same, but a short innermost loop is written out where it has no such form
+    READABLE = auto()  # a `sum` or a product too
+
+
+def folded(items: Sequence[Item], prover: Prover | None, style: Style = Style.LINEAR, keep: Collection[Term] = ()) -> list[Item]:
+    """The cycles whose counters are in `keep` stay."""
     result: list[Item] = []
     for item in items:
         added: list[Item] = [item]
         if isinstance(item, Cycle) and has_events(item.body):
             inner = None if prover is None else prover.fork(*item.inside())
-            cycle = item._replace(body=folded(item.body, inner, sums, keep))
-            stays = item.counter in keep or any(part.endless for part in cycles([item]))
-            added = [cycle] if stays else _fold(cycle, prover, inner, sums)
+            cycle = item._replace(body=folded(item.body, inner, style, keep))
+            added = [cycle] if item.counter in keep else _fold(cycle, prover, inner, style)
         result += added
         if prover is not None:
             prover.add(known_after(item))
     return result
 
 
-def _fold(cycle: Cycle, outer: Prover | None, inner: Prover | None, sums: bool) -> list[Item]:
+def _fold(cycle: Cycle, outer: Prover | None, inner: Prover | None, style: Style) -> list[Item]:
     local = cycle.own() - {cycle.counter}
     cost = amount(cycle.body)
     rates = _rates(cost, cycle.slots, local) or {}
@@ -136,15 +142,15 @@ def _fold(cycle: Cycle, outer: Prover | None, inner: Prover | None, sums: bool) 
     left = e.combine((atom, k) for atom, k in atoms.items() if atom in stateful)
     holds = (lambda claim: claim is e.TRUE) if inner is None else Simplifier(inner).holds
     total = summed(cycle.counter, cycle.trips, stateless, holds)
-    if not sums and cycle.trips.hi <= _FEW_TRIPS and e.size(stateless) <= _SMALL and not has_cyclic_events(cycle.body):
-        total = e.substitute(
-            total,
-            {part: e.expand(part) for part in e.walk([total]) if part.op == "sum" and part.args[2].hi <= _FEW_TRIPS},
-        )
-    if not sums and _hard(total, stateless):
-        if not rates:
+    if style is not Style.READABLE and _hard(total, stateless):
+        short = cycle.trips.hi <= _FEW_TRIPS and e.size(stateless) <= _SMALL and not has_cyclic_events(cycle.body)
+        if style is Style.SHORT and short:
+            steps = (e.const(at) for at in range(int(cycle.trips.hi)))
+            total = e.total(e.ite(e.lt(at, cycle.trips), e.substitute(stateless, {cycle.counter: at}), 0) for at in steps)
+        elif rates:
+            left, total = left + stateless, e.ZERO
+        else:
             return [cycle]
-        left, total = left + stateless, e.ZERO
     closed += total
     if outer is not None:
         closed = Simplifier(outer.fork(cycle.afterwards()), cycle.guard)(closed)
@@ -194,7 +200,7 @@ def _rates(cost: Term, slots: Sequence[Slot], local: Collection[Term]) -> dict[S
 
 def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
     """The total over the inputs alone, if the state drops out."""
-    flat = folded(items, None if prover is None else prover.fork(), sums=True)
+    flat = folded(items, None if prover is None else prover.fork(), Style.READABLE)
     if has_cyclic_events(flat):
         return None
     total = amount(flat)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import product, zip_longest
 from math import prod
 
 from bounds.engine.legality import Legality, clamped
@@ -25,10 +25,11 @@ def patterns(table: Table, hints: Sequence[int]) -> Iterator[list[int]]:
     """Contents that tend to be extreme: constant, alternating, and rising slowly or evenly."""
     (lo, hi), count = _ends(table), table.size
     base = max(lo, 0)
-    for value in dict.fromkeys((hi, lo, hi - 1, 0, base + 1, *hints)):
-        yield [value] * count
     if count > 1:
         yield [*[lo] * (count - 1), hi]
+    for value in dict.fromkeys((hi, lo, hi - 1, 0, base + 1)):
+        yield [value] * count
+    if count > 1:
         yield [base + at for at in range(count)]
         yield [base + at % 2 for at in range(count)]
         yield [(lo, hi)[at % 2] for at in range(count)]
@@ -38,6 +39,7 @@ def patterns(table: Table, hints: Sequence[int]) -> Iterator[list[int]]:
             yield [base + (hi - base + 1) * at // count + shift for at in range(count)]
         yield [hi - at for at in range(count)]
         yield [lo, *[hi - count + 1 + at for at in range(1, count)]]
+    yield from ([value] * count for value in hints)
 
 
 class Search:
@@ -55,13 +57,13 @@ class Search:
         self.legality, self.score, self.hints = legality, score, hints
         self.tables = sorted(
             (t for t in legality.linked(tables) if t.lows != t.highs or t.lo < t.hi and t.lows is None),
-            key=lambda t: (t.size > 1, t.name),
+            key=lambda t: (t.size, t.name),
         )
         self.start = self.best = start
         self.value = score(start, budget)
         self.random = random.Random(0)
         self.lead: list[Term] | None = None  # conditions for a better input, which the solver could meet in part
-        self._patterned = False
+        self._patterns: Iterator[dict[Table, list[int]]] | None = None
 
     def offer(self, values: Valuation | None, budget: Budget, ties: bool = False) -> bool:
         value = None if values is None else self.score(values, budget)
@@ -104,18 +106,20 @@ class Search:
 
     def extremes(self, target: float, budget: Budget) -> None:
         """Try whole tables at a time: all at once, and then each in turn while that helps."""
-        if self._patterned:
-            return
-        self._patterned = True
-        self.corners(target, budget)
-        improved = True
-        while improved:
-            improved = False
-            for table in self.tables:
-                for cells in patterns(table, self.hints):
-                    if self._done(target, budget):
-                        return
-                    improved |= self.offer(self._wish({table: cells}, budget), budget)
+        if self._patterns is None:
+            self.corners(target, budget)
+            self._patterns = self._rounds_of_patterns()
+        while not self._done(target, budget) and (change := next(self._patterns, None)) is not None:
+            self.offer(self._wish(change, budget), budget)
+
+    def _rounds_of_patterns(self) -> Iterator[dict[Table, list[int]]]:
+        """The tables take turns, so that the likeliest patterns of each come early."""
+        while True:
+            before = self.value
+            for row in zip_longest(*[patterns(table, self.hints) for table in self.tables]):
+                yield from ({table: cells} for table, cells in zip(self.tables, row) if cells is not None)
+            if self.value == before:
+                return
 
     def climb(self, target: float, budget: Budget, patience: int = 400) -> None:
         """Change a few cells at a time. Moves that tie are taken, to cross plateaus."""

@@ -29,6 +29,7 @@ Tags = Collection[Any]
 _SHORT, _LONG = 1500, 40_000  # terms of an unrolled program
 
 
+_LARGEST_FORMULA = 80  # nodes; the sums in a larger one only hold the solver up
 _SAMPLED_INPUTS = 24
 _LEAST_FOR_POTENTIALS = SECOND / 20
 HUGE = 1 << 62
@@ -161,13 +162,13 @@ class Total:
         self._enumerate(min(whole / 4, SECOND))
         yield "summing loops"
         items = folding.pruned(
-            _signed(folding.folded(self.items, Prover(world.theory, budget.share(whole / 20)), False), self.sign)
+            _signed(folding.folded(self.items, Prover(world.theory, budget.share(whole / 20))), self.sign)
         )
         self.proved = min(self.proved, folding.interval(items)[1])
         if not folding.has_cyclic_events(items):
             yield "maximising the total"
             self._maximise(folding.amount(items), items, budget.share(whole / 4))
-        elif formula is not None:
+        elif formula is not None and e.size(formula) <= _LARGEST_FORMULA:
             yield "maximising the formula"
             givens = [
                 item for item in items if isinstance(item, Given) and not e.mentions(item.condition, _results(items))
@@ -258,7 +259,7 @@ class Total:
             reached, bound = sum(amounts[tag] for tag in part.tags), folding.interval(own)[1]
             if bound > reached:
                 own = folding.pruned(
-                    folding.folded(part.restated(inputs, share) or own, Prover(world.theory, share), False)
+                    folding.folded(part.restated(inputs, share) or own, Prover(world.theory, share), folding.Style.SHORT)
                 )
                 bound = amortiser.bound(own, share, reached, min(bound, self.proved))
             self.part_bounds[at] = bound

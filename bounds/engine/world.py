@@ -89,8 +89,9 @@ class World:
         def offer(model: Model) -> None:
             with suppress(Undecided):
                 value = model(term)
-                search.offer(self.legality.completed(model, search.start), prover.budget)
-                if self.inputs.facts and (search.value is None or search.value < value):
+                legal = self.legality.completed(model, search.start)
+                search.offer(legal, prover.budget)
+                if legal is None:
                     search.lead = [*prover.conditions, e.ge(term, value)]
 
         ceiling = min(ceiling, term.hi)

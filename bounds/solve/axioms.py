@@ -10,6 +10,7 @@ from bounds.expr import INF, Limit, Table, Term
 from bounds.expr.term import BINDERS, node
 from bounds.solve.quantifiers import Clause, Matcher
 
+_NARROW = 64  # terms of a sum that is always written out
 _MOST_SEGMENTS = 32
 _MOST_ORDERED = 12  # other cells of a monotone table that a new cell is compared with
 _LONGEST_UNFOLDING = 16
@@ -78,9 +79,8 @@ class Axioms:
 
     def _binder(self, term: Term) -> list[Term]:
         body, index, count = term.args
-        small = expanded_size(term) <= (
-            self.widest if count.op == "const" else min(self.widest, 2048) if self.widest > 64 else 32
-        )
+        widest = self.widest if count.op == "const" or self.widest > _NARROW else _NARROW // 2
+        small = expanded_size(term) <= widest and expanded_size(term) * e.size(body) <= 16 * widest
         facts = [node("eq", (term - e.expand(term),), None, 0, 1)] if small else []
         if term.op == "all":
             exception = e.var(f"exception {term.key}", 0, count.hi - 1)
@@ -98,7 +98,7 @@ class Axioms:
         if table not in self.tables:
             self.tables.add(table)
             yield from (
-                fact for fact in self.matcher.ground.get(table, ()) if expanded_size(fact) <= 64 or self._cheap(fact)
+                fact for fact in self.matcher.ground.get(table, ()) if expanded_size(fact) <= _NARROW or self._cheap(fact)
             )
         yield from self.matcher.instances(read, self.known)
 

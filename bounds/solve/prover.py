@@ -110,7 +110,7 @@ class Prover:
             for term in e.walk((root,), seen, operands):
                 seen.add(term)
                 self.budget.spend(_WORK_PER_TERM)
-                if not len(seen) % 512 and self.budget.stopped():
+                if not len(seen) % 512 and self.budget.expired():
                     raise Undecided
                 if term.op not in OPAQUE:
                     continue

@@ -1,6 +1,6 @@
 """Closed forms for `sum(body for t in range(count))`.
 
-The rules are: terms free of `t`; differences that telescope; polynomials; tiles, as in `min(c, x - c * t)`; a
+The rules are: terms free of `t`; differences that telescope; polynomials; short periods; tiles, as in `min(c, x - c * t)`; a
 remainder that is drained; and a split of the range where a test that is linear in `t` changes.
 What is left stays a `sum`, which is exact too.
 """
@@ -9,14 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import islice
-from math import comb, factorial
+from math import comb, factorial, lcm
 
 from bounds import expr as e
 from bounds.expr import INF, Limit, Term
 
 _MOST_SPLITS = 4
+_WORDIEST = 24  # nodes by which a closed form may outgrow the sum; past that the sum reads better
 _MOST_GUESSES = 4
 _HIGHEST_DEGREE = 4
+_LONGEST_PERIOD = 8
 _MOST_WRITTEN_OUT = 4096  # trips, where the body depends on nothing but the trip
 Holds = Callable[[Term], bool]
 
@@ -68,6 +70,8 @@ class _Sum:
             from bounds.expr.codegen import evaluate
 
             return e.const(evaluate(e.sum_over(self.t, count, atom)))
+        if (periodic := self._periodic(count, atom)) is not None:
+            return periodic
         if atom.op == "ite" and not self.varies(atom.args[0]):
             sides = [self.over(count, side, splits) for side in atom.args[1:]]
             return e.ite(atom.args[0], *sides)
@@ -87,6 +91,13 @@ class _Sum:
             return None
         drained = self._drain(count, atom) if splits == _MOST_SPLITS else None
         return self._split(count, atom, splits) if drained is None and splits else drained
+
+    def _periodic(self, count: Term, atom: Term) -> Term | None:
+        """For a short cycle of constants: each is added once for every trip that has its residue."""
+        period = lcm(*[part.args[1].constant or 1 for part in e.walk([atom]) if part.op == "mod"])
+        if not 1 < period <= _LONGEST_PERIOD or e.leaves(atom) != [self.t] or self.at(atom, self.t + period) is not atom:
+            return None
+        return e.total(self.at(atom, first) * e.cdiv(count - first, period) for first in range(period))
 
     def _drain(self, count: Term, atom: Term) -> Term | None:
         """Each trip takes `min(left, ...)` from what is left, so the sum is what is gone at the end."""
@@ -147,7 +158,7 @@ class _Sum:
                 early, late = (when, unless) if slope > 0 else (unless, when)
                 turn = e.clamp(-offset // slope + 1 if slope > 0 else e.cdiv(offset, -slope), 0, count)
                 closed = self.over(turn, early - late, splits - 1) + self.over(count, late, splits - 1)
-            return None if has_sum(closed) else closed
+            return None if has_sum(closed) or e.size(closed) > _WORDIEST + 2 * e.size(atom, count) else closed
         return None
 
 
