@@ -72,12 +72,12 @@ def believed(limit: Limit, terms: Sequence[Term]) -> int | None:
 
 
 def believed_end(extreme: Extreme, budget: Budget) -> int | None:
-    """A value's proved limit. A large one must also hold if negative indices are far larger when read as unsigned."""
+    """A value's proved limit. A large one must also hold if negative indices are read as unsigned with one more bit."""
     limit, observed = extreme.proved, extreme.observed
     if not _ALWAYS_BELIEVED <= abs(limit) < INF:
         return finite(limit * extreme.sign)
     terms = [term for statement in flatten(observed.statements) for term in terms_of(statement)]
-    wider = {part: part + e.ge(part, 1 << 63) * (1 << 128) for part in e.walk(terms) if _reads_index_unsigned(part)}
+    wider = {part: part + e.ge(part, 1 << 63) * (1 << 64) for part in e.walk(terms) if _reads_index_unsigned(part)}
     if wider and abs(limit) < 1 << 62:
         statements = sliced(observed.statements, lambda probe: [probe], change=e.Substitution(wider))
         share = budget.reserve(SECOND)

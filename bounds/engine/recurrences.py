@@ -136,13 +136,24 @@ class _Solver:
 
 
 def _closed_form(slot: Slot, after: Term, cycle: Cycle, local: set[Term]) -> Callable[[Term], Term] | None:
-    """A slot's value after so many trips, if it is constant, adds up, drains, or forgets its past."""
+    """A slot's value after so many trips, if it is constant, adds up, drains, keeps a record, or forgets its past."""
     if after is slot.head:
         return lambda turns: slot.entry
     if e.is_state(after):
         return None
     if not e.mentions(after, local):
         return lambda turns: e.ite(e.ge(turns, 1), e.substitute(after, {cycle.counter: turns - 1}), slot.entry)
+    if after.op in ("min", "max") and slot.head in after.args:
+        others = [arg for arg in after.args if arg is not slot.head]
+        atoms = [atom for arg in others for atom in e.parts(arg)[0] if atom is not cycle.counter]
+        if not any(e.mentions(atom, {*local, cycle.counter}) for atom in atoms):  # linear, so extreme at an end
+
+            def extreme(turns: Term) -> Term:
+                ends = [e.substitute(arg, {cycle.counter: at}) for arg in others for at in (e.ZERO, turns - 1)]
+                pick = e.minimum if after.op == "min" else e.maximum
+                return e.ite(e.ge(turns, 1), pick(slot.entry, *ends), slot.entry)
+
+            return extreme
     change = (after.args[0] if after.op == "wrap" else after) - slot.head
     if after.op != "wrap" and (step := _drained_by(slot.head, after)) is not None and not e.mentions(step, local):
         if step.lo < 0 or has_sum(summed(cycle.counter, cycle.trips, step)):

@@ -1,7 +1,7 @@
 """Closed forms for `sum(body for t in range(count))`.
 
-The rules are: terms free of `t`; differences that telescope; polynomials; short periods; tiles, as in `min(c, x - c * t)`; a
-remainder that is drained; and a split of the range where a test that is linear in `t` changes.
+The rules are: terms free of `t`; differences that telescope; polynomials; short periods; tiles, as in
+`min(c, x - c * t)`; a remainder that is drained; and a split of the range where a test that is linear in `t` changes.
 What is left stays a `sum`, which is exact too.
 """
 
@@ -95,7 +95,11 @@ class _Sum:
     def _periodic(self, count: Term, atom: Term) -> Term | None:
         """For a short cycle of constants: each is added once for every trip that has its residue."""
         period = lcm(*[part.args[1].constant or 1 for part in e.walk([atom]) if part.op == "mod"])
-        if not 1 < period <= _LONGEST_PERIOD or e.leaves(atom) != [self.t] or self.at(atom, self.t + period) is not atom:
+        if (
+            not 1 < period <= _LONGEST_PERIOD
+            or e.leaves(atom) != [self.t]
+            or self.at(atom, self.t + period) is not atom
+        ):
             return None
         return e.total(self.at(atom, first) * e.cdiv(count - first, period) for first in range(period))
 

@@ -253,6 +253,20 @@ CASES = {
         carrying("%c0 to %c100000 step %c1 iter_args(%v = %c0)", "%k = arith.remui %i, %c3; %w = arith.addi %v, %k"),
         lambda: [sum(i % 3 for i in range(100_000))],
     ),
+    "running maximum, many trip counts": (
+        "%m = arith.minsi %b, %c100000; "
+        + carrying("%c0 to %m step %c7 iter_args(%v = %c3)", "%w = arith.maxsi %v, %i"),
+        lambda: fold(max, 3, range(0, 100_000, 7)),
+    ),
+    "running minimum": (
+        carrying("%c0 to %n step %c3 iter_args(%v = %c5)", "%u = arith.subi %s, %i; %w = arith.minsi %v, %u"),
+        lambda n, s: [min([5, *[s - i for i in range(0, n, 3)]])],
+    ),
+    "periodic step, many trip counts": (
+        "%m = arith.minsi %b, %c100001; "
+        + carrying("%c0 to %m step %c1 iter_args(%v = %c0)", "%k = arith.remui %i, %c3; %w = arith.addi %v, %k"),
+        lambda: fold(lambda v, i: v + i % 3, 0, range(100_001)),
+    ),
     "swapped pair": (
         """%r:2 = scf.for %i = %c0 to %a step %c1 iter_args(%u = %c3, %v = %c8) -> (index, index) {
         scf.yield %v, %u : index, index; }; ASK %r#0""",

@@ -22,9 +22,12 @@ START = 16  # every chain starts from min(%n, START)
 # A link is its text, and what it does to the highest value. Each is monotone, so the true bound is their composition.
 ADD = "arith.addi {x}, %c3 : index", lambda x: x + 3
 MIN = "affine.min affine_map<(d0) -> (d0 + 2, {cap})>({x})", lambda x, cap: min(x + 2, cap)
+# A minimum with a constant lets mlir-opt stop at the last link, with the first bound that it finds. This one does not.
+OPEN_MIN = "affine.min affine_map<(d0)[s0] -> (d0 + 1, s0)>({x})[%m]", lambda x: x + 1
 MIXED = [
     ADD,
     MIN,
+    OPEN_MIN,
     ("affine.apply affine_map<(d0) -> (d0 + 5)>({x})", lambda x: x + 5),
     ("arith.subi {x}, %c3 : index", lambda x: x - 3),
     ("affine.max affine_map<(d0) -> (d0, 0)>({x})", lambda x: max(x, 0)),
@@ -43,7 +46,7 @@ def chain(links, length):
         highest = link[1](highest, cap) if link is MIN else link[1](highest)
     lines.append(f'%bound = "test.reify_bound"(%v{length}) {{constant, type = "UB"}} : (index) -> index')
     body = "".join(f"  {line}\n" for line in [*lines, "return %bound : index"])
-    return f"func.func @chain(%n: index) -> index {{\n{body}}}\n", highest
+    return f"func.func @chain(%n: index, %m: index) -> index {{\n{body}}}\n", highest
 
 
 def timed(command, repeats):
@@ -87,7 +90,7 @@ def main():
         folder.mkdir(parents=True, exist_ok=True)
         trivial = measure(folder, "trivial", [ADD], 1, repeats)
         additions = measure(folder, "addi", [ADD], 400, repeats)
-        minima = measure(folder, "min", [MIN], 200, repeats)
+        minima = measure(folder, "min", [OPEN_MIN], 200, repeats)
         short, long = (measure(folder, "mixed", MIXED, n, repeats, upstream=False)[0] for n in (10_000, 100_000))
     targets = [
         ("400 arith.addi, times faster", additions[1] / additions[0], ">=", 50),
