@@ -15,6 +15,7 @@ from bounds.model.memory import Buffer, Footprint
 from bounds.model.program import Access, Check, Copy, Effect, Marker, Probe, Signal, Wait
 
 IN_BOUNDS, RACE_FREE, BALANCED = KINDS = ("in_bounds", "race_free", "balanced")
+SEMAPHORE = "the semaphore"  # how a fault starts that is about one
 
 
 class Requirement(NamedTuple):
@@ -89,8 +90,8 @@ class Hazards:
         if isinstance(effect, Check) and effect.condition is not e.TRUE:
             yield Requirement(effect.op, effect.condition, effect.fault, True)
         parts = [(touch.footprint, touch.happens, _role(touch)) for touch in touches(effect)]
-        parts += [(semaphore, e.TRUE, "the semaphore") for semaphore, _ in credits(effect)]
-        parts += [(effect.semaphore, e.TRUE, "the semaphore")] if isinstance(effect, Wait) else []
+        parts += [(semaphore, e.TRUE, SEMAPHORE) for semaphore, _ in credits(effect)]
+        parts += [(effect.semaphore, e.TRUE, SEMAPHORE)] if isinstance(effect, Wait) else []
         for footprint, happens, role in parts:
             buffer = footprint.buffer
             assert not isinstance(effect, Probe | Marker)

@@ -7,7 +7,7 @@ from functools import partial
 
 from bounds import expr as e
 from bounds.analysis.ghosts import Obligation, Races, Semaphores
-from bounds.analysis.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, covers, touches
+from bounds.analysis.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, SEMAPHORE, Hazards, covers, touches
 from bounds.analysis.obligations import Obligations
 from bounds.analysis.results import Finding, Safety, Verdict
 from bounds.analysis.run import Replayer
@@ -59,6 +59,7 @@ class _Checker:
         self.semaphores = Semaphores(self.hazards)
         self.faulty: dict[str, Valuation] = {}  # by kind, an input that shows it
         self.notes: list[str] = []
+        self.may_stray = True  # until `in_bounds` is proved
         self.may_block = True  # until `balanced` is proved
         self.hidden = next(iter(opaque_in(self.program)), None)
         self.real = not self.program.lowering.regions.guessed and self.hidden is None
@@ -143,13 +144,18 @@ class _Checker:
         statements = sliced([*start, *self.program.statements], instrument)
         return Obligations(self.world, statements, partial(self.replay, kind), **options)  # type: ignore[arg-type]
 
-    def in_bounds(self, budget: Budget) -> Verdict:
-        def probes(effect: Effect | Probe) -> list[Statement]:
-            return [
-                Probe(Obligation(r.op, r.fault.replace(" is ", " may be ", 1)), (e.not_(r.condition),))
-                for r in self.hazards.requirements(effect)
-            ]
+    def _unmet(self, about: str, effect: Effect | Probe) -> list[Statement]:
+        return [
+            Probe(Obligation(r.op, r.fault.replace(" is ", " may be ", 1)), (e.not_(r.condition),))
+            for r in self.hazards.requirements(effect)
+            if r.fault.startswith(about)
+        ]
 
+    def _stray_semaphores(self, kind: str) -> list[Callable[[], Obligations]]:
+        """The ghost state has no level for a semaphore that is out of range, so there must be none."""
+        return [partial(self._problem, kind, partial(self._unmet, SEMAPHORE))] if self.may_stray else []
+
+    def in_bounds(self, budget: Budget) -> Verdict:
         doubt, unshaped = None, self.program.windows.unshaped
         for name, index in unshaped.items():
             if any(leaf.op == "table" and leaf.data.name != "grid" for leaf in e.leaves(*index)):
@@ -161,7 +167,9 @@ class _Checker:
             )
         if self.program.windows.unmodelled:
             doubt = Verdict("unknown", reason=self.program.windows.unmodelled, line=self.subject.function.op.line)
-        return self._verdict(IN_BOUNDS, budget, [partial(self._problem, IN_BOUNDS, probes)], doubt)
+        verdict = self._verdict(IN_BOUNDS, budget, [partial(self._problem, IN_BOUNDS, partial(self._unmet, ""))], doubt)
+        self.may_stray = verdict.status != "proved"
+        return verdict
 
     def _foreign(self) -> Verdict | None:
         for buffer, op in self.semaphores.foreign.items():
@@ -172,7 +180,7 @@ class _Checker:
     def balanced(self, budget: Budget) -> Verdict:
         semaphores = self.semaphores
         problem = partial(self._problem, BALANCED, semaphores.follow, semaphores.start(), guessers=[semaphores.guesses])
-        verdict = self._foreign() or self._verdict(BALANCED, budget, [problem], None)
+        verdict = self._foreign() or self._verdict(BALANCED, budget, [*self._stray_semaphores(BALANCED), problem], None)
         self.may_block = verdict.status != "proved"
         return verdict
 
@@ -198,7 +206,7 @@ class _Checker:
             )
             for memory in races.elements
         ]
-        return self._verdict(RACE_FREE, budget, problems, doubt)
+        return self._verdict(RACE_FREE, budget, [*self._stray_semaphores(RACE_FREE), *problems], doubt)
 
     def _parallel_writes(self, budget: Budget) -> Verdict | None:
         """Two executions, of steps that differ on a parallel axis, never write the same element."""
