@@ -1,0 +1,163 @@
+"""Hunts for wrong answers: python tests/soundness/campaign.py --count 20000 --seed 0
+
+Program number N depends on N alone, so `--seed N --count 1` repeats it. Each failure is printed after shrinking.
+"""
+
+import argparse
+import random
+import re
+import signal
+import sys
+import time
+import traceback
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+if __name__ == "__main__":
+    sys.path[0] = str(Path(__file__).parents[1])
+
+from soundness import answers, facts, methods
+from soundness.case import Case
+from soundness.generator import generate
+
+from bounds.analysis.results import Bound
+from bounds.solve.budget import SECOND
+
+KERNELS, ALL = ("tpu", "tpu", "llo"), ("tpu", "tpu", "llo", "func")
+CHECKS = {  # each with the dialects that it takes, and the share of its programs that are mostly correct
+    "run": (answers.check_run, KERNELS, 0.5),
+    "traffic": (answers.check_traffic, KERNELS, 0.15),
+    "trips": (answers.check_trips, ALL, 0),
+    "values": (answers.check_values, ("func", "func", "func", "tpu"), 0),
+    "safety": (answers.check_safety, KERNELS, 0.95),
+    "summaries": (methods.check_summaries, ALL, 0.1),
+    "potentials": (methods.check_potentials, ALL, 0.1),
+    "maximum": (facts.check_maximum, ("tables",), 0),
+    "summation": (facts.check_summation, ("tables",), 0),
+}
+WORK = (0, SECOND // 400, SECOND // 100, SECOND // 30, SECOND // 15, SECOND // 15, SECOND // 5)
+
+
+class Trial(NamedTuple):
+    seed: int
+    check: str
+    mode: str  # whole, at scale, or blind
+    work: int
+    program: object
+
+
+def trial_for(seed, checks=tuple(CHECKS), effort=1):
+    chance = random.Random(f"trial {seed}")
+    check = checks[seed % len(checks)]
+    function, dialects, careful = CHECKS[check]
+    alone = function.__module__ != answers.__name__
+    mode = "whole" if alone else chance.choice(["whole", "at scale", "blind"])
+    work = int(chance.choice(WORK[2:] if alone else WORK) * effort)
+    return Trial(seed, check, mode, work, generate(seed, dialects, chance.random() < careful))
+
+
+def attempt(trial):
+    """The answers that were checked; None if no input meets the program's assumptions."""
+    case = Case(trial.program, trial.seed)
+    if not case.inputs:
+        return None
+    with answers.engine(trial.mode):
+        return CHECKS[trial.check][0](case, trial.work)
+
+
+def _kind(error):
+    """What stays the same while a failure is shrunk."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return type(error).__name__, place.name, re.split(r"[:\d]", str(error))[0][:40]
+
+
+def _smaller(tree):
+    """Trees with one part dropped, or replaced by a part of its own."""
+    if not isinstance(tree, list):
+        return
+    is_block = not tree or isinstance(tree[0], list)
+    for at, part in enumerate(tree):
+        if is_block:
+            inner = [piece for piece in part if isinstance(piece, list) and piece and isinstance(piece[0], list)]
+            yield from ([*tree[:at], *block, *tree[at + 1 :]] for block in ([], *inner))
+        elif isinstance(part, list) and part and isinstance(part[0], str):
+            yield from (
+                [*tree[:at], piece, *tree[at + 1 :]]
+                for piece in (1, *part[1:])
+                if piece != part[1] or part[0] != "load"
+            )
+    for at, part in enumerate(tree):
+        yield from ([*tree[:at], smaller, *tree[at + 1 :]] for smaller in _smaller(part))
+
+
+def shrunk(trial, error, seconds):
+    """A smaller trial that fails in the same way, and its error."""
+    deadline, skipped = time.monotonic() + seconds, 0
+    while time.monotonic() < deadline:
+        program = trial.program
+        plainer = [{"relations": ()}, {"windows": ()}, {"cores": 1}, {"grid": (), "parallel": (), "windows": ()}]
+        options = [program._replace(**change) for change in plainer]
+        options += [program._replace(body=body) for body in _smaller(program.body)]
+        if skipped >= len(options):
+            break
+        try:
+            if options[skipped] != program:
+                attempt(trial._replace(program=options[skipped]))
+        except Exception as other:
+            if _kind(other) == _kind(error):
+                trial, error, skipped = trial._replace(program=options[skipped]), other, skipped - 1
+        skipped += 1
+    return trial, error
+
+
+def _hang(*_):
+    raise TimeoutError("no answer in time")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0, help="the number of the first program")
+    parser.add_argument("--check", action="append", choices=CHECKS, help="only these checks")
+    parser.add_argument("--effort", type=float, default=1, help="scales the budgets")
+    parser.add_argument("--shrink", type=float, default=10, metavar="SECONDS", help="for the first failure of a kind")
+    parser.add_argument("--show", action="store_true", help="print the MLIR and the traceback of each failure")
+    options = parser.parse_args()
+    signal.signal(signal.SIGALRM, _hang)
+    tally, seconds, failures = Counter(), Counter(), Counter()
+    for seed in range(options.seed, options.seed + options.count):
+        trial, started = trial_for(seed, options.check or tuple(CHECKS), options.effort), time.process_time()
+        try:
+            signal.alarm(int(15 * max(options.effort, 1)))
+            checked = attempt(trial)
+        except KeyboardInterrupt:
+            print(f"stopped at {seed}")
+            break
+        except Exception as error:
+            signal.alarm(0)
+            failures[_kind(error)] += 1
+            if failures[_kind(error)] == 1 and not isinstance(error, TimeoutError):
+                trial, error = shrunk(trial, error, options.shrink)
+                print(trial)
+            print(
+                f"FAILED {seed} ({trial.check}, {trial.mode}): {type(error).__name__}: {str(error)[:400]}", flush=True
+            )
+            if options.show:
+                print(Case(trial.program, seed).translation.text, *traceback.format_exception(error, limit=-6))
+            continue
+        seconds[trial.check] += time.process_time() - started
+        tally["programs" if checked is not None else "programs without a legal input"] += 1
+        for answer in checked or ():
+            outcome = ("exact" if answer.exact else "not exact") if isinstance(answer, Bound) else answer.status
+            if getattr(answer, "reason", None) != answers.values.UNREACHED:
+                tally[f"{trial.mode}, {'starved' if trial.work < SECOND // 15 else 'with budget'}: {outcome}"] += 1
+    signal.alarm(0)
+    print(*(f"{count:8} {what}" for what, count in sorted(tally.items())), sep="\n")
+    print("seconds:", ", ".join(f"{check} {spent:.0f}" for check, spent in seconds.items()))
+    print(f"{sum(failures.values()):8} failures", *(f"{count:8} {kind}" for kind, count in failures.items()), sep="\n")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

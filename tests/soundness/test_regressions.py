@@ -1,0 +1,67 @@
+"""Programs that once got a wrong answer, each with the right one. All are checked against the oracle too."""
+
+import pytest
+from soundness import answers, methods
+from soundness.case import Case
+from soundness.generator import Program
+
+from bounds.solve.budget import SECOND
+
+RANGES = {"t": (0, 3), "u": (0, 1), "s": (0, 1), "s_in": (0, 2), "grid": (1, 3)}
+MODES = ["whole", "at scale", "blind"]
+T0, T1 = (["load", "t", at] for at in range(2))
+
+
+def copy(rows=1, first=0):
+    """Starts a DMA of 512 bytes a row."""
+    return ["start", False, first, first, rows, 0, 0]
+
+
+def checked(check, body, mode="whole", dialect="tpu", type="i32", ranges=RANGES, **more):
+    with answers.engine(mode):
+        return check(Case(Program(dialect, type, body, ranges, **more), 0), SECOND // 2)
+
+
+def test_a_while_loop_that_never_runs_passes_its_values_on():
+    idle = ["while", [], ["slt", "w", 0], [["set", "x", ["subi", 1, "x"]], ["set", "w", ["addi", "w", 1]]]]
+    body = [["set", "x", T0], ["set", "w", 0], idle, copy("x")]
+    checked(methods.check_summaries, body)
+    [total] = checked(answers.check_traffic, body, "at scale")
+    assert (total.min, total.max) == (0, 1536)
+
+
+STUCK_AT_THREE = [
+    ["set", "w", T0],
+    ["while", [], ["eq", "w", 3], [copy(), ["set", "w", ["minsi", ["muli", "w", "w"], 3]]]],
+]
+CIRCLING = [["set", "w", 0], ["while", [], ["sge", "w", 0], [copy(), ["set", "w", ["remsi", ["addi", "w", 1], 3]]]]]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("rest", [STUCK_AT_THREE, [["if", ["eq", T0, 3], CIRCLING, []]]])
+def test_a_loop_that_one_input_never_leaves_has_no_maximum(rest, mode):
+    [total] = checked(answers.check_traffic, [copy(), *rest], mode)
+    assert total.max is None
+    checked(answers.check_trips, rest, mode)
+
+
+def test_bytes_moved_before_a_loop_that_never_ends_count():
+    stuck = ["while", [], ["eq", "w", 3], [["set", "w", ["minsi", ["muli", "w", "w"], 3]]]]
+    [total] = checked(answers.check_traffic, [copy(T0), ["set", "w", T0], stuck, ["if", ["eq", "w", 0], [copy(2)], []]])
+    assert total.max >= 1536
+
+
+def test_a_race_after_a_wait_that_blocks_is_not_proved_absent():
+    body = [["wait", 1, 0, 0], copy(), copy(first=1), ["wait", 1, 0, 0], ["touch", True, 0]]
+    assert [verdict.status for verdict in checked(answers.check_safety, body)] == ["proved", "refuted", "refuted"]
+    assert [verdict.status for verdict in checked(answers.check_safety, body, "blind")] == [
+        "proved",
+        "unknown",
+        "unknown",
+    ]
+
+
+def test_nothing_is_proved_of_a_semaphore_that_is_out_of_range():
+    body = [["start", False, 0, 0, 1, 0, 2], ["touch", True, 0]]
+    assert {verdict.status for verdict in checked(answers.check_safety, body)} == {"refuted"}
+    assert {verdict.status for verdict in checked(answers.check_safety, body, "blind")} == {"unknown"}
