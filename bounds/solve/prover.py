@@ -244,4 +244,4 @@ class Prover:
 def _between(lo: int, hi: Limit) -> int:
     """The next value to try: the geometric middle while the ends are far apart, since small answers are common."""
     gap = int(hi) - lo
-    return lo + (max(1, 1 << gap.bit_length() // 2) if gap > max(256, 4 * abs(lo)) else (gap + 1) // 2)
+    return lo + (max(abs(lo), 1 << gap.bit_length() // 2) if gap > max(256, 4 * abs(lo)) else (gap + 1) // 2)
