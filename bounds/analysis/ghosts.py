@@ -21,6 +21,8 @@ from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint
 from bounds.model.program import Assign, Copy, Effect, Marker, Probe, Signal, Statement, Wait
 
+_TRIPS_AHEAD = 3
+_LARGEST_GUESS = 150  # nodes
 _MOST_SEMAPHORES = 128  # in one buffer
 
 
@@ -138,13 +140,15 @@ def _demands(items: Sequence[Item], level: Term, onward: Term, found: Guesses) -
         if isinstance(cycle, Cycle) and (slot := _slot(cycle, level)) is not None:
             leaving = {**{s.exit: s.head for s in cycle.slots}, **({} if cycle.counted else {cycle.trips: cycle.turn})}
             after = e.substitute(_lowest(items[at + 1 :], level, onward), leaving)
-            during = e.substitute(_lowest(cycle.body, level, slot.next), {cycle.counter: cycle.turn})
-            guesses = [
-                e.implies(cycle.going, e.eq(during, 0)),
-                *[e.or_(cycle.going, e.eq(value, 0)) for value in (after, slot.head)],
-            ]
+            at_turn = e.Substitution({cycle.counter: cycle.turn})
+            guesses = [e.or_(cycle.going, e.eq(value, 0)) for value in (after, slot.head)]
+            needs = [slot.head]  # each looks one trip further for the wait, as deeper buffering needs
+            while len(needs) <= _TRIPS_AHEAD and e.size(needs[-1]) < _LARGEST_GUESS:
+                during = at_turn(_lowest(cycle.body, level, cycle.at_next()(needs[-1]) if needs[1:] else slot.head))
+                guesses.append(e.implies(cycle.going, e.eq(during, 0)))
+                needs.append(e.ite(cycle.going, during, after))
             found.setdefault(cycle.counter, []).extend(guess for guess in guesses if guess.op != "const")
-            _demands(cycle.body, level, cycle.at_next()(e.ite(cycle.going, during, after)), found)
+            _demands(cycle.body, level, cycle.at_next()(needs[min(1, len(needs) - 1)]), found)
 
 
 class Races:

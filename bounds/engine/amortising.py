@@ -39,8 +39,8 @@ class Amortiser:
             return max(reached, min(ceiling, prover.maximum(folding.amount(items), reached=reached, ceiling=ceiling)))
         candidates: list[Potential] = []
         limits: dict[Term, int] = {}
-        for level in range(2 if quick else LEVELS):
-            if level == 1 and not quick:
+        for level in range(1 if quick else LEVELS):
+            if level == 1:
                 limits = self._trip_limits(items, budget)
             if level == 2:  # a loose bound is secured before the costly features are tried
                 ceiling = _settle(candidates, ceiling, budget.work / 4)

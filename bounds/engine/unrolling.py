@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bounds import expr as e
-from bounds.engine.summary import Cycle, Event, Given, Item
+from bounds.engine.summary import Cycle, Event, Given, Item, all_terms
 from bounds.expr import INF, Limit, Term
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover, Theory
 
-_WORK_PER_TERM = 80
+_WORK_PER_TERM = 10
 _TRIPS_TAKEN_ON_TRUST = 16  # past this, the solver is asked whether a loop can really go on
 _CHECKPOINTS = (2, 3, 4, 6, 8, 11, 16, 24, 32, 48, 64)  # trips of a while loop at which it is asked
 
@@ -59,6 +59,8 @@ class _Unroller:
         state = [outer(slot.entry) for slot in cycle.slots]
         trips = outer(cycle.trips) if cycle.counted else None
         most = cycle.counter.hi + 1 if trips is None else min(self._most(trips, guard), cycle.counter.hi + 1)
+        if trips is not None and trips.lo * e.size(*all_terms(cycle.body)) > 2 * self.left:
+            raise TooLarge
         results, count, running, turn = list(state), e.ZERO, e.TRUE, 0
         while turn < most:
             values = {**outer.mapping, **cycle.state(e.const(turn), state)}

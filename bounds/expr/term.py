@@ -78,6 +78,7 @@ class Term:
 
 _interned: dict[tuple[Any, ...], weakref.KeyedRef[Any, Term]] = {}
 _op_keys: dict[str, int] = {}
+effort = [0]  # grows with every term asked for, new or not; budgets read it to charge for symbolic work
 
 
 def _forget(reference: weakref.KeyedRef[Any, Term], table: dict[Any, Any] = _interned) -> None:
@@ -89,6 +90,7 @@ def node(op: str, args: tuple[Term, ...], data: Any, lo: Limit, hi: Limit) -> Te
     """The term with exactly this structure. It does not normalise, except that a one-point interval is a constant."""
     if lo == hi and op not in _NEVER_FOLDED:
         return const(int(lo))
+    effort[0] += 6 + len(args)
     identity = (op, args, data, lo, hi)
     reference = _interned.get(identity)
     if reference is not None and (known := reference()) is not None:

@@ -9,6 +9,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from bounds.expr.term import effort
+
+_WORK_PER_EFFORT = 3
 SECOND = 2_000_000
 DEFAULT_WORK = 30 * SECOND
 
@@ -27,15 +30,18 @@ class Budget:
         self.on_interrupt: Callable[[], None] | None = None  # stops the solver call that is running
         self.parent: Budget | None = None
         self.root = self
+        self._effort = effort[0]
 
     def share(self, work: float) -> Budget:
         """At most `work` of this budget, for one method. What it spends is spent here too."""
+        self._settle()
         part = Budget(min(int(work), self.work))
         part.parent, part.root = self, self.root
         return part
 
     def reserve(self, work: float) -> Budget:
         """Work for a step that every answer needs, even when the rest is spent. Only the clock stops it."""
+        self._settle()
         part = Budget(int(work))
         part.root = self.root
         return part
@@ -46,6 +52,12 @@ class Budget:
             budget.work -= work
             budget = budget.parent
 
+    def _settle(self) -> None:
+        """Pay for the terms built since the last look. The root does not: reading the program is not a choice."""
+        owed, self.root._effort = effort[0] - self.root._effort, effort[0]
+        if self is not self.root:
+            self.spend(_WORK_PER_EFFORT * owed)
+
     def seconds_left(self) -> float | None:
         return None if self.root.deadline is None else self.root.deadline - time.monotonic()
 
@@ -55,6 +67,7 @@ class Budget:
         return self.root.interrupted or (left is not None and left <= 0)
 
     def expired(self) -> bool:
+        self._settle()
         return self.work <= 0 or self.stopped()
 
     def interrupt(self) -> None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 UNBOUNDED = 1 << 63  # an unbounded term that can pass this is taken to have no maximum
 _WORK_PER_CHECK = 1500
-_WORK_PER_TERM = 100
+_WORK_PER_TERM = 60
 _WORK_PER_UNIT = 2  # of z3's resource limit
 
 
