@@ -6,7 +6,7 @@ from unittest import mock
 from bounds.analysis import run as running
 from bounds.analysis import safety, traffic, trips, values
 from bounds.analysis.hazards import KINDS
-from bounds.engine import search, totals, unrolling
+from bounds.engine import extremes, search, totals, unrolling
 from bounds.engine.interpreter import Interpreter
 from bounds.expr import leaves
 from bounds.expr.codegen import evaluator
@@ -17,7 +17,7 @@ _MOST_STEPS = 8000  # no run that ends is this long, and those that do not would
 
 @contextmanager
 def engine(mode):
-    """`at scale` switches off what works only on tiny programs. `blind` also stops the search, which hides bad proofs."""
+    """`at scale` turns off what works only on tiny programs. `blind` also stops the search, which hides bad proofs."""
     run = Interpreter.run
 
     def short_run(self, values, state, limit=_MOST_STEPS, budget=None):
@@ -32,6 +32,7 @@ def engine(mode):
     patches = [(Interpreter, "run", short_run)]
     if mode != "whole":
         patches += [(unrolling._Unroller, "_cycle", too_large), (totals.Total, "_enumerate", nothing)]
+        patches += [(extremes.Extreme, "_run_every_input", nothing)]
     if mode == "blind":
         patches += [(search.Search, method, nothing) for method in ("corners", "extremes", "climb")]
         patches += [(safety._Checker, "replay", nothing)]

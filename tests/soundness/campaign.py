@@ -4,6 +4,7 @@ Program number N depends on N alone, so `--seed N --count 1` repeats it. Each fa
 """
 
 import argparse
+import gc
 import random
 import re
 import signal
@@ -22,7 +23,10 @@ from soundness.case import Case
 from soundness.generator import generate
 
 from bounds.analysis.results import Bound
+from bounds.errors import InputError
 from bounds.solve.budget import SECOND
+from bounds.solve.encoding import Encoder
+from bounds.solve.prover import Theory
 
 KERNELS, ALL = ("tpu", "tpu", "llo"), ("tpu", "tpu", "llo", "func")
 CHECKS = {  # each with the dialects that it takes, and the share of its programs that are mostly correct
@@ -60,10 +64,16 @@ def trial_for(seed, checks=tuple(CHECKS), effort=1):
 def attempt(trial):
     """The answers that were checked; None if no input meets the program's assumptions."""
     case = Case(trial.program, trial.seed)
-    if not case.inputs:
+    if not case.inputs or not case.runs:
         return None
     with answers.engine(trial.mode):
-        return CHECKS[trial.check][0](case, trial.work)
+        try:
+            return CHECKS[trial.check][0](case, trial.work)
+        except InputError as error:  # an assumption on a value must hold somewhere
+            refused = re.match(r"no run meets the assumption (%\d+)", str(error))
+            if not refused or any(run.seen.get(refused[1]) for run in case.runs):
+                raise
+    return None
 
 
 def _kind(error):
@@ -123,13 +133,19 @@ def main():
     parser.add_argument("--effort", type=float, default=1, help="scales the budgets")
     parser.add_argument("--shrink", type=float, default=10, metavar="SECONDS", help="for the first failure of a kind")
     parser.add_argument("--show", action="store_true", help="print the MLIR and the traceback of each failure")
+    parser.add_argument("--hurry", action="store_true", help="share z3 contexts; a failure may then not repeat")
     options = parser.parse_args()
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGALRM, _hang)
     tally, seconds, failures = Counter(), Counter(), Counter()
     for seed in range(options.seed, options.seed + options.count):
         trial, started = trial_for(seed, options.check or tuple(CHECKS), options.effort), time.process_time()
+        if options.hurry and seed % 50 == 0:  # making and freeing them takes a quarter of the time
+            Theory.encoder = Encoder()
+        if seed % 1000 == 0:
+            print(f"at {seed}", file=sys.stderr, flush=True)
         try:
-            signal.alarm(int(15 * max(options.effort, 1)))
+            signal.alarm(int(30 * max(options.effort, 1)))
             checked = attempt(trial)
         except KeyboardInterrupt:
             print(f"stopped at {seed}")

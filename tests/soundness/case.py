@@ -54,7 +54,7 @@ class Case:
         windows = [(translation.arguments[f"window{at}"], *window) for at, window in enumerate(program.windows)]
         outputs = [name for name, output, _, _ in windows if output] or [translation.arguments.get("far")]
         self.setup = Setup(
-            tuple(map(Assumption, self.assumptions)),
+            tuple(map(Assumption, (*self.assumptions, *translation.assumptions))),
             names=tuple((self.keys[name], name) for name in TABLES),
             cores=program.cores,
             shapes=tuple((name, (rows, 128)) for name, _, _, rows in windows if rows),
@@ -92,10 +92,11 @@ class Case:
         self.subject.program(accesses=True)
         tables = self.subject.inputs.tables
         opened = [name for name in tables if name.startswith("%") and self.translation.leaves_open(name)]
-        return [
+        runs = (
             self.run(given | {name: self.chance.choice([1, 3, -2]) for name in opened if at % 2})
             for at, given in enumerate(self.inputs)
-        ]
+        )
+        return [run for run in runs if run.legal]
 
     @cached_property
     def finished(self):
@@ -123,4 +124,7 @@ class Case:
         for text in self.assumptions:
             assert predicate(text)(tables), f"the witness {witness} breaks {text}"
         run = self.run(given | {name: value for name, value in witness.items() if name.startswith("%")})
-        return run if run.finished and "instances" not in witness else None
+        if not run.finished or "instances" in witness:
+            return None
+        assert run.legal, f"a witness breaks an assumption on a value: {witness}"
+        return run

@@ -20,9 +20,9 @@ def _text(chance, depth, names=()):
     if depth <= 0:
         return chance.choice([*names, *names, "t[0]", "t[1]", "t[2]", "u[0]", "u[1]", "1", "2", "3", "(-2)"])
     forms = [
-        "({} + {})", "({} - {})", "({} - 2 * {})", "({} * {})", "min({}, {})", "max({}, {})", "({} // 2)", "cdiv({}, 3)",
-        "mod({}, 3)", "({} // (abs({}) + 1))", "mod({}, -1 - abs({}))", "({} if {} <= {} else 0)", "({} == {})",
-        "t[max(0, min({}, 2))]", "t[mod({}, 3)]", "min(max({} - 2 * {}, 0), 2)", "sum", "sum", "all",
+        "({} + {})", "({} - {})", "({} - 2 * {})", "({} * {})", "min({}, {})", "max({}, {})", "({} // 2)",
+        "cdiv({}, 3)", "mod({}, 3)", "({} // (abs({}) + 1))", "mod({}, -1 - abs({}))", "({} if {} <= {} else 0)",
+        "({} == {})", "t[max(0, min({}, 2))]", "t[mod({}, 3)]", "min(max({} - 2 * {}, 0), 2)", "sum", "sum", "all",
     ]  # fmt: skip
     form = chance.choice(forms)
     if form in ("sum", "all") and "q" not in names:

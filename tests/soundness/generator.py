@@ -5,7 +5,7 @@ Expressions:  a number, a variable's name, [op, a, b], ["load", table, index], [
 Statements:   ["set", name, value], ["store", table, index, value], ["watch", value], ["if", test, then, otherwise],
               ["for", name, lower, upper, step, body], ["while", before, test, body], ["fetch", first cell],
               ["start", outward, far row, near row, rows, half, semaphore], ["wait", rows, half, semaphore],
-              ["touch", writes, row], ["signal", amount], ["await", amount]
+              ["touch", writes, row], ["signal", amount], ["await", amount], ["assume", value, most]
 """
 
 import random
@@ -55,6 +55,7 @@ class _Generator:
         self.variables = VARIABLES[: self.pick([1, 2, 2, 3])]
         self.tables = self.pick(["t", "t", "tu", "tu", "ts", "tus"])
         self.counters, self.names = [], 0
+        self.roomy = not self.careful and self.often(0.15)  # loops and sums are too long to be written out
 
     def often(self, share):
         return self.chance.random() < share
@@ -71,6 +72,7 @@ class _Generator:
         body += [self.effect()] if self.often(0.5) and not self.careful else []
         ranges = {name: self.pick([(0, 3), (0, 3), (0, 2), (-1, 2), (1, 4), (-2, 1)]) for name in ("t", "s")}
         ranges |= {"u": self.pick([(0, 1), (0, 2), (2, 3)]), "s_in": (0, 2), "grid": self.pick([(-1, 2), (1, 3)])}
+        ranges |= {"t": self.pick([(0, 12), (-3, 20)])} if self.roomy else {}
         if self.often(0.12) and self.type != "index":
             ranges[self.pick("tus")] = None
         relations = tuple(self.pick(_RELATIONS) for _ in range(self.pick([0, 0, 1, 1, 2])))
@@ -132,7 +134,7 @@ class _Generator:
 
     def small(self, lo=-1, hi=4):
         """A value that is sure to be small, so that runs stay short."""
-        kind = self.chance.random()
+        kind, hi = self.chance.random(), hi * 4 if self.roomy and hi > 3 else hi
         if kind < 0.2:
             return self.chance.randint(max(lo, 1), hi)
         if kind < 0.35 and self.counters:
@@ -147,6 +149,8 @@ class _Generator:
 
     def statement(self, depth):
         kind, name = self.chance.random(), self.pick(self.variables)
+        if self.often(0.04):
+            return [["assume", self.value(0), self.pick([1, 2, 3])]]
         if kind < 0.33:
             step = self.pick([1, 1, 2, self.leaf(), self.value(0)])
             change = [self.pick(["addi", "addi", "addi", "subi", "maxsi", "minsi"]), name, step]

@@ -61,7 +61,7 @@ class Run:
         self.sizes = defaultdict(list)  # of each copy, by line
         self.trips, self.runs, self.seen = defaultdict(list), Counter(), defaultdict(list)
         self.faults, self.writers, self.fuel = set(), {}, MOST_TRIPS
-        self.finished, self.divided_by_zero = True, False
+        self.finished, self.legal, self.divided_by_zero = True, True, False
         try:
             for points in steps_by_core(program.grid, given.get("grid", ()), program.parallel, program.cores):
                 self._core(step, points)
@@ -149,7 +149,7 @@ class Run:
 
     def window(self, line, output, index, rows):
         """A block of 8 rows of 512 bytes moves whenever its index changes."""
-        self.require(index >= 0 and (rows is None or 8 * index < rows))
+        self.require(0 <= 8 * index < (rows or 1 << 32))
         if self.blocks.get(line) != index:
             clipped = rows is not None and index == rows // 8 and rows % 8 and self.program.dialect == "tpu"
             self.sizes[line].append(512 * (rows % 8 if clipped else 8))

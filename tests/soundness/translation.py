@@ -32,6 +32,7 @@ class Translation:
         self.bits = None if program.type == "index" else int(program.type[1:])
         self.lines, self.python, self.depth, self.count = [], [], 1, 0
         self.copies, self.watched, self.tables = {}, {}, set()
+        self.assumptions = []  # on values, which hold each time that those are computed
         self.types = self._types()
         self.arguments = {name: f"arg{at}" for at, name in enumerate(self.types)}
         self.indices = [name for name in self.types if name[0] == "g"]
@@ -102,7 +103,7 @@ class Translation:
 
     def leaves_open(self, name):
         """Whether the oracle takes this value from the input, where the machine model allows any."""
-        return any(repr(name) in line for line in self.python)
+        return name not in self.watched and any(repr(name) in line for line in self.python)
 
     def ref(self, name):
         return "%" + self.arguments[name]
@@ -185,6 +186,12 @@ class Translation:
         copy = self.op(f"llo.sadd.s32 {name}, {zero}" if self.llo else f"arith.addi {name}, {zero} : {self.type}")
         self.watched[copy] = len(self.lines)
         self.code(f"run.seen[{copy!r}].append({code})")
+        return copy
+
+    def _assume(self, tree, most):
+        name = self._watch(tree)
+        self.assumptions.append(f"{name} <= {most}")
+        self.code(f"run.legal &= run.seen[{name!r}][-1] <= {most}")
 
     def _store(self, table, *trees):
         (index, value), codes = zip(*map(self.value, trees))
