@@ -130,6 +130,12 @@ class Loop(Result[results.LoopTrips]):
         argument = inputs.by_value.get(value)
         return argument is not None and (argument.role != "index" or value.index < (self.axis or 0))
 
+    def plot(self, against: str, *, over: Iterable[int] | None = None, ax: Any = None) -> Any:
+        """Draws the most trips of one entry against an input, with the worst case marked. Gives matplotlib axes."""
+        from bounds.api import plots
+
+        return plots.of_loop(self._kernel, self._data, self._position, against, over, ax)
+
     def _json(self) -> dict[str, Any]:
         return json.loop(self._data, Formulas(self._names))
 

@@ -34,7 +34,7 @@ class _Typeset(Fragments):
 
 
 def _display(*parts: Content) -> str:
-    """MathJax reads all text outside formulas too, so there each sign that could start TeX gets an element to itself."""
+    """MathJax also reads the text outside formulas, where a sign that could start TeX gets its own element."""
     pieces = re.split(_FORMULA, joined(parts))
     pieces[::2] = [re.sub(r"[$\\]", r"<span>\g<0></span>", piece) for piece in pieces[::2]]
     return str(tag("div", tag("style", fragments.asset("fragments.css")), Html("".join(pieces)), class_="bounds"))
@@ -43,7 +43,10 @@ def _display(*parts: Content) -> str:
 def of_kernel(kernel: Kernel) -> str:
     function = kernel._function
     try:
-        inputs = [code(name + "".join(f"[{n}]" for n in shape)) for name, shape in kernel.inputs.items()]
+        inputs = [
+            joined([code(name), f" (shape {'×'.join(map(str, shape))})" * bool(shape)])
+            for name, shape in kernel.inputs.items()
+        ]
         problem = None
     except InputError as error:  # a display must not raise; the first question will
         inputs, problem = [], str(error)

@@ -33,6 +33,9 @@ class Formula:
     def __repr__(self) -> str:
         return f"<Formula {self}>"
 
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.latex()}$"
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Formula) and str(self) == str(other)
 

@@ -54,6 +54,11 @@ class Kernel:
         facts = f", {assumed} assumption{'s' * (assumed > 1)}" if assumed else ""
         return f"<Kernel @{self.func} of {self._function.module.source.name}{facts}>"
 
+    def _repr_html_(self) -> str:
+        from bounds.api.displays import of_kernel
+
+        return of_kernel(self)
+
     @property
     def func(self) -> str:
         """The function's name."""
@@ -155,7 +160,7 @@ class Kernel:
         from bounds.analysis.traffic import traffic
 
         with self._budget(timeout, effort) as budget:
-            return Traffic(traffic(self._subject, budget, reuse), self._names)
+            return Traffic(traffic(self._subject, budget, reuse), self._names, self)
 
     def trips(self, *, timeout: float | None = None, effort: float = 1) -> Trips:
         """How often each loop runs."""

@@ -33,6 +33,11 @@ class Result(Generic[Data]):
     def __str__(self) -> str:
         return render(self._lines())
 
+    def _repr_html_(self) -> str:
+        from bounds.api.displays import of_result
+
+        return of_result(self)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self._json() == other._json()
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bounds.analysis import results
 from bounds.api.bound import Bound
-from bounds.api.result import Result
+from bounds.api.result import Names, Result
 from bounds.ir import Location
 from bounds.report import json, phrases, traffic_text
 from bounds.report.formulas import Formulas
 from bounds.report.lines import Line
+
+if TYPE_CHECKING:
+    from bounds.api.kernel import Kernel
 
 
 class Site(Result[results.Site]):
@@ -80,7 +83,11 @@ class Site(Result[results.Site]):
 class Traffic(Result[results.Traffic]):
     """The bytes that one call of a kernel moves."""
 
-    __slots__ = ()
+    __slots__ = ("_kernel",)
+
+    def __init__(self, data: results.Traffic, names: Names, kernel: Kernel) -> None:
+        super().__init__(data, names)
+        self._kernel = kernel
 
     @property
     def unit(self) -> str:
@@ -135,6 +142,12 @@ class Traffic(Result[results.Traffic]):
         from jax.experimental import pallas
 
         return pallas.CostEstimate(flops=flops, transcendentals=transcendentals, bytes_accessed=self.bytes_accessed)
+
+    def plot(self, against: str | None = None, *, over: Iterable[int] | None = None, ax: Any = None) -> Any:
+        """Draws the bytes by site, or the total against an input with the worst case marked. Gives matplotlib axes."""
+        from bounds.api import plots
+
+        return plots.of_traffic(self._kernel, self._data, against, over, ax)
 
     def _json(self) -> dict[str, Any]:
         return json.traffic(self._data, self._names)

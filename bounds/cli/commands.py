@@ -55,6 +55,12 @@ COMMANDS = {
     "prove": Command("values", "whether a condition always holds", _AT, operands=("CONDITION",)),
     "queries": Command("values", "answer MLIR's test.reify_bound and test.compare ops"),
     "diff": Command("traffic", "what a change did to the worst case", files="OLD NEW"),
+    "report": Command(
+        "page",
+        "traffic, loops and safety as one HTML page",
+        option("-o", dest="page", metavar="F.html", help="the file to write"),
+        files="FILE",
+    ),
 }
 
 COMMON = (

@@ -88,6 +88,7 @@ def answer(options: Namespace, setup: Setup, path: str, clock: Clock) -> Reply:
         with clock.budget() as budget:
             job = Job(options, setup, path, budget)
             outcome = getattr(module, options.command)(job)
+        outcome.finish()
         if options.json:
             return Reply(outcome.status, json=outcome.json())
         return Reply(outcome.status, text=render(outcome.text(), terminal.wants_colour(sys.stdout)) + "\n")

@@ -22,10 +22,19 @@ def worst(statuses: Iterable[int]) -> int:
 
 
 class Outcome:
-    """An exit status, and the answer in both forms, of which only one is made."""
+    """An exit status, and the answer in both forms, of which only one is made.
 
-    def __init__(self, status: int, json: Callable[[], dict[str, Any]], text: Callable[[], Iterable[Line]]) -> None:
-        self.status, self.json, self.text = status, json, text
+    `finish` runs first, when the clock can no longer stop it: it is for writing a file.
+    """
+
+    def __init__(
+        self,
+        status: int,
+        json: Callable[[], dict[str, Any]],
+        text: Callable[[], Iterable[Line]],
+        finish: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.status, self.json, self.text, self.finish = status, json, text, finish
 
 
 class Job:

@@ -68,9 +68,11 @@ def top(curve: Curve) -> int:
 
 
 def worst_label(curve: Curve) -> str:
-    return "worst case" if curve.bound.exact else "worst found"
+    return "worst case" if curve.worst and curve.worst[1] == curve.bound.max else "worst found"
 
 
 def ceiling_label(curve: Curve) -> str:
     most = curve.bound.max
-    return "no maximum is proved" if most is None else f"proved maximum: {amount(most, curve.quantity)}"
+    if most is None:
+        return "no maximum is proved"
+    return f"proved maximum: {amount(most, curve.quantity)}" + " (off the scale)" * (curve.ceiling is None)

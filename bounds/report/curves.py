@@ -18,7 +18,8 @@ from bounds.model.program import Copy, Effect, Marker, Probe
 from bounds.solve.budget import SECOND, Budget
 
 _EVENLY = 129  # runs, before the rest go where the curve changes
-_MOST_RUNS = 600
+_ENOUGH_RUNS = 600  # after these, no finer round begins
+_PLAIN_WIDTH = 1024  # of the part that is shown of an input without a range, if nothing suggests another
 _MOST_TRIED = 6  # inputs, when they are chosen for the user
 
 
@@ -29,7 +30,7 @@ class Curve(NamedTuple):
     quantity: str  # bytes or trips
     points: tuple[tuple[int, int], ...]
     bound: Bound
-    worst: tuple[int, int] | None  # the witness, if it is one of the points
+    worst: tuple[int, int] | None  # a point as high as the witness, if there is one
 
     @property
     def varies(self) -> bool:
@@ -79,7 +80,8 @@ class Sweep:
         lows, highs = zip(*map(table.cell_range, cells))
         low, high = max(lows), min(highs)
         if over is None and high - low >= HUGE:
-            raise InputError(f"{name} has no assumed range to plot over; assume one, or give over=range(...)")
+            start = int(max(low, 0 if high > 0 else high - _PLAIN_WIDTH))
+            over = range(start, int(min(high, start + self._width(table, cells, start, budget))) + 1)
         held = {self._base.of(table)[at] for at in cells}
         worst = held.pop() if len(held) == 1 and self._bound.witness is not None else None
         found: dict[int, int | None] = {}
@@ -92,7 +94,9 @@ class Sweep:
         if not points:
             hint = f"; try one cell, such as {name}{'[0]' * len(table.shape)}" if cells[1:] else ""
             raise InputError(f"no value of {name} was found that meets the assumptions and runs to its end{hint}")
-        marked = next((point for point in points if point == (worst, self._bound.attained)), None)
+        reached = self._bound.max if self._bound.attained is None else self._bound.attained
+        highest = [point for point in points if reached is not None and point[1] >= reached]
+        marked = max(highest, key=lambda point: (point[1], point[0] == worst), default=None)
         return Curve(f"every cell of {name}" if cells[1:] else name, self._quantity, points, self._bound, marked)
 
     def telling(self, most: int) -> list[Curve]:
@@ -110,6 +114,18 @@ class Sweep:
                     curves.append(curve)
                     break
         return curves
+
+    def _width(self, table: Table, cells: list[int], start: int, budget: Budget) -> int:
+        """How much to show of an input without a range: well past where a clamp in the kernel ends the rise."""
+        share, width = budget.share(min(budget.work / 4, SECOND / 10)), 8
+        while self._bound.attained is not None and width < HUGE // 4 and not share.expired():
+            reached = self._run(table, cells, start + width, share) if start + width <= table.hi else None
+            if reached is None:
+                break
+            if reached >= self._bound.attained:
+                return 2 * width
+            width *= 2
+        return _PLAIN_WIDTH
 
     def _ways_to_sweep(self, name: str) -> Iterator[str]:
         """A table that cannot hold one value throughout, such as one of offsets, still has cells to vary."""
@@ -164,7 +180,7 @@ def _samples(xs: Sequence[int], found: dict[int, int | None], worst: int | None)
         return
     taken = {0, len(xs) - 1, *([xs.index(worst)] if worst is not None and worst in xs else [])}
     fresh = sorted(taken)
-    while fresh and len(found) < _MOST_RUNS:
+    while fresh and len(found) < _ENOUGH_RUNS:
         yield from (xs[at] for at in fresh)
         taken.update(fresh)
         gaps = [(a, b) for a, b in pairwise(sorted(taken)) if b - a > 1]

@@ -35,6 +35,9 @@ def badge(status: str, style: str | None = None) -> Html:
     return tag("span", status, class_=f"badge {style or phrases.STATUS_STYLES[status]}")
 
 
+_EXACTNESS = {True: badge("exact", "good"), False: badge("not exact", "open")}
+
+
 def headline(*parts: Content) -> Html:
     return tag("p", joined(parts, " "), class_="headline")
 
@@ -141,7 +144,7 @@ class Fragments:
         rows: list[list[str | Number]] = []
         for loop in loops:
             depths.append(0 if loop.parent is None else depths[loop.parent] + 1)
-            branch = "\u2003" * (depths[-1] - 1) + "└ " if depths[-1] else ""
+            branch = tag("span", "└ ", class_="dim", style=f"margin-left:{depths[-1] - 1}em") if depths[-1] else None
             trips, constant = loop.trips, loop.trips.min == loop.trips.max is not None
             formulas, remark = [] if constant else self.formulas(trips, True), loop.problem or trips.reason
             if not constant and trips.formula is None and (in_all := self.term(loop.runs.formula, brief=True)):
@@ -149,9 +152,9 @@ class Fragments:
             rows.append(
                 [
                     Number(self.line(loop.place.line), loop.place.line),
-                    joined([styled((branch, "dim")), code(loop_name(loop))]),
+                    joined([branch, code(loop_name(loop))]),
                     Number(tag("b", phrases.span(trips.min, trips.max)), trips.max),
-                    badge("exact", "good") if trips.exact else "" if trips.max is None else badge("not exact", "open"),
+                    "" if constant or trips.max is None else _EXACTNESS[trips.exact],
                     Number(phrases.span(loop.runs.min, loop.runs.max), loop.runs.max),
                     code(phrases.python_line(loop.place)),
                     joined([*formulas, styled((remark or "", "dim"))], "<br>"),
@@ -175,7 +178,7 @@ class Fragments:
         return joined([badge(found.status), details])
 
     def _excerpt(self, place: Place) -> list[Content]:
-        stack = (f"{os.path.basename(frame.file)}:{frame.line}" for frame in place.python[:_MOST_FRAMES])
+        stack = (f"{phrases.python_file(frame.file)}:{frame.line}" for frame in place.python[:_MOST_FRAMES])
         frames = joined(map(code, dict.fromkeys(stack)), ", called from ")
         text = with_caret(place.text, place.column).partition("\n")[0].strip()
         return [joined(["line ", self.line(place.line), frames and ", ", frames]), tag("code", text, class_="dim")]

@@ -10,6 +10,7 @@ from bounds.report.markup import Html, joined, tag
 _CONTEXT = 2  # lines on each side of a marked one
 _SHORTEST_FOLD = 5
 _LONGEST_FOLD = 2000  # lines, so that opening one is quick too
+_PARTS_TOGETHER = 100  # a browser skips such a group until it comes into view
 _LONGEST_LINE = 1000  # characters; a dense constant can fill megabytes
 
 
@@ -35,11 +36,15 @@ def listing(text: str, remarks: Mapping[int, Sequence[Html]]) -> Html:
         if last < end:
             yield block(last, end)
 
-    parts, done = [], 0
+    parts: list[Html] = []
+    done = 0
     for number in sorted(remarks):
         parts += between(done + 1, number)
         parts.append(block(number, number + 1, id=f"L{number}", class_="marked"))
         parts += [tag("p", remark) for remark in remarks[number]]
         done = number
     parts += between(done + 1, len(lines) + 1)
+    if len(parts) > _PARTS_TOGETHER:
+        groups = (parts[at : at + _PARTS_TOGETHER] for at in range(0, len(parts), _PARTS_TOGETHER))
+        parts = [tag("section", joined(group, "\n")) for group in groups]
     return tag("div", joined(parts, "\n"), class_="listing")

@@ -59,7 +59,7 @@ def page(subject: Subject, found: Contents) -> str:
     _annotate(view, found)
     findings = [view.finding(each, id=f"finding{at}") for at, each in enumerate(safety.findings[:_MOST_FINDINGS])]
     notes = [*traffic.notes, *(found.trips.notes if found.trips else ()), *safety.notes]
-    sections = {
+    sections: dict[str, list[Content]] = {
         "Safety": [view.verdicts(safety), *findings, fragments.more(len(safety.findings) - len(findings), "finding")],
         "Loops": [
             _wide(view.loops(found.trips.loops)) if found.trips else tag("p", "The time ran out.", class_="open")

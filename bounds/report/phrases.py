@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -58,8 +59,15 @@ def tightness(bound: Bound) -> Piece:
     return f"{'' if bound.max is None else 'not exact: '}an input reaches {bound.attained:,}{share}", "open"
 
 
+def python_file(path: str) -> str:
+    """A notebook's cell is compiled under a made-up path, which IPython can turn back into `In[3]`."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = shell and shell.compile.format_code_name(path)
+    return str(cell[1]) if cell else os.path.basename(path)
+
+
 def python_line(place: Place) -> str:
-    return f"{os.path.basename(place.python[0].file)}:{place.python[0].line}" if place.python else ""
+    return f"{python_file(place.python[0].file)}:{place.python[0].line}" if place.python else ""
 
 
 def line_list(lines: Sequence[int]) -> str:

@@ -99,7 +99,8 @@ def slices(found: Overlap, names: Mapping[str, str], ax: Any) -> Any:
     iterations = [phrases.iteration(each) for each in example.iterations]
     labels = [f"{label} at {at}" if at and found.across else label for label, at in zip(found.labels, iterations)]
     labels.append(f"shared: {phrases.plural(example.shared, found.unit.removesuffix('s'))}")
-    given = phrases.inputs(example.input, names, found.shared.depends_on) if any(example.input) else []
+    matters = found.shared.depends_on or [names.get(key, key) for key in example.input if key != "grid"]
+    given = phrases.inputs(example.input, names, matters) if matters else []
     title, handles = "; ".join(filter(None, [*given[:3], "" if found.across else iterations[0]])), []
     for lane, (layer, colour) in enumerate(zip(picture.layers, (BLUE, ORANGE, RED))):
         corners = []

@@ -1,4 +1,4 @@
-"""The report's plots. They are drawn here so that it needs no extra, links to its source, and is the same every time."""
+"""The report's plots. They are drawn here so that it needs no extra, can link from them, and never varies."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from bounds.report.lines import Line, Piece, table
 from bounds.report.text import Names, explanation, formula_lines, headed, labelled, notes
 
 MOST_ROWS = 10
-_UNITS = {"physical": "physical bytes, with tile padding", "logical": "logical bytes, without tile padding"}
+UNITS = {"physical": "physical bytes, with tile padding", "logical": "logical bytes, without tile padding"}
 
 
 def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line]:
@@ -24,7 +24,7 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
     split = all(part.max != 0 for part in parts.values())
     return [
         [("total: ", "bold"), (phrases.byte_span(total), "bold"), "  ", phrases.tightness(total)],
-        *labelled("unit", [_UNITS.get(found.unit, found.unit)]),
+        *labelled("unit", [UNITS.get(found.unit, found.unit)]),
         *(line for name, part in parts.items() if split for line in labelled(name, [phrases.byte_span(part)])),
         *formula,
         *explanation(total, names, "worst input" if total.exact else "best found"),
@@ -66,7 +66,7 @@ def _size_cells(most: int | None) -> list[Piece]:
     return [("unknown", "open"), ""] if most is None else [f"{most:,}", (phrases.binary_size(most), "dim")]
 
 
-def _folded(sites: Sequence[Site]) -> list[list[Site]]:
+def folded(sites: Sequence[Site]) -> list[list[Site]]:
     """Sites that differ only in place and number of copies, as those of an unrolled loop do."""
     groups: dict[tuple[object, ...], list[Site]] = {}
     for site in sites:
@@ -79,15 +79,15 @@ def _summed(limits: Sequence[int | None]) -> int | None:
     return None if None in limits else sum(limit or 0 for limit in limits)
 
 
-def _most_moved(group: Sequence[Site], found: Traffic) -> int | None:
+def most_moved(group: Sequence[Site], found: Traffic) -> int | None:
     """Sites may not all reach their maxima at once, and then their buffers' bounds are lower than the sum."""
     buffers = [found.by_buffer[name].max for name in (group[0].source, group[0].target) if name in found.by_buffer]
     return min([_summed([site.bytes.max for site in group]), *buffers], key=_weight)
 
 
 def _sites(found: Traffic, most: int | None) -> list[Line]:
-    groups = [[site] for site in found.sites] if most is None else _folded(found.sites)
-    weighed = [(_most_moved(group, found), group) for group in groups]
+    groups = [[site] for site in found.sites] if most is None else folded(found.sites)
+    weighed = [(most_moved(group, found), group) for group in groups]
     rows: list[list[Piece]] = []
     for moved, group in sorted(weighed, key=lambda pair: -_weight(pair[0]))[:most]:
         site, lines = group[0], phrases.line_list([site.place.line for site in group])
