@@ -27,7 +27,7 @@ def has_state(items: Sequence[Item]) -> bool:
 
 def refined(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Sequence[Guesser] = ()) -> list[Item]:
     """The summary with invariants, closed forms and simplified terms. Each of these can open the way for the others."""
-    result = solved(items)
+    result, theory = solved(items), theory.coarse
     for last in (False, True):
         before = all_terms(result)
         if has_state(result):

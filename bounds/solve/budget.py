@@ -14,6 +14,7 @@ from bounds.expr.term import effort
 _WORK_PER_EFFORT = 3
 SECOND = 2_000_000
 DEFAULT_WORK = 30 * SECOND
+_CPU_PER_WORK, _LEAST_CPU = 1.6, 45  # seconds; a last resort for solver time that its own count misses
 
 
 class Budget:
@@ -30,6 +31,7 @@ class Budget:
         self.on_interrupt: Callable[[], None] | None = None  # stops the solver call that is running
         self.parent: Budget | None = None
         self.root = self
+        self._cpu_limit = time.thread_time() + max(_LEAST_CPU, _CPU_PER_WORK * work / SECOND)
         self._effort = effort[0]
 
     def share(self, work: float) -> Budget:
@@ -64,7 +66,8 @@ class Budget:
     def stopped(self) -> bool:
         """Whether the clock or the user has ended the query."""
         left = self.seconds_left()
-        return self.root.interrupted or (left is not None and left <= 0)
+        late = left is not None and left <= 0
+        return self.root.interrupted or late or time.thread_time() > self.root._cpu_limit
 
     def expired(self) -> bool:
         self._settle()

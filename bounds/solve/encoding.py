@@ -19,7 +19,8 @@ OPAQUE = frozenset({"var", "index", "cell", "sum", "all", "bitand"})  # ops whos
 class Encoder:
     """One z3 context, and the expression for each term that has been asked for."""
 
-    def __init__(self) -> None:
+    def __init__(self, coarse: bool) -> None:
+        self.coarse = coarse
         self.context = z3.Context()
         self.ref = self.context.ref()
         self.integer_sort = z3.IntSort(self.context)
@@ -105,6 +106,11 @@ class Encoder:
         if op == "wrap":
             lo, hi = e.signed_range(term.data)
             turn = 1 << term.data
+            if self.coarse and term.data > _WIDEST_BIT_BLAST:
+                lost = self._apply(("wrap", term.data), [self.integer(first)])
+                for limit, passed in ((lo, z3.Z3_mk_le), (hi, z3.Z3_mk_ge)):
+                    lost = self.make(z3.Z3_mk_ite, self.make(passed, lost, self.number(limit)), self.number(limit), lost)
+                return self.make(z3.Z3_mk_ite, self.condition(e.between(lo, first, hi)), self.integer(first), lost)
             if lo - turn <= first.lo and first.hi <= hi + turn:
                 return self.integer(first + (e.lt(first, lo) - e.gt(first, hi)) * turn)
             wrapped = self._nary(

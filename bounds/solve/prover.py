@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 UNBOUNDED = 1 << 63  # an unbounded term that can pass this is taken to have no maximum
 _WORK_PER_CHECK = 1500
 _WORK_PER_TERM = 60
+_WORK_PER_HELD_TERM = 8  # z3 spends time on all that it holds, which it does not count
 _WORK_PER_UNIT = 2  # of z3's resource limit
 
 
@@ -29,8 +30,14 @@ class Undecided(Exception):
 class Theory:
     """Facts about the inputs, shared by many provers. `widest` is the longest sum that is written out."""
 
-    def __init__(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64) -> None:
+    def __init__(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64, coarse: bool = False) -> None:
         self.facts, self.pairwise, self.widest = facts, pairwise, widest
+        self._coarse = coarse
+
+    @cached_property
+    def coarse(self) -> Theory:
+        """The same, but a value that overflows becomes any value. Proofs stay sound, and are found much sooner."""
+        return self if self._coarse else Theory(self.facts, self.pairwise, self.widest, coarse=True)
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -40,7 +47,7 @@ class Theory:
     def encoder(self) -> Encoder:
         from bounds.solve.encoding import Encoder
 
-        return Encoder()
+        return Encoder(self._coarse)
 
 
 class Model:
@@ -174,7 +181,7 @@ class Prover:
             outcome = solver.check()
         budget.root.on_interrupt = None
         budget.spend(
-            allowed if outcome == z3.unknown else (self._work_done() - before) * _WORK_PER_UNIT + _WORK_PER_CHECK
+            allowed if outcome == z3.unknown else (self._work_done() - before) * _WORK_PER_UNIT + _WORK_PER_CHECK + _WORK_PER_HELD_TERM * len(self._queried)
         )
         return outcome
 
