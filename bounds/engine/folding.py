@@ -116,14 +116,15 @@ class Style(Enum):
 
 
 def folded(items: Sequence[Item], prover: Prover | None, style: Style = Style.LINEAR, keep: Collection[Term] = ()) -> list[Item]:
-    """The cycles whose counters are in `keep` stay."""
+    """The cycles whose counters are in `keep` stay, and so do those that a run may never leave."""
     result: list[Item] = []
     for item in items:
         added: list[Item] = [item]
         if isinstance(item, Cycle) and has_events(item.body):
             inner = None if prover is None else prover.fork(*item.inside())
             cycle = item._replace(body=folded(item.body, inner, style, keep))
-            added = [cycle] if item.counter in keep else _fold(cycle, prover, inner, style)
+            stays = item.counter in keep or any(part.endless for part in cycles([item]))
+            added = [cycle] if stays else _fold(cycle, prover, inner, style)
         result += added
         if prover is not None:
             prover.add(known_after(item))

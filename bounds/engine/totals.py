@@ -32,7 +32,6 @@ _SHORT, _LONG = 1500, 40_000  # terms of an unrolled program
 _LARGEST_FORMULA = 80  # nodes; the sums in a larger one only hold the solver up
 _SAMPLED_INPUTS = 24
 _LEAST_FOR_POTENTIALS = SECOND / 20
-HUGE = 1 << 62
 
 
 class Part(Protocol):
@@ -233,19 +232,13 @@ class Total:
     def _amortise(self, items: list[Item], budget: Budget) -> None:
         """The whole, with a plain potential; then its parts, whose potentials are smaller, one by one."""
         world, search = self.world, self.search
-        if not folding.has_cyclic_events(items):
-            return
+        if not folding.has_cyclic_events(items) or (self.sign < 0 and search.value is None):
+            return  # a minimum is over the runs that end, and says nothing unless one is known
         inputs = search.variety(_SAMPLED_INPUTS, budget.share(budget.work / 20)) if search.value is not None else []
         for values in inputs:
             search.offer(values, budget)
         amortiser = Amortiser(world.theory, self.items, inputs, endless=self.sign > 0)
-        reached = (
-            search.value
-            if search.value is not None
-            else 0
-            if self.sign > 0
-            else int(max(folding.interval(items)[0], -HUGE))
-        )
+        reached = search.value or 0
         amounts = self.totals.amounts(search.best) if self.parts else None
         if amounts is None or len(self.parts) > 1:
             share = budget.share(budget.work / (8 if amounts else 1))
