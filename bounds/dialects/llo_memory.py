@@ -100,10 +100,17 @@ def _load(op: Context) -> Outcome:
     if op.type.kind != "int":
         return None
     bits = 32 // len(cells)
-    fields = [op.host.load(op.node, buffer, index, valid, bits) for buffer, index, valid in cells]
-    return (
-        fields[0] if bits == 32 else e.total(field % (1 << bits) * (1 << bits * at) for at, field in enumerate(fields))
-    )
+    if bits == 32:
+        return op.host.load(op.node, *cells[0], bits)
+    fields = []
+    for at, (buffer, index, valid) in enumerate(cells):
+        valid, field = (
+            (e.FALSE, e.ZERO) if index is None else (valid, op.host.load(op.node, buffer, index, e.TRUE, bits))
+        )
+        if valid is not e.TRUE:  # each field that is out of range is its own part of one arbitrary word
+            field = e.ite(valid, field, op.any_integer(*e.signed_range(32)) // (1 << bits * at))
+        fields.append(field % (1 << bits) * (1 << bits * at))
+    return e.total(fields)
 
 
 @declare("llo.sst", "pointer value index?", "writes a word; the address comes first", kind="effect")
