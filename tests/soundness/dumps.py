@@ -82,7 +82,7 @@ def mutations(text):
 
 
 def check_mutant(folder, dump, seed, effort):
-    """Gives what became of one mutant. The prover sees no run, so that a fault that is easy to find cannot cover for it."""
+    """What became of one mutant. The prover sees no run, so a fault that is easy to find cannot cover for it."""
     text = (folder / dump).read_text()
     (start, end), new = random.Random(f"{folder.name} {dump} {seed}").choice(mutations(text))
     what = f"{folder.name}/{dump}:{text.count(chr(10), 0, start) + 1}: {text[start:end].strip()[:20]!r} to {new!r}"

@@ -5,6 +5,7 @@ from soundness import answers, methods
 from soundness.case import Case
 from soundness.generator import Program
 
+import bounds
 from bounds.solve.budget import SECOND
 
 RANGES = {"t": (0, 3), "u": (0, 1), "s": (0, 1), "s_in": (0, 2), "grid": (1, 3)}
@@ -65,3 +66,13 @@ def test_nothing_is_proved_of_a_semaphore_that_is_out_of_range():
     body = [["start", False, 0, 0, 1, 0, 2], ["touch", True, 0]]
     assert {verdict.status for verdict in checked(answers.check_safety, body)} == {"refuted"}
     assert {verdict.status for verdict in checked(answers.check_safety, body, "blind")} == {"unknown"}
+
+
+def test_the_bytes_of_a_packed_word_out_of_range_are_unrelated():
+    kernel = bounds.loads("""
+        func.func @main(%arg0: i32 {llo.type = memref<4xi8, #tpu.tiled<(512)(128)(4,1),[1]>, #tpu.memory_space<smem>>}) {
+          %far = llo.constant {value = 4096 : i32} : i32
+          %word = llo.sld %arg0 + %far : i32
+          return
+        }""")
+    assert kernel.prove("%word != 1").refuted
