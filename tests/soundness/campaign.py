@@ -12,6 +12,7 @@ import sys
 import time
 import traceback
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +25,9 @@ from soundness.generator import generate
 
 from bounds.analysis.results import Bound
 from bounds.errors import InputError
+from bounds.solve import encoding
 from bounds.solve.budget import SECOND
 from bounds.solve.encoding import Encoder
-from bounds.solve.prover import Theory
 
 KERNELS, ALL = ("tpu", "tpu", "llo"), ("tpu", "tpu", "llo", "func")
 CHECKS = {  # each with the dialects that it takes, and the share of its programs that are mostly correct
@@ -140,8 +141,8 @@ def main():
     tally, seconds, failures = Counter(), Counter(), Counter()
     for seed in range(options.seed, options.seed + options.count):
         trial, started = trial_for(seed, options.check or tuple(CHECKS), options.effort), time.process_time()
-        if options.hurry and seed % 50 == 0:  # making and freeing them takes a quarter of the time
-            Theory.encoder = Encoder()
+        if options.hurry and seed % 50 == 0:  # making and freeing z3 contexts takes a quarter of the time
+            encoding.Encoder = cache(Encoder)
         if seed % 1000 == 0:
             print(f"at {seed}", file=sys.stderr, flush=True)
         try:

@@ -70,9 +70,9 @@ def test_nothing_is_proved_of_a_semaphore_that_is_out_of_range():
 
 def test_the_bytes_of_a_packed_word_out_of_range_are_unrelated():
     kernel = bounds.loads("""
-        func.func @main(%arg0: i32 {llo.type = memref<4xi8, #tpu.tiled<(512)(128)(4,1),[1]>, #tpu.memory_space<smem>>}) {
+        func.func @main(%t: i32 {llo.type = memref<4xi8, #tpu.tiled<(512)(128)(4,1),[1]>, #tpu.memory_space<smem>>}) {
           %far = llo.constant {value = 4096 : i32} : i32
-          %word = llo.sld %arg0 + %far : i32
+          %word = llo.sld %t + %far : i32
           return
         }""")
     assert kernel.prove("%word != 1").refuted
