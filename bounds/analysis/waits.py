@@ -17,7 +17,7 @@ from bounds.engine.potentials import Potential
 from bounds.engine.slicing import flatten, sliced
 from bounds.engine.summary import Cycle, Item, all_terms, cycles, known_after
 from bounds.engine.totals import Tags, Totals
-from bounds.engine.unrolling import unrolled
+from bounds.engine.unrolling import innermost_unrolled, unrolled
 from bounds.expr import Term, Valuation
 from bounds.model.memory import Footprint
 from bounds.model.program import Copy, Effect, Probe, Statement, Wait
@@ -88,9 +88,7 @@ class Channel:
             if folding.has_events(cycle.body)
         }
         waited, *surpluses = (
-            folding.pruned(
-                folding.folded(folding.selected(summary, weights), Prover(world.theory, budget), keep=keep)
-            )
+            folding.pruned(folding.folded(folding.selected(summary, weights), Prover(world.theory, budget), keep=keep))
             for weights in ({"waited": 1}, {"started": 1, "waited": -1}, {"started": -1, "waited": 1})
         )
         if not all(cycle.counted for cycle in cycles(surpluses[0])):  # a run that never ends may never wait
@@ -105,7 +103,10 @@ class Channel:
                 break
         else:
             return True
-        closed = folding.pruned(folding.folded(surpluses[0], Prover(world.theory, budget)))
+        plain = innermost_unrolled(
+            surpluses[0], Prover(world.theory, budget), _LONGEST_UNROLLED, lambda cycle: not cycle.body
+        )
+        closed = folding.pruned(folding.folded(plain, Prover(world.theory, budget)))
         flat = unrolled(closed, world.theory, budget, _LONGEST_UNROLLED)
         prover = Prover(world.wide_theory, budget, map(known_after, flat or ()))
         return flat is not None and prover.proves(e.eq(folding.amount(flat), 0), work=budget.work)

@@ -13,12 +13,18 @@ from bounds.engine.summary import Cycle, Event, Item, cycles, known_after
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover, Theory
+from bounds.solve.summation import has_sum
+
+_LIGHT = 12  # nodes
 
 
 class Amortiser:
     """Bounds the totals of summaries of one program. `whole` has all its events, and `inputs` are legal samples."""
 
     def __init__(self, theory: Theory, whole: Sequence[Item], inputs: Sequence[Valuation], endless: bool) -> None:
+        # An equation that defines a count by a sum holds the solver up, and the count's range already tells of it.
+        light = [fact for fact in theory.facts if fact.op != "eq" or not has_sum(fact) or e.size(fact) < _LIGHT]
+        theory = theory if len(light) == len(theory.facts) else Theory(light)
         self.theory, self.whole, self.inputs, self.endless = theory, whole, inputs, endless
         self.sums = [part for part in e.walk(theory.facts) if part.op == "sum" and _is_outermost(part)]
 

@@ -41,6 +41,18 @@ def scalars(cycle: Cycle) -> list[Slot]:
     return [slot for slot in cycle.slots if slot.head.op == "var"]
 
 
+def resets(cycle: Cycle) -> list[Term]:
+    """State as the body sees it, where the first trip sets it: `0 if step == 0 else head`."""
+    heads = [slot.head for slot in scalars(cycle)]
+    terms = lifted(cycle.body, [slot.next for slot in scalars(cycle)])
+    choices = (part for part in e.walk(terms) if part.op == "ite" and any(arm in heads for arm in part.args[1:]))
+    return [
+        part
+        for part in choices
+        if sum(e.mentions(arg, heads) for arg in part.args) == 1 and e.mentions(part.args[0], [cycle.counter])
+    ][:4]
+
+
 def candidates(items: Sequence[Item]) -> dict[Term, list[Term]]:
     """For each cycle, by its counter."""
     everything = cycles(items)
@@ -82,7 +94,7 @@ def _constants(everything: Sequence[Cycle]) -> dict[Term, set[int]]:
         for slot in scalars(cycle):
             for leaf in e.leaves(slot.entry, slot.next):
                 pools[slot.head] |= pools.get(leaf, set())
-            tests = (part for part in e.walk([slot.next]) if part.op in ("min", "max"))
+            tests = (part for part in e.walk([slot.next]) if part.op in ("min", "max", "le"))
             pools[slot.head] |= {
                 abs(n) for part in tests for arg in part.args if 0 < abs(n := e.parts(arg)[1]) < _PLAUSIBLE
             }
@@ -90,11 +102,18 @@ def _constants(everything: Sequence[Cycle]) -> dict[Term, set[int]]:
 
 
 def _bounds(cycle: Cycle, constants: dict[Term, set[int]]) -> Iterator[Term]:
+    seen = resets(cycle)
     for slot in scalars(cycle):
         yield e.or_(e.ge(cycle.turn, 1), e.eq(slot.head, slot.entry))
         ordered = sorted(constants[slot.head], key=lambda n: (abs(n), n))
         for limit in (slot.entry, *ordered[:_MOST_CONSTANTS], *ordered[-2:]):
             yield from (e.le(slot.head, limit), e.ge(slot.head, limit))
+        for value in (e.substitute(reset, {cycle.counter: cycle.turn}) for reset in seen if slot.head in reset.args):
+            yield from (
+                compare(value, limit)
+                for limit in (*ordered[:_MOST_CONSTANTS], *ordered[-2:])
+                for compare in (e.le, e.ge)
+            )
         for limit in (0, 1):
             yield from (e.or_(e.le(cycle.turn, 0), compare(slot.head, limit)) for compare in (e.le, e.ge))
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from bounds import expr as e
-from bounds.engine.candidates import lifted, scalars
+from bounds.engine.candidates import lifted, resets, scalars
 from bounds.engine.folding import has_events
 from bounds.engine.summary import Cycle, Event, Item, all_terms, cycles, places
 from bounds.expr import Term
 
 LEVELS = 4
-_LARGEST = 1 << 30  # a term that can pass this is too wild to help
 
 
 def features(
@@ -21,7 +20,8 @@ def features(
 
     - Level 0: counters and state, also split on whether the trip reaches an inner cycle, or an event.
     - Level 1: cells, trip counts, and the parts of `sums` (those that the assumptions limit) before a cell.
-    - Level 2: the minima, maxima and quotients in amounts, also those in `related`, a summary with more events.
+    - Level 2: the minima, maxima and quotients in amounts, also those in `related`, a summary with more events;
+      and cells, split on first trips.
     - Level 3: all these, split on the tests that guard events and on first trips.
     """
     cycle = around[-1]
@@ -31,7 +31,11 @@ def features(
     unknown = {leaf for leaf in e.leaves(*own, *controls, *twin) if leaf.op == "var"} - _known(items, around)
 
     def usable(terms: Iterable[Term], most: int) -> list[Term]:
-        fit = (term for term in dict.fromkeys(terms) if term.lo < term.hi and max(term.hi, -term.lo) < _LARGEST)
+        fit = (
+            term
+            for term in dict.fromkeys(terms)
+            if term.lo < term.hi and "wrap" not in {part.op for part in e.walk([term])}
+        )
         return sorted((term for term in fit if not e.mentions(term, unknown)), key=e.size)[:most]
 
     def pieces(terms: Iterable[Term], *ops: str) -> Iterator[Term]:
@@ -41,19 +45,20 @@ def features(
         return {e.ite(test, factor, 0): 3 * weight for test in tests for factor, weight in factors.items()}
 
     state = [variable for outer in around for variable in (outer.counter, *[slot.head for slot in scalars(outer)])]
-    found = dict.fromkeys([e.ONE, *usable(state, 16)], 1)
+    found = dict.fromkeys([e.ONE, *usable([*state, *resets(cycle)], 16)], 1)
     inner = [item for item in cycle.body if isinstance(item, Cycle) and has_events(item.body)]
     tests = usable([e.and_(item.guard, item.at_entry()(item.going)) for item in inner], 2)
     guards = [part for item in cycle.body if has_events([item]) for part in e.conjuncts(item.guard)]
     tests += usable([guard for guard in guards if not e.mentions(guard, [cycle.counter])], 1)
     extra = split(tests, found)
+    reads = usable(pieces([*controls, *own], "cell"), 8)
     if level >= 1:
         counts = [atom for outer in around if outer.counted for atom in e.parts(outer.trips)[0]]
-        reads = usable(pieces([*controls, *own], "cell"), 8)
         found = dict.fromkeys([*usable(counts, 6), *reads, *_prefixes(reads, sums)], 2) | found
     if level >= 2:
         shaped = ("min", "max", "div", "mod")
         found = dict.fromkeys([*usable(pieces(own, *shaped), 6), *usable(pieces(twin, *shaped), 4)], 4) | found
+        extra |= split(usable([e.le(cycle.counter, 0)], 1), dict.fromkeys([e.ONE, *reads], 2))
     if level >= 3:
         outer_events = all_terms([item for outer in around[:-1] for item in outer.body if isinstance(item, Event)])
         extra |= split(usable([*guards, *pieces([*own, *outer_events], "eq")], 2), found)

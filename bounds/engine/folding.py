@@ -13,11 +13,13 @@ from bounds import expr as e
 from bounds.engine.summary import Cycle, Event, Given, Item, Slot, all_terms, cycles, known_after
 from bounds.expr import Limit, Term
 from bounds.expr.linear import interval_product
+from bounds.solve.axioms import expanded_size
 from bounds.solve.prover import Prover
 from bounds.solve.simplify import Simplifier
 from bounds.solve.summation import join_tiles, summed
 
 _FEW_TRIPS = 4
+_FEW_TERMS = 16  # so short a sum may telescope once it is written out
 _SMALL = 64  # nodes
 
 
@@ -115,7 +117,9 @@ class Style(Enum):
     READABLE = auto()  # a `sum` or a product too
 
 
-def folded(items: Sequence[Item], prover: Prover | None, style: Style = Style.LINEAR, keep: Collection[Term] = ()) -> list[Item]:
+def folded(
+    items: Sequence[Item], prover: Prover | None, style: Style = Style.LINEAR, keep: Collection[Term] = ()
+) -> list[Item]:
     """The cycles whose counters are in `keep` stay, and so do those that a run may never leave."""
     result: list[Item] = []
     for item in items:
@@ -147,7 +151,9 @@ def _fold(cycle: Cycle, outer: Prover | None, inner: Prover | None, style: Style
         short = cycle.trips.hi <= _FEW_TRIPS and e.size(stateless) <= _SMALL and not has_cyclic_events(cycle.body)
         if style is Style.SHORT and short:
             steps = (e.const(at) for at in range(int(cycle.trips.hi)))
-            total = e.total(e.ite(e.lt(at, cycle.trips), e.substitute(stateless, {cycle.counter: at}), 0) for at in steps)
+            total = e.total(
+                e.ite(e.lt(at, cycle.trips), e.substitute(stateless, {cycle.counter: at}), 0) for at in steps
+            )
         elif rates:
             left, total = left + stateless, e.ZERO
         else:
@@ -206,7 +212,18 @@ def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
         return None
     total = amount(flat)
     if prover is not None:
-        total = Simplifier(prover.fork(*map(known_after, flat)))(total)
+        simplify = Simplifier(prover.fork(*map(known_after, flat)))
+        total = join_tiles(simplify(total))
+        short = {
+            part: e.expand(part)
+            for part in e.walk([total])
+            if part.op == "sum"
+            and expanded_size(part) <= _FEW_TERMS
+            and part.args[2].op == "const"
+            and part.args[1].data == 1
+        }
+        if short and e.size(written := e.substitute(total, short)) < 4 * _SMALL:
+            total = min(total, join_tiles(simplify(written)), key=e.size)
     state = {result for cycle in cycles(items) for result in cycle.results()}
     return None if e.mentions(total, state) else total
 

@@ -16,7 +16,7 @@ from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
 from bounds.solve.budget import Budget
 
 MOST_STEPS = 200_000_000  # statements in one run
-WITNESS_STEPS = 6_000_000  # in the run of a witness, which must replay in seconds
+WITNESS_STEPS = 12_000_000  # in the run of a witness, which must replay in seconds
 _DEEPEST_LOOPS = 17  # Python compiles no more than 20 nested loops
 _STEPS_BETWEEN_CHECKS = 50_000
 

@@ -8,7 +8,7 @@ from itertools import islice, product
 from math import prod
 
 from bounds import expr as e
-from bounds.engine.ranges import Contradiction, Ranges, Row, rows_of
+from bounds.engine.ranges import MOST_INSTANCES, Contradiction, Ranges, Row, narrowed, rows_of
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.codegen import evaluator
 from bounds.expr.term import BINDERS
@@ -66,6 +66,25 @@ class Legality:
         """What checking and repairing one input costs."""
         instances = sum(min(expanded_size(fact), 20_000) for fact in self.facts)
         return int(instances + 25 * sum(map(len, self._rows.values())))
+
+    @cached_property
+    def lengths(self) -> list[Term]:
+        """The inputs that say how much of a table the facts cover."""
+        counts = [count for part in e.walk(self.facts) if part.op in BINDERS for count in part.args[2:]]
+        counts += [clause.guard for clause in self.clauses if clause.variables]
+        return [part for part in e.walk(counts) if part.op == "cell" and all(at.op == "const" for at in part.args[1:])]
+
+    @cached_property
+    def unguarded(self) -> Legality:
+        """The same where those are at their largest. Its ranges say what is worth trying in a cell."""
+        longest = {length: e.const(int(length.hi)) for length in self.lengths if length.hi < MOST_INSTANCES}
+        if not longest:
+            return self
+        try:
+            tables, facts = narrowed(list(map(e.Substitution(longest), self.facts)))
+        except Contradiction:
+            return self
+        return Legality({**self.tables, **tables}, [part for fact in facts for part in e.conjuncts(fact)])
 
     def linked(self, tables: Iterable[Table]) -> list[Table]:
         """The tables, and all that assumptions tie to them."""
@@ -139,9 +158,7 @@ class Legality:
         Where an input says how much of a table the facts cover, short ranges are tried first.
         """
         prover = Prover(Theory(self.facts, widest=4096), budget, conditions)
-        counts = [count for part in e.walk(self.facts) if part.op in BINDERS for count in part.args[2:]]
-        lengths = [part for part in e.walk(counts) if part.op == "cell" and not e.leaves(*part.args[1:])]
-        caps = [e.and_(*[e.le(length, cap) for length in lengths]) for cap in _SHORT_RANGES] + [e.TRUE]
+        caps = [e.and_(*[e.le(length, cap) for length in self.lengths]) for cap in _SHORT_RANGES] + [e.TRUE]
         for _ in range(_MOST_ROUNDS):
             model = prover.find(caps[0], work=4 * SECOND)
             if model is None:

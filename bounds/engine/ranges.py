@@ -12,7 +12,7 @@ from bounds.expr import INF, Limit, Table, Term, Valuation
 from bounds.expr.codegen import evaluator
 from bounds.solve.quantifiers import Clause, clauses
 
-_MOST_INSTANCES = 300_000
+MOST_INSTANCES = 300_000
 _SWEEPS = 4
 _ROUNDS = 4
 
@@ -46,7 +46,7 @@ def _addressable(atom: Term) -> bool:
 def rows_of(clause: Clause) -> Iterator[Row]:
     """The linear consequences of each instance of a clause. Other atoms count at their most lenient."""
     counts = [int(count.lo) for count in clause.counts]
-    if e.leaves(clause.guard) or prod(counts) > _MOST_INSTANCES:
+    if e.leaves(clause.guard) or prod(counts) > MOST_INSTANCES:
         return
     for value in _inequalities(clause.body):
         atoms, constant = e.parts(value)

@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from bounds import expr as e
 from bounds.engine.summary import Cycle, Event, Given, Item, Slot, known_after, mapped
 from bounds.expr import Term
+from bounds.solve.budget import SECOND
 from bounds.solve.prover import Prover
 from bounds.solve.simplify import Simplifier
 from bounds.solve.summation import has_sum, summed
+
+_SUSPECT = 1 << 20  # more trips than this may come from a loose interval, so the solver is asked
 
 
 class Unwrapper:
@@ -82,7 +85,7 @@ class _Solver:
             return cycle._replace(trips=e.ZERO)
         cycle = cycle._replace(slots=slots, invariants=e.conjuncts(e.and_(*map(outside, cycle.invariants))))
         if cycle.counted:
-            cycle = self._count(cycle, outside(cycle.trips))
+            cycle = self._count(cycle, outside(cycle.trips), prover)
         else:
             cycle = cycle._replace(going=self.known(cycle.going))
             if prover is not None:
@@ -93,11 +96,33 @@ class _Solver:
         cycle = cycle._replace(
             body=body, slots=tuple(slot._replace(next=at_end(self.known(slot.next))) for slot in cycle.slots)
         )
-        return self._close(cycle, prover)
+        cycle = self._close(cycle, prover)
+        return cycle if cycle.counted or inner is None or prover is None else self._limited(cycle, prover, inner)
 
-    def _count(self, cycle: Cycle, trips: Term) -> Cycle:
+    def _limited(self, cycle: Cycle, outer: Prover, inner: Prover) -> Cycle:
+        """Bound the trips of a loop whose distance from its end halves each time."""
+        for test in e.conjuncts(cycle.going) if cycle.trips.hi == e.INF else ():
+            distance = 1 - test.args[0] if test.op == "le" else e.ZERO
+            if distance is e.ZERO or not inner.proves(
+                e.le(cycle.at_next()(distance), cycle.at_head()(distance) // 2), work=SECOND / 50
+            ):
+                continue
+            start = outer.maximum(cycle.at_entry()(distance), cycle.guard, work=SECOND / 50)
+            if isinstance(start, int):
+                most = max(start, 0).bit_length()
+                return cycle._replace(invariants=(*cycle.invariants, e.le(cycle.turn + e.truth(cycle.going), most)))
+        return cycle
+
+    def _count(self, cycle: Cycle, trips: Term, prover: Prover | None) -> Cycle:
         """Give a cycle its trip count, and a counter with the range that follows from it."""
-        counter = e.var(cycle.counter.data, 0, min(trips.hi - 1, cycle.counter.hi))
+        most = min(trips.hi, cycle.counter.hi + 1)
+        if (
+            most > _SUSPECT
+            and prover is not None
+            and prover.proves(e.le(trips, _SUSPECT), cycle.guard, work=SECOND / 50)
+        ):
+            most = prover.maximum(trips, cycle.guard, ceiling=_SUSPECT, work=SECOND / 50)
+        counter = e.var(cycle.counter.data, 0, max(most, 1) - 1)
         if counter is not cycle.counter:
             self.known.done[cycle.counter] = counter
         return cycle._replace(counter=counter, trips=trips, going=e.lt(cycle.turn, trips), counted=True)

@@ -8,7 +8,7 @@ from itertools import product, zip_longest
 from math import prod
 
 from bounds.engine.legality import Legality, clamped
-from bounds.expr import Table, Term, Valuation
+from bounds.expr import Table, Term, Valuation, leaves, walk
 from bounds.solve.budget import Budget
 
 Score = Callable[[Valuation, Budget], int | None]  # None for an input that is not legal, or cannot be run
@@ -63,7 +63,7 @@ class Search:
         self.value = score(start, budget)
         self.random = random.Random(0)
         self.lead: list[Term] | None = None  # conditions for a better input, which the solver could meet in part
-        self._patterns: Iterator[dict[Table, list[int]]] | None = None
+        self._patterns: Iterator[list[dict[Table, list[int]]]] | None = None
 
     def offer(self, values: Valuation | None, budget: Budget, ties: bool = False) -> bool:
         value = None if values is None else self.score(values, budget)
@@ -81,7 +81,7 @@ class Search:
         def attempt(cut: int | None) -> Valuation | None:
             budget.spend(self.legality.check_work + 3 * sum(table.size for table in changes) + 50)
             cells = {t.name: new if cut is None else new[:cut] + base.of(t)[cut:] for t, new in changes.items()}
-            return self.legality.repaired(Valuation({**base.cells, **cells}, base.instances), list(changes))
+            return self._repaired(Valuation({**base.cells, **cells}, base.instances), list(changes))
 
         if all(cells == base.of(table) for table, cells in changes.items()):
             return None
@@ -93,7 +93,30 @@ class Search:
                 bad = middle
             else:
                 good, found = middle, partial
+        if bad and len(changes) == 1:  # the first cell that could not change goes as far as it may
+            ((table, cells),) = changes.items()
+            base, near, far = found or base, base.of(table)[good], cells[good]
+            while abs(far - near) > 1 and not budget.expired():
+                changes[table] = [*base.of(table)[:good], (near + far) // 2]
+                if (partial := attempt(good + 1)) is None:
+                    far = (near + far) // 2
+                else:
+                    near, found = (near + far) // 2, partial
         return found
+
+    def _repaired(self, wish: Valuation, first: list[Table]) -> Valuation | None:
+        found, strict = self.legality.repaired(wish, first), self.legality.unguarded
+        if found is None and strict is not self.legality:
+            cells = {table.name: clamped(strict.tables[table.name], wish.of(table)) for table in self.tables}
+            found = strict.repaired(
+                Valuation({**wish.cells, **cells}, wish.instances), [strict.tables[t.name] for t in first]
+            )
+            return found if found is not None and self.legality.holds(found) else None
+        return found
+
+    def _likely(self, table: Table) -> Table:
+        """The table with the ranges that its cells have where they matter."""
+        return self.legality.unguarded.tables.get(table.name, table)
 
     def _done(self, target: float, budget: Budget) -> bool:
         return not self.tables or budget.expired() or (self.value is not None and self.value >= target)
@@ -102,22 +125,35 @@ class Search:
         """Try every table at its highest, and at its lowest."""
         for pick in (1, 0):
             if not self._done(target, budget):
-                self.offer(self._wish({t: [_ends(t)[pick]] * t.size for t in self.tables}, budget, self.start), budget)
+                self.offer(
+                    self._wish({t: [_ends(self._likely(t))[pick]] * t.size for t in self.tables}, budget, self.start),
+                    budget,
+                )
 
     def extremes(self, target: float, budget: Budget) -> None:
         """Try whole tables at a time: all at once, and then each in turn while that helps."""
         if self._patterns is None:
             self.corners(target, budget)
             self._patterns = self._rounds_of_patterns()
-        while not self._done(target, budget) and (change := next(self._patterns, None)) is not None:
-            self.offer(self._wish(change, budget), budget)
+        while not self._done(target, budget) and (steps := next(self._patterns, None)) is not None:
+            values = None
+            for change in steps:
+                values = self._wish(change, budget, values) or values
+            self.offer(values, budget)
 
-    def _rounds_of_patterns(self) -> Iterator[dict[Table, list[int]]]:
-        """The tables take turns, so that the likeliest patterns of each come early."""
+    def _rounds_of_patterns(self) -> Iterator[list[dict[Table, list[int]]]]:
+        """Changes to make in a row. The tables take turns, so that the likeliest patterns of each come early."""
+        limited = {leaf.data for part in walk(self.legality.facts) if part.op == "sum" for leaf in leaves(part.args[0])}
         while True:
             before = self.value
-            for row in zip_longest(*[patterns(table, self.hints) for table in self.tables]):
-                yield from ({table: cells} for table, cells in zip(self.tables, row) if cells is not None)
+            for table in (table for table in self.tables if table in limited):
+                lo, hi = _ends(self._likely(table))
+                tops = [(hi - 1) // hint * hint + 1 for hint in self.hints if hint < hi]  # just into a further block
+                for floor, top in product((max(lo, 0) + 1, lo), dict.fromkeys((*tops[-2:], hi))):
+                    counts = [{t: [_ends(t)[1]]} for t in self.tables if t.size == 1]
+                    yield [{table: [floor] * table.size}, *counts, {table: [top] * table.size}]
+            for row in zip_longest(*[patterns(self._likely(table), self.hints) for table in self.tables]):
+                yield from ([{table: cells}] for table, cells in zip(self.tables, row) if cells is not None)
             if self.value == before:
                 return
 
@@ -130,7 +166,7 @@ class Search:
             budget.spend(100)
 
     def _moved(self, table: Table) -> list[int]:
-        choose, cells, (lo, hi) = self.random, list(self.best.of(table)), _ends(table)
+        choose, cells, (lo, hi) = self.random, list(self.best.of(table)), _ends(self._likely(table))
         at = choose.choice((0, len(cells) - 1)) if choose.random() < 0.1 else choose.randrange(len(cells))
         end = choose.choice((at + 1, at + 1, at + 1, len(cells), choose.randint(at + 1, len(cells))))
         step = choose.choice((1, -1)) * choose.choice((1, 1, 2, 1 << choose.randrange(max(1, (hi - lo).bit_length()))))
@@ -149,10 +185,10 @@ class Search:
         for _ in range(count if self.tables else 0):
             base = self.random.choice((self.best, found[-1]))
             for table in self.random.sample(self.tables, self.random.randint(1, len(self.tables))):
-                (lo, hi), shape = _ends(table), self.random.randrange(4)
+                (lo, hi), shape = _ends(self._likely(table)), self.random.randrange(4)
                 cells = [self.random.randint(lo, hi if shape else (lo + hi) // 2) for _ in range(table.size)]
                 cells = (
-                    self.random.choice([*patterns(table, self.hints)])
+                    self.random.choice([*patterns(self._likely(table), self.hints)])
                     if shape == 1
                     else sorted(cells)
                     if shape == 2

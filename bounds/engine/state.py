@@ -27,6 +27,7 @@ class MemoryState:
         self.buffers: dict[str, Buffer] = {}
         self.changing: dict[Buffer, Table] = {}  # buffers that the program may write, with their contents at entry
         self.read: list[Buffer] = []  # the changing ones, each time that one is loaded from
+        self._first_delivery: dict[str, Op] = {}  # if it runs once it needs no instance, so formulas can name it
 
     def argument(self, argument: Argument) -> Denotation:
         type, name, tables = argument.type, argument.value.name, self.inputs.tables
@@ -140,7 +141,8 @@ class MemoryState:
         assumed = assumed and (part is None or covered is not None)
         name = buffer.name + (DELIVERED if assumed else "_clobbered")
         table = self.inputs.outside(name, state.data.shape, state.lo, state.hi)
-        fresh = e.instance(table.term, [e.const(op.line), *lowering.counters])
+        first = self._first_delivery.setdefault(name, op) is op and not lowering.counters
+        fresh = table.term if first else e.instance(table.term, [e.const(op.line), *lowering.counters])
         statements: list[Statement] = [
             Assign(((state, fresh if covered is None else e.overlay(state, fresh, *covered)),))
         ]

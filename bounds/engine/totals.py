@@ -17,7 +17,7 @@ from bounds.engine.search import Search
 from bounds.engine.slicing import sliced
 from bounds.engine.summary import Cycle, Event, Given, Item, all_terms, cycles, known_after, summarise
 from bounds.engine.termination import with_ends
-from bounds.engine.unrolling import unrolled
+from bounds.engine.unrolling import innermost_unrolled, unrolled
 from bounds.engine.world import World
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.expr.codegen import Code
@@ -175,6 +175,13 @@ class Total:
             self._maximise(formula * self.sign, givens, budget.share(min(whole / 20, SECOND / 2)))
         yield "unrolling"
         self._unroll(items, _SHORT, budget.share(min(whole / 10, SECOND / 2)))
+        if any(not inner.counted for outer in cycles(items) for inner in cycles(outer.body)):
+            yield "unrolling inner loops"
+            prover = Prover(world.theory, budget.share(min(whole / 20, SECOND / 2)))
+            items = folding.folded(
+                innermost_unrolled(items, prover.fork(), _SHORT // 2, lambda cycle: not cycle.counted), prover
+            )
+            self.proved = min(self.proved, folding.interval(items)[1])
         yield "searching for a worse input"
         self._explore(whole / 20, patience=30)
         yield "completing an input"
@@ -240,7 +247,7 @@ class Total:
         amortiser = Amortiser(world.theory, self.items, inputs, endless=self.sign > 0)
         reached = search.value or 0
         amounts = self.totals.amounts(search.best) if self.parts else None
-        if amounts is None or len(self.parts) > 1:
+        if len(self.parts) != 1 or amounts is None or not all(cycle.counted for cycle in cycles(self.items)):
             share = budget.share(budget.work / (8 if amounts else 1))
             self.proved = amortiser.bound(
                 items, share, reached, self.proved, quick=amounts is not None or self.sign < 0
@@ -252,7 +259,9 @@ class Total:
             reached, bound = sum(amounts[tag] for tag in part.tags), folding.interval(own)[1]
             if bound > reached:
                 own = folding.pruned(
-                    folding.folded(part.restated(inputs, share) or own, Prover(world.theory, share), folding.Style.SHORT)
+                    folding.folded(
+                        part.restated(inputs, share) or own, Prover(world.theory, share), folding.Style.SHORT
+                    )
                 )
                 bound = amortiser.bound(own, share, reached, min(bound, self.proved))
             self.part_bounds[at] = bound

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from bounds import expr as e
-from bounds.engine.summary import Cycle, Event, Given, Item, all_terms
+from bounds.engine.summary import Cycle, Event, Given, Item, all_terms, cycles, known_after, mapped
 from bounds.expr import INF, Limit, Term
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover, Theory
@@ -34,6 +35,31 @@ def unrolled(
     return unroller.flat
 
 
+def innermost_unrolled(
+    items: Sequence[Item], prover: Prover, limit: int, wanted: Callable[[Cycle], bool]
+) -> list[Item]:
+    """The summary with short innermost cycles written out, so that those around them can fold or be amortised."""
+    result, known = list[Item](), e.Substitution({})
+    for item in items:
+        for new in mapped([item], known):
+            if isinstance(new, Cycle) and not cycles(new.body) and wanted(new):
+                with suppress(TooLarge):
+                    unroller = _Unroller(prover, limit, INF)
+                    known.done.update(unroller.cycle(new, e.Substitution({}), new.guard))
+                    result += unroller.flat
+                    continue
+            if isinstance(new, Cycle):
+                ends = Event(None, e.TRUE, tuple(slot.next for slot in new.slots))
+                *body, last = innermost_unrolled([*new.body, ends], prover.fork(*new.inside()), limit, wanted)
+                assert isinstance(last, Event)
+                new = new._replace(
+                    body=body, slots=tuple(s._replace(next=end) for s, end in zip(new.slots, last.terms))
+                )
+            result.append(new)
+            prover.add(known_after(new))
+    return result
+
+
 class _Unroller:
     def __init__(self, prover: Prover, limit: int, most_trips: float) -> None:
         self.prover, self.left, self.most_trips = prover, limit, most_trips
@@ -47,14 +73,14 @@ class _Unroller:
                 continue
             guard = e.and_(alive, now(item.guard))
             if isinstance(item, Cycle):
-                results = self._cycle(item, now, guard)
+                results = self.cycle(item, now, guard)
                 values.update(results)
                 now.done.update(results)
             elif guard is not e.FALSE:
                 self.flat.append(Event(item.tag, guard, tuple(map(now, item.terms))))
         return now
 
-    def _cycle(self, cycle: Cycle, outer: e.Substitution, guard: Term) -> dict[Term, Term]:
+    def cycle(self, cycle: Cycle, outer: e.Substitution, guard: Term) -> dict[Term, Term]:
         """Each trip starts from the state that it has if it runs at all, so only the results need choices."""
         state = [outer(slot.entry) for slot in cycle.slots]
         trips = outer(cycle.trips) if cycle.counted else None

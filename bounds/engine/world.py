@@ -18,6 +18,7 @@ from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Model, Prover, Theory, Undecided
 
 _MOST_HINTS = 6
+_HINTING = ("le", "eq", "min", "max", "div", "mod")
 
 
 def _some_input(legality: Legality, budget: Budget) -> Valuation | None:
@@ -73,7 +74,9 @@ class World:
     def search(self, statements: Sequence[Statement], score: Score, budget: Budget) -> Search:
         """A search over the tables that the statements read, which tries the program's own constants too."""
         terms = [term for statement in flatten(statements) for term in terms_of(statement)]
-        compared = (arg for part in e.walk(terms) if part.op in ("le", "eq", "min", "max") for arg in part.args)
+        compared = (
+            arg for part in e.walk(terms) if part.op in _HINTING for arg in part.args[part.op in ("div", "mod") :]
+        )
         hints = sorted({n for arg in compared if 1 < (n := abs(e.parts(arg)[1])) < 1 << 24}, reverse=True)[:_MOST_HINTS]
         start = self.start()
         legal: Score = (

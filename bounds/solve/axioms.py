@@ -98,7 +98,9 @@ class Axioms:
         if table not in self.tables:
             self.tables.add(table)
             yield from (
-                fact for fact in self.matcher.ground.get(table, ()) if expanded_size(fact) <= _NARROW or self._cheap(fact)
+                fact
+                for fact in self.matcher.ground.get(table, ())
+                if expanded_size(fact) <= _NARROW or self._cheap(fact)
             )
         yield from self.matcher.instances(read, self.known)
 
@@ -109,9 +111,12 @@ class Axioms:
 
     def ordered(self, read: Term) -> Iterator[Term]:
         if read.args[0] in self.matcher.rises and len(read.args) == 2:
-            others = self.cells.setdefault(read.args[0], [])
+            table, last = read.args[0], self.matcher.rises[read.args[0]][2]
+            if last.op != "const":  # then the ranges of the cells say nothing of the ends
+                yield from (self.matcher.order(table, read.args[1], at) for at in (e.ZERO, last))
+            others = self.cells.setdefault(table, [])
             for other in others[-_MOST_ORDERED:]:
-                yield self.matcher.order(read, other)
+                yield self.matcher.order(table, read.args[1], other.args[1])
             others.append(read)
 
 

@@ -38,6 +38,9 @@ def clauses(fact: Term, outer: Clause | None = None) -> Iterator[Clause]:
         denied = e.conjuncts(part.args[0]) if part.op == "not" and part.args[0].op == "and" else ()
         premises = [premise for premise in denied if not e.leaves(premise)]
         claims = [claim for claim in denied if claim not in premises]
+        if len(claims) > 1 and outer.variables:  # as in `i >= n or ...`, where the test reads no cell by `i`
+            premises = [premise for premise in denied if not _reads_by(premise, outer.variables)]
+            claims = [claim for claim in denied if claim not in premises]
         if len(claims) > 1:
             premises = [premise for premise in denied if premise.op != "not" or premise.args[0].op != "all"]
             claims = [claim for claim in denied if claim not in premises]
@@ -47,6 +50,10 @@ def clauses(fact: Term, outer: Clause | None = None) -> Iterator[Clause]:
             yield outer._replace(body=part)
 
 
+def _reads_by(term: Term, variables: Sequence[Term]) -> bool:
+    return any(part.op == "cell" and e.mentions(part, variables) for part in e.walk([term]))
+
+
 class Matcher:
     """Instantiates clauses at the subscripts that a query uses. Any subset of the instances is sound."""
 
@@ -54,7 +61,7 @@ class Matcher:
         self.pairwise = pairwise  # whether to use clauses about pairs of cells, whose instances are many
         self.ground: dict[Term, list[Term]] = {}  # by table
         self.patterns: dict[Term, list[tuple[Clause, Term]]] = {}
-        self.rises: dict[Term, tuple[int, int]] = {}  # t[i + 1] - t[i], times the sign, is at least the gap
+        self.rises: dict[Term, tuple[int, int, Term]] = {}  # sign, gap, last: sign * (t[i + 1] - t[i]) >= gap
         for clause in (clause for fact in facts for clause in clauses(fact)):
             reads = [term for term in e.walk([clause.guard, clause.body]) if term.op == "cell"]
             if clause.variables:
@@ -81,10 +88,17 @@ class Matcher:
         variable, offset = clause.variables[0], (start - clause.variables[0]).constant
         if offset is None:
             return
-        pair = e.var("pair", 0, table.data.size - 2) - offset
-        if e.and_(e.between(0, pair, clause.counts[0] - 1), e.substitute(clause.guard, {variable: pair})) is e.TRUE:
-            rise = (atoms[first], constant)
-            self.rises[table] = max(self.rises.get(table, rise), rise, key=lambda entry: entry[1])
+        # The pairs from the first cell up to `last` are covered, where `last` may be an input.
+        pair = e.var("pair", 0, table.data.size - 2)
+        last, covered = e.minimum(clause.counts[0] + offset, table.data.size - 1), e.ge(pair, offset)
+        for test in e.conjuncts(e.substitute(clause.guard, {variable: pair - offset})):
+            if test.op == "le" and not e.mentions(rest := test.args[0] - pair, [pair]):
+                last = e.minimum(last, 1 - rest)
+            else:
+                covered = e.FALSE
+        if covered is e.TRUE:
+            rise = (atoms[first], constant, last)
+            self.rises[table] = max(self.rises.get(table, rise), rise, key=lambda entry: (entry[2].lo, entry[1]))
 
     def instances(self, read: Term, known: dict[tuple[Clause, Term], list[Term]]) -> Iterator[Term]:
         """The instances in which `read` takes part. `known` holds the values found so far for each variable."""
@@ -105,10 +119,10 @@ class Matcher:
                     choices = [[found[v]] if v in found else known.get((clause, v), [])[::-1] for v in clause.variables]
                     yield from map(clause.at, islice(product(*choices), _MOST_MATCHES))
 
-    def order(self, a: Term, b: Term) -> Term:
+    def order(self, table: Term, i: Term, j: Term) -> Term:
         """What a monotone table implies for two of its cells, however far apart."""
-        sign, gap = self.rises[a.args[0]]
-        i, j, last = a.args[1], b.args[1], a.args[0].data.size - 1
+        sign, gap, last = self.rises[table]
+        a, b = e.cell(table, [i]), e.cell(table, [j])
 
         def onward(near: Term, far: Term, low: Term, high: Term) -> Term:
             return e.implies(

@@ -37,6 +37,8 @@ class Simplifier:
             return e.rebuild(term, [self._decided(term.args[0])])
         if term.op in ("le", "eq"):
             return e.TRUE if self.holds(term) else e.FALSE if self.holds(e.not_(term)) else term
+        if term.op == "ite" and any(part.op == "eq" for part in e.walk(term.args[:1], children=_connected)):
+            return next((arm for arm in term.args[1:] if self.holds(e.eq(term, arm))), term)
         if term.op == "wrap":
             lo, hi = e.signed_range(term.data)
             return term.args[0] if self.holds(e.between(lo, term.args[0], hi)) else term
@@ -49,3 +51,7 @@ class Simplifier:
                     kept = others
             return pick(*kept)
         return term
+
+
+def _connected(condition: Term) -> tuple[Term, ...]:
+    return condition.args if condition.op in ("and", "not") else ()

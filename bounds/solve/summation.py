@@ -46,7 +46,9 @@ class _Sum:
             return e.ite(e.ge(count, 1), self.at(body, 0), 0)
         atoms, constant = e.parts(body)
         varying = e.dependents(atoms, (self.t,))
-        result = e.combine([(atom, k) for atom, k in atoms.items() if atom not in varying], constant) * count
+        fixed = [(atom, k) for atom, k in atoms.items() if atom not in varying]
+        result = e.combine([(atom, k) for atom, k in fixed if not atom.is_condition], constant) * count
+        result += e.combine((atom * count, k) for atom, k in fixed if atom.is_condition)  # a choice, not a product
         atoms = {atom: k for atom, k in atoms.items() if atom in varying}
         for atom in [atom for atom in atoms if atom is not self.t] if len(atoms) > 1 else ():
             after = self.at(atom, self.t + 1)
@@ -54,6 +56,20 @@ class _Sum:
                 ends = self.at(atom, 0) - e.ite(e.ge(count, 1), self.at(after, count - 1), self.at(atom, 0))
                 result += ends * atoms.pop(atom)
                 del atoms[after]
+        if (
+            len(atoms) > 2
+            and len(set(atoms.values())) == 1
+            and (rolled := self._rerolled(count, list(atoms))) is not None
+        ):
+            return result + rolled * next(iter(atoms.values()))
+        if list(atoms) == [self.t]:  # an arithmetic series reads best as the count times the mean of its ends
+            common = e.content(body)
+            ends = e.divide_exactly(self.at(body, 0) * 2 + (count - 1) * atoms[self.t], common)
+            return (
+                count * ends // 2 * common
+                if all(atom is self.t or atom not in varying for atom in e.parts(body)[0])
+                else result + _power_sum(count, 1) * atoms[self.t]
+            )
         left = []
         for atom, factor in atoms.items():
             closed = self._atom(count, atom, splits)
@@ -64,6 +80,12 @@ class _Sum:
         return result + e.sum_over(self.t, count, e.combine(left))
 
     def _atom(self, count: Term, atom: Term, splits: int) -> Term | None:
+        if atom.op == "sum" and atom.args[2].op == "const":
+            body, index, width = atom.args
+            if (
+                rows := self._rolled(count, e.substitute(body, {index: width - 1}), width.data, {index: body})
+            ) is not None:
+                return rows
         if (coefficients := self._polynomial(atom)) is not None:
             return e.total(factor * _power_sum(count, degree) for degree, factor in enumerate(coefficients))
         if count.op == "const" and count.data <= _MOST_WRITTEN_OUT and e.leaves(atom) == [self.t]:
@@ -112,6 +134,32 @@ class _Sum:
             if self.holds(e.eq(atom, left - after)):
                 return e.ite(e.ge(count, 1), self.at(left, 0) - self.at(after, count - 1), 0)
         return None
+
+    def _rerolled(self, count: Term, atoms: list[Term]) -> Term | None:
+        """Undo the compiler's unrolling, where the atoms are one term at neighbouring places."""
+
+        def place(atom: Term) -> int:
+            reads = (part for part in e.walk([atom]) if part.op == "cell")
+            return min((e.parts(at)[1] for read in reads for at in read.args[1:] if self.varies(at)), default=0)
+
+        atoms.sort(key=place)
+        return self._rolled(count, atoms[-1], len(atoms), {e.const(at): atom for at, atom in enumerate(atoms)})
+
+    def _rolled(self, count: Term, last: Term, width: int, columns: dict[Term, Term]) -> Term | None:
+        """One sum over `width * count` values, if the term in each column `c` is one function of `width * t + c`."""
+        k = e.var(f"rolled {self.t.data}", 0, (self.t.hi + 1) * width - 1)
+        done: dict[Term, Term] = {}
+        for part in e.walk([last]):
+            slope = e.parts(part)[0].get(self.t, 0) if part.op == "add" else 0
+            moved = (k - (width - 1)) * (slope // width) - self.t * slope if slope % width == 0 else 0
+            done[part] = e.rebuild(part, [done[arg] for arg in part.args]) + moved
+        general = done[last]
+        claims = (e.eq(e.substitute(general, {k: self.t * width + c}), term) for c, term in columns.items())
+        if self.varies(general) or not all(
+            claim is e.TRUE or (len(columns) > 1 and self.holds(claim)) for claim in claims
+        ):
+            return None
+        return _Sum(k, lambda claim: claim is e.TRUE).over(count * width, general, 0)
 
     def _polynomial(self, term: Term) -> list[Term] | None:
         """The coefficient of each power of the variable."""
