@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -12,6 +11,7 @@ from bounds.analysis.domains import Dimension, Lister, Nest, Point
 from bounds.analysis.pairs import Pairs, Peak, Relation, Side
 from bounds.analysis.results import Bound, Verdict
 from bounds.analysis.strided import Axis
+from bounds.engine.enumeration import every_valuation, has_instances
 from bounds.engine.interpreter import Broken, TooLong
 from bounds.engine.search import Search
 from bounds.engine.world import finite
@@ -195,9 +195,9 @@ class Map(NamedTuple):
         if search.value == 1:
             shrunk_witness(subject, search, budget)
             return refuted(search.best, missed(search.best, budget.reserve(SECOND)) or ())
-        if search.points() <= _MOST_INPUTS:
-            scores = [None if budget.expired() else search.score(values, budget) for values in search.everything()]
-            if set(scores) == {0} and not _has_instances(hit):
+        if (inputs := every_valuation(subject.world, search.tables, _MOST_INPUTS)) is not None:
+            scores = [None if budget.expired() else search.score(values, budget) for values in inputs]
+            if set(scores) == {0} and not has_instances([hit]):
                 return Verdict("proved")
         return Verdict("unknown", reason="the image has no quasi-affine form, and no point that it misses was found")
 
@@ -219,8 +219,8 @@ class Map(NamedTuple):
         least, lister = min(points.min or 0, 1), self.image()
         search = self._search(lambda values, spent: len(set(lister.rows(values, spent, _MOST_TRIED))), [], budget)
         share = budget.share(SECOND)
-        if search.points() <= _MOST_INPUTS and not _has_instances(*results, *domain.facts()):
-            inputs = list(islice(search.everything(), _MOST_INPUTS))
+        inputs = list(every_valuation(subject.world, search.tables, _MOST_INPUTS) or ())
+        if inputs and not has_instances([*results, *domain.facts()]):
             counts = [None if share.expired() else search.score(values, share) for values in inputs]
             if counts and None not in counts:
                 least, most = min(n or 0 for n in counts), max(n or 0 for n in counts)
@@ -252,8 +252,3 @@ def _tidied(root: Term, holds: Callable[[Term], bool]) -> Term:
                 term = min(term, other, key=e.size)
         done[part] = term
     return done[root]
-
-
-def _has_instances(*terms: Term) -> bool:
-    """Whether a value comes from outside anew on each trip, so that the inputs cannot all be listed."""
-    return any(part.op == "cell" and e.subscripts(part)[0] for part in e.walk(terms))

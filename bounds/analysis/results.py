@@ -55,7 +55,7 @@ class Site(NamedTuple):
     source: str  # buffers, by the user's names
     target: str
     direction: str  # such as "HBM -> VMEM", or "VMEM -> remote"
-    count: Bound
+    count: Bound  # type: ignore[assignment]  # it hides `tuple.count`, which is not used
     size: Bound
     bytes: Bound
     refetched_by: tuple[str, ...] = ()  # the loops on each of whose trips it fetches the same data

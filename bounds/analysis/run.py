@@ -61,7 +61,12 @@ class Replayer:
             message += ", because 32-bit arithmetic wraps around"
         trip = iteration(self.hazards.program, self.hazards.counters(fault.op), fault.trip)
         return Finding(
-            fault.kind, subject.place(fault.op), message, witness, trip, fault.other and subject.place(fault.other)
+            fault.kind,
+            subject.place(fault.op),
+            message,
+            witness,
+            trip,
+            subject.place(fault.other) if fault.other else None,
         )
 
     def _needs_wrap(self, fault: Fault, values: Valuation, budget: Budget) -> bool:
@@ -201,13 +206,16 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         if not budget.stopped():
             raise InputError(f"the run is longer than the limit of {MOST_STEPS:,} steps") from None
         return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"))
-    witness = subject.witness(values) if monitor.faults else {}
-    findings = tuple(replayer.finding(fault, values, witness, budget) for fault in monitor.faults.values())
+    hidden = opaque_in(program)
+    faults = [] if hidden else list(monitor.faults.values())  # an op without a model may be what prevents them
+    witness = subject.witness(values) if faults else {}
+    findings = tuple(replayer.finding(fault, values, witness, budget) for fault in faults)
     unmodelled = program.windows.unmodelled
     notes = (*subject.notes(program), *([unmodelled] if unmodelled else []))
+    notes += ("faults are not reported, since an op has no model",) if hidden else ()
     return Run(
         subject.unit,
-        None if opaque_in(program) else monitor.bytes[0],
+        None if hidden else monitor.bytes[0],
         None if unmodelled else monitor.bytes[1],
         findings,
         notes,

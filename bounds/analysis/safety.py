@@ -17,6 +17,7 @@ from bounds.engine.interpreter import WITNESS_STEPS, Broken, TooLong
 from bounds.engine.invariants import refined
 from bounds.engine.slicing import sliced
 from bounds.engine.summary import Event, all_terms, descendants, summarise
+from bounds.engine.unrolling import unrolled
 from bounds.expr import Table, Term, Valuation
 from bounds.model.memory import Buffer
 from bounds.model.program import Effect, Probe, Statement
@@ -159,12 +160,11 @@ class _Checker:
         doubt, unshaped = None, self.program.windows.unshaped
         for name, index in unshaped.items():
             if any(leaf.op == "table" and leaf.data.name != "grid" for leaf in e.leaves(*index)):
-                reason = f"the block index of {self.subject.name(name)} depends on inputs, and the array's shape is not in the dump; give --shape"
+                reason = f"the block index of {self.subject.name(name)} depends on inputs; give its array's --shape"
                 doubt = Verdict("unknown", reason=reason, line=self.subject.function.op.line)
         if unshaped and doubt is None:
-            self.notes.append(
-                f"without --shape, {', '.join(map(self.subject.name, unshaped))} are taken to hold every block that the grid names"
-            )
+            names = ", ".join(map(self.subject.name, unshaped))
+            self.notes.append(f"without --shape, {names} are taken to hold every block that the grid names")
         if self.program.windows.unmodelled:
             doubt = Verdict("unknown", reason=self.program.windows.unmodelled, line=self.subject.function.op.line)
         verdict = self._verdict(IN_BOUNDS, budget, [partial(self._problem, IN_BOUNDS, partial(self._unmet, ""))], doubt)
@@ -230,8 +230,6 @@ class _Checker:
 
     def _two_writers(self, memory: Buffer, budget: Budget) -> Iterator[list[Term]]:
         """Conditions for a clash: from the summary, and then exactly, from the unrolled program."""
-        from bounds.engine.unrolling import unrolled
-
         element, point = e.cell(Table("element").term), self.hazards.point
 
         def probes(effect: Effect | Probe) -> list[Statement]:
@@ -241,8 +239,8 @@ class _Checker:
         summary = refined(
             summarise(sliced(self.program.statements, probes)), self.world.theory, budget.share(budget.work / 3)
         )
-        for items in (lambda: summary, lambda: unrolled(summary, self.world.theory, budget, 40_000)):
-            if (found := items()) is None:
+        for exactly in (False, True):
+            if (found := unrolled(summary, self.world.theory, budget, 40_000) if exactly else summary) is None:
                 return
             steps = [e.var(f"step {axis}") for axis in range(len(point))]
             events = [item for item in descendants(found) if isinstance(item, Event)]

@@ -73,6 +73,9 @@ class Subject:
                         for fact in self.inputs.stated
                         if self.inputs.is_entry_fact(fact.condition)
                     ]
+                    others += [f"{value.name} fixed at {number}" for value, number in self.inputs.pins.items()]
+                    if self.setup.default_sld_value is not None:
+                        others.append(f"the default sld value {self.setup.default_sld_value}")
                     listed = "".join(f"\n  {text}" for text in dict.fromkeys([*others, *seen[:-1]]) if text != seen[-1])
                     raise InputError(
                         f"no run meets the assumption {seen[-1]}" + (f", given:{listed}" if listed else "")
@@ -103,7 +106,7 @@ class Subject:
                     cells.setdefault(table, {})[self.name(table.name) + suffix] = None
                 elif self.inputs.tables.get(table.name) is table:
                     cells.setdefault(table, {})
-        found = []
+        found: list[str] = []
         for table, named in cells.items():
             whole = not named or self.name(table.name) in named or len(named) > _MOST_CELLS_NAMED
             found += [self.name(table.name)] if whole else named
@@ -112,7 +115,7 @@ class Subject:
     def advice(self, statements: Sequence[Statement], depends_on: Sequence[str]) -> tuple[str, ...]:
         """An assumption to add for each input that has the whole range of its type."""
         found = []
-        for table in tables_of(statements):
+        for table in (table for table in tables_of(statements) if table.name not in self.inputs.strays):
             for name in (name for name in depends_on if name.partition("[")[0] == self.name(table.name)):
                 index = [int(at) for at in name[:-1].replace("]", "").split("[")[1:]] if name.endswith("]") else None
                 lo, hi = (table.lo, table.hi) if index is None else table.cell_range(table.position(index) or 0)

@@ -12,6 +12,7 @@ from bounds.analysis.bounding import explained, is_huge, shrunk_witness
 from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine import folding
+from bounds.engine.enumeration import every_input
 from bounds.engine.summary import Event, Item, all_terms, places
 from bounds.engine.totals import Part, Tags, Total, Totals
 from bounds.engine.unrolling import unrolled
@@ -73,55 +74,44 @@ class Sums:
         formula = high.formula if formula is None else formula
         high.proved, low.proved = e.INF if limits[1] is None else limits[1], -(limits[0] or 0)
         high.bound_by_intervals()
-        depends_on = self.subject.depends_on(all_terms(high.items) if formula is None else [formula])
-        if is_huge(high.items, _highest, high.proved) and high.proved >= HUGE:
+        if high.proved >= HUGE and is_huge(high.items, _highest, high.proved):
             budget = budget.share(3 * SECOND)  # an assumption will help more than work
         self._seed(high)
         high.tighten(budget.share(budget.work * 0.9), formula)
-        attained, witness = self._remember(high, min(SECOND / 4, budget.work / 8))
-        if not high.closed and witness is not None and parts and self.pool:
-            amounts = next((found for _, known, found in self.pool if known == witness), self.pool[-1][2])
-            for at, part in enumerate(parts):
-                proved = high.part_bounds.get(
-                    at, folding.interval(folding.selected(self.totals.summary, dict.fromkeys(part.tags, 1)))[1]
-                )
-                reached = sum(amounts[tag] for tag in part.tags)
-                self.slack += [(part.tags, finite(min(proved, high.proved)), reached)] if proved > reached else []
+        attained, witness = self._remember(high, min(SECOND / 2, budget.work / 8))
+        self._note_slack(high, witness)
         self._seed(low)
-        low.tighten(budget.share(3 * SECOND if high.unrolls or low.search.points() < 1e6 else SECOND / 8), formula)
+        cheap = high.is_small or every_input(self.subject.world, low.statements, 1e6) is not None
+        low.tighten(budget.share(3 * SECOND if cheap else SECOND / 8), formula)
         least, least_witness = self._remember(low, min(SECOND / 20, budget.work / 8))
-        lowest, highest = finite(-low.proved), finite(high.proved)
-        if lowest is not None and lowest == highest:
-            formula, depends_on = e.const(lowest), ()
-        elif formula is None and (
-            flat := unrolled(
-                high.items, self.subject.world.theory, budget.share(SECOND / 50), _LONGEST_UNROLLED_FORMULA
-            )
-        ):
-            formula = folding.amount(flat) if printable(folding.amount(flat), 400) else None
         bound = Bound(
-            lowest,
-            highest,
-            attained,
-            witness,
-            formula,
-            depends_on=depends_on,
-            min_attained=least,
-            min_witness=least_witness,
+            finite(-low.proved), finite(high.proved), attained, witness, formula, reason=self.subject.unfollowed
         )
-        if formula is None:
-            bound = bound._replace(
-                lower_formula=folding.relaxed(high.items, False), upper_formula=folding.relaxed(high.items, True)
-            )
-        bound = explained(
-            self.subject,
-            bound._replace(reason=self.subject.unfollowed),
-            high.statements,
-            budget,
-            is_huge(high.items, _highest, high.proved),
-        )
+        bound = self._with_formulas(bound._replace(min_attained=least, min_witness=least_witness), high.items, budget)
+        bound = explained(self.subject, bound, high.statements, budget, is_huge(high.items, _highest, high.proved))
         self.record(tags, bound)
         return bound
+
+    def _note_slack(self, total: Total, witness: Witness | None) -> None:
+        amounts = next((found for _, known, found in self.pool if known == witness), None)
+        for at, part in enumerate(() if total.closed else total.parts):
+            own = folding.selected(self.totals.summary, dict.fromkeys(part.tags, 1))
+            proved = min(total.part_bounds.get(at, _highest(own)), total.proved)
+            reached = sum(amounts[tag] for tag in part.tags) if amounts else 0
+            self.slack += [(part.tags, finite(proved), reached)] if proved > reached else []
+
+    def _with_formulas(self, bound: Bound, items: list[Item], budget: Budget) -> Bound:
+        """Where summing gave no formula: the constant, a short unrolled one, or else one above and one below."""
+        formula = e.const(bound.min) if bound.min is not None and bound.min == bound.max else bound.formula
+        if formula is None:
+            flat = unrolled(items, self.subject.world.theory, budget.share(SECOND / 50), _LONGEST_UNROLLED_FORMULA)
+            formula = folding.amount(flat) if flat and printable(folding.amount(flat), 400) else None
+        if formula is not None:
+            return bound._replace(formula=formula, depends_on=self.subject.depends_on([formula]))
+        lower, upper = (folding.relaxed(items, upper) for upper in (False, True))
+        return bound._replace(
+            lower_formula=lower, upper_formula=upper, depends_on=self.subject.depends_on(all_terms(items))
+        )
 
     def _shape(self, tags: Tags) -> tuple[object, int]:
         """A key that totals share if they differ by a constant factor, and that factor."""

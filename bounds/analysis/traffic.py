@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
 
 from bounds import expr as e
 from bounds.analysis.bounding import value_bound
@@ -20,7 +19,7 @@ from bounds.expr import Term
 from bounds.expr.printing import printable
 from bounds.model.memory import Buffer
 from bounds.model.program import Copy, Effect, Probe, Statement
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve.budget import DEFAULT_WORK, SECOND, Budget
 
 _DETAIL_WORK = SECOND / 2  # for all the sites, directions and buffers together, at the default effort
 _FORMULA_WORK = 2 * SECOND
@@ -44,7 +43,7 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     program = subject.program()
     subject.validate(budget)
     copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))
-    detail_work = _DETAIL_WORK * budget.work / (30 * SECOND)
+    detail_work = _DETAIL_WORK * budget.work / DEFAULT_WORK
     explicit, windows = (_Part(subject, [c for c in copies if c.window == window], budget) for window in (False, True))
     hidden = next((f"line {item.op.line}: {item.reason}" for item in opaque_in(program)), None)
     pipeline = windows.bound(budget.share(budget.work / (3 if explicit.copies else 1)), program.windows.unmodelled)
@@ -60,11 +59,14 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
         notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
 
     def grouped(keys: Callable[[Copy], Sequence[str]]) -> dict[str, Bound]:
-        names = sorted({key for copy in copies for key in keys(copy)})
-        shares = {
-            name: [part.share(lambda c, n=name: n in keys(c), detail) for part in (explicit, windows)] for name in names
-        }  # type: ignore[misc]
-        return {name: _added(*bounds) for name, bounds in shares.items()}
+        members: dict[str, list[Copy]] = {}
+        for copy in copies:
+            for key in dict.fromkeys(keys(copy)):
+                members.setdefault(key, []).append(copy)
+        return {
+            key: _added(explicit.share(members[key], detail), windows.share(members[key], detail))
+            for key in sorted(members)
+        }
 
     found = Traffic(
         subject.unit,
@@ -157,49 +159,44 @@ class _Part:
         ]
         self.whole = self.sums.bound(self.tags(self.copies), budget, groups)
         if self.whole.formula is None or not printable(self.whole.formula, _SHORT_FORMULA):
-            share, inputs = (
-                budget.reserve(0 if budget.stopped() else _FORMULA_WORK),
-                [values for values, _, _ in self.sums.pool],
-            )
-            formulas = list(
-                takewhile(lambda found: found is not None, (group.formula(inputs, share) for group in groups))
-            )
-            formula = e.total(found for found in formulas if found is not None)
-            if len(formulas) == len(groups) and (
-                self.whole.formula is None or e.size(formula) < e.size(self.whole.formula)
-            ):
-                depends_on = self.subject.depends_on([formula])
-                self.whole = self.whole._replace(
-                    formula=formula, lower_formula=None, upper_formula=None, depends_on=depends_on
-                )
-                self.sums.record(self.tags(self.copies), self.whole)
+            self._improve_formula(groups, budget.reserve(0 if budget.stopped() else _FORMULA_WORK))
         return self.whole
 
-    def share(self, wanted: Callable[[Copy], bool], budget: Budget) -> Bound:
-        copies = [copy for copy in self.copies if wanted(copy)]
+    def _improve_formula(self, groups: Sequence[Channel], budget: Budget) -> None:
+        inputs, formula = [values for values, _, _ in self.sums.pool], e.ZERO
+        for group in groups:
+            if (found := group.formula(inputs, budget)) is None:
+                return
+            formula += found
+        if self.whole.formula is None or e.size(formula) < e.size(self.whole.formula):
+            depends_on = self.subject.depends_on([formula])
+            self.whole = self.whole._replace(
+                formula=formula, lower_formula=None, upper_formula=None, depends_on=depends_on
+            )
+            self.sums.record(self.tags(self.copies), self.whole)
+
+    def share(self, wanted: Sequence[Copy], budget: Budget) -> Bound:
+        copies = [copy for copy in wanted if id(copy) in self.numbers]
         if self.hidden is not None:
             return self.whole
         return self.sums.minor_bound(self.tags(copies), budget, self.whole.max) if copies else _NOTHING
 
     def site(self, copy: Copy, budget: Budget) -> Site:
-        subject, unknown = self.subject, Bound(0, None, reason=self.hidden)
-        moved = (
-            self.sums.minor_bound(self.tags([copy]), budget, self.whole.max)
-            if not subject.unfollowed or not self.hidden
-            else unknown
-        )
-        count = self.sums.minor_bound(self.tags([copy], "count"), budget, None) if moved is not unknown else unknown
-        names = (subject.name(end.buffer.name) for end in (copy.source, copy.target))
-        kind = "pipeline" if copy.window else "explicit"
-        return Site(
-            subject.place(copy.op), kind, *names, direction(copy), count, self._size(copy, count, budget), moved
-        )  # type: ignore[arg-type]
+        subject = self.subject
+        moved = count = Bound(0, None, reason=self.hidden)
+        if not (subject.unfollowed and self.hidden):
+            moved = self.sums.minor_bound(self.tags([copy]), budget, self.whole.max)
+            count = self.sums.minor_bound(self.tags([copy], "count"), budget, None)
+        source, target = (subject.name(end.buffer.name) for end in (copy.source, copy.target))
+        kind, size = "pipeline" if copy.window else "explicit", self._size(copy, count, budget)
+        return Site(subject.place(copy.op), kind, source, target, direction(copy), count, size, moved)
 
     def _size(self, copy: Copy, count: Bound, budget: Budget) -> Bound:
         sizes = [amount for _, amount in self.sums.events.get((self.numbers[id(copy)], "bytes"), ())] or [copy.size]
         lo, hi = finite(min(size.lo for size in sizes)), finite(max(size.hi for size in sizes))
         if lo is not None and lo == hi:
-            return Bound(lo, hi, *((hi, count.witness) if count.attained else (None, None)), formula=e.const(lo))  # type: ignore[arg-type]
+            fixed = Bound(lo, hi, formula=e.const(lo))
+            return fixed._replace(attained=hi, witness=count.witness) if count.attained else fixed
         if budget.expired():
             return Bound(
                 lo, hi, depends_on=self.subject.depends_on(sizes), reason="bounded by intervals alone, to save time"

@@ -60,7 +60,7 @@ class Amortiser:
 
     def _trip_limits(self, items: Sequence[Item], budget: Budget) -> dict[Term, int]:
         """Rates are fractions, but trips are whole: a rounded limit on all of a cycle's trips can lower a bound."""
-        limits = {}
+        limits: dict[Term, int] = {}
         nested = [
             inner for outer in cycles(items) for inner in cycles(outer.body)[:1] if folding.has_events(inner.body)
         ]

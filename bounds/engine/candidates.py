@@ -106,15 +106,12 @@ def _bounds(cycle: Cycle, constants: dict[Term, set[int]]) -> Iterator[Term]:
     for slot in scalars(cycle):
         yield e.or_(e.ge(cycle.turn, 1), e.eq(slot.head, slot.entry))
         ordered = sorted(constants[slot.head], key=lambda n: (abs(n), n))
-        for limit in (slot.entry, *ordered[:_MOST_CONSTANTS], *ordered[-2:]):
+        limits = [e.const(n) for n in (*ordered[:_MOST_CONSTANTS], *ordered[-2:])]
+        for limit in (slot.entry, *limits):
             yield from (e.le(slot.head, limit), e.ge(slot.head, limit))
         for value in (e.substitute(reset, {cycle.counter: cycle.turn}) for reset in seen if slot.head in reset.args):
-            yield from (
-                compare(value, limit)
-                for limit in (*ordered[:_MOST_CONSTANTS], *ordered[-2:])
-                for compare in (e.le, e.ge)
-            )
-        for limit in (0, 1):
+            yield from (compare(value, limit) for limit in limits for compare in (e.le, e.ge))
+        for limit in (e.ZERO, e.ONE):
             yield from (e.or_(e.le(cycle.turn, 0), compare(slot.head, limit)) for compare in (e.le, e.ge))
 
 

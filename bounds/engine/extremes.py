@@ -19,6 +19,7 @@ from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover
 
 _SHORT, _LONG = 3000, 40_000  # terms of an unrolled program
+_MOST_INPUTS = 256
 _FEW_TRIPS = (2, 6)
 _ENUMERATED_STEPS = 1_000_000
 
@@ -161,7 +162,7 @@ class Extreme:
     def _run_every_input(self, budget: Budget) -> None:
         from bounds.engine.enumeration import every_input
 
-        inputs = every_input(self.world, self.observed.statements)
+        inputs = list(every_input(self.world, self.observed.statements, _MOST_INPUTS) or ())
         if not inputs:
             return
         interpreter, best = self.observed.interpreter, None

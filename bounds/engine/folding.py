@@ -5,9 +5,10 @@ Here an event's first term is an amount, and the total is the sum of the amounts
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from fractions import Fraction
+from typing import Any
 
 from bounds import expr as e
 from bounds.engine.summary import Cycle, Event, Given, Item, Slot, all_terms, cycles, known_after
@@ -50,7 +51,7 @@ def interval(items: Sequence[Item]) -> tuple[Limit, Limit]:
     return lo, hi
 
 
-def selected(items: Sequence[Item], weights: dict[object, int]) -> list[Item]:
+def selected(items: Sequence[Item], weights: Mapping[Any, int]) -> list[Item]:
     """The events with these tags, their amounts scaled, and only the state that they depend on."""
 
     def keep(scope: Sequence[Item]) -> list[Item]:
@@ -229,7 +230,7 @@ def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
 
 
 def relaxed(items: Sequence[Item], upper: bool) -> Term | None:
-    """A formula that is above, or below, a total of amounts that are not negative. The state is taken at its extremes."""
+    """A formula that is above, or below, a total of amounts that are not negative, with the state at its extremes."""
     state = {variable for cycle in cycles(items) for slot in cycle.slots for variable in (slot.head, slot.exit)}
     state |= {cycle.trips for cycle in cycles(items) if not cycle.counted}
 

@@ -80,7 +80,7 @@ class Function:
             role = (
                 "index" if at < len(self.grid) else "prefetch" if at < first else "operand" if at < end else "scratch"
             )
-            window = None
+            window: dict[str, Any] | None = None
             if self.is_kernel and role == "operand" and type is not None and type.space in ("vmem", "smem"):
                 if windows is None:
                     window = None if "llo.passthrough_operand" in attributes else {}

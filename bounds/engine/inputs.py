@@ -56,6 +56,7 @@ class Inputs:
         self.tables: dict[str, Table] = {}
         self.stand_ins: dict[Term, Value] = {}
         self.pins: dict[Value, int] = {}
+        self.strays: set[str] = set()  # the tables that stand for what a load gives when it is out of range
         self.by_value = {argument.value: argument for argument in function.arguments}
         self._declare()
         self.entry = set(self.tables)
@@ -146,7 +147,8 @@ class Inputs:
                 value = self.function.value(name, line)
                 if (argument := self.by_value.get(value)) is not None and argument.role != "index":
                     kind = argument.type.text if argument.type else "untyped"
-                    raise InputError(f"{written} is {kind}; only integers, and tables of them in SMEM, have values")
+                    tables_meant = f"tables in SMEM of up to {MOST_CELLS:,} of them"
+                    raise InputError(f"{written} is {kind}; only integers, and {tables_meant}, have values")
                 return other(value, None)
             known = [self.names.get(name, name) for name in self.entry]
             raise InputError(f"unknown name {written}{suggestion(written, sorted(known))}")
@@ -174,8 +176,8 @@ class Inputs:
                 written = base = "%" + base
             if base in self.entry or not base.startswith("%"):
                 assumptions.append(Assumption(f"{written} == {number}"))
-            else:
-                self.pins[self.function.value(base)] = number
+            elif (earlier := self.pins.setdefault(self.function.value(base), number)) != number:
+                raise InputError(f"{written} is fixed twice, at {earlier} and at {number}")
         return assumptions
 
     def is_entry_fact(self, condition: Term) -> bool:

@@ -116,7 +116,7 @@ def _attached(items: Sequence[Item], invariants: Guesses) -> list[Item]:
 
 def _narrowed(items: list[Item]) -> list[Item]:
     """Move constant bounds from the invariants into the variables' ranges, where intervals can use them."""
-    changes = {}
+    changes: dict[Term, Term] = {}
     for place in places(items):
         for slot in scalars(place.item) if isinstance(place.item, Cycle) else ():
             assert isinstance(place.item, Cycle)

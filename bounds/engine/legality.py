@@ -138,7 +138,7 @@ class Legality:
 
     def from_model(self, model: Model, base: Valuation) -> tuple[Valuation, dict[Cell, int]]:
         """`base` with the model's cells, and those of them that are entry values. It may not be legal."""
-        values, fixed = base.copy(), {}
+        values, fixed = base.copy(), dict[Cell, int]()
         for table, instance, at, value in model.cells():
             if self.tables.get(table.name) is table:
                 lo, hi = table.cell_range(at)
@@ -187,7 +187,7 @@ class Check:
     def __call__(self, values: Valuation) -> bool:
         """False also for a fact with too many instances to check, so that no doubtful input becomes a witness."""
         if self.distinct is not None:
-            return len(set(values.of(self.distinct.data))) == self.distinct.data.size
+            return len(set(values.of(self.distinct.data))) == int(self.distinct.data.size)
         return self.compute is not None and bool(self.compute(values)[0])
 
 

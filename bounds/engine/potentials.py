@@ -159,7 +159,7 @@ def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> lis
     ]
     excess = cost * scale + e.total(sides)
     about = [cost, *[term for taken, terms in cases for term in (taken, *terms.values())]]
-    rows, least = [], 1
+    rows, least = list[Row](), 1
     for _ in range(_ESCALATIONS):
         try:
             model = prover.find(e.ge(excess, least), about=about, work=SECOND / (50 if rows else 1))

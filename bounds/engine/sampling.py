@@ -34,7 +34,8 @@ def _statements(items: Sequence[Item], watched: dict[Term, Sequence[Term]]) -> I
                 [] if item.counted else [(item.counter, item.counter + 1)]
             )
             body = [*visit, *_statements(item.body, watched), Assign(tuple(step))]
-            loop = Loop(item.counter, *((item.trips, None) if item.counted else (None, item.going)), body, 0)  # type: ignore[call-arg]
+            trips, going = (item.trips, None) if item.counted else (None, item.going)
+            loop = Loop(item.counter, trips, going, body, item.source.line)
             start = Assign(((item.counter, e.ZERO), *[(slot.head, slot.entry) for slot in item.slots]))
             end = Assign(tuple(zip(item.results(), [*[slot.head for slot in item.slots], item.counter])))
             yield Branch(item.guard, [start, loop, end], [])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product, zip_longest
-from math import prod
 
 from bounds.engine.legality import Legality, clamped
 from bounds.expr import Table, Term, Valuation, leaves, walk
@@ -73,9 +72,11 @@ class Search:
         self.best, self.value = values, value
         return improved
 
-    def _wish(self, changes: dict[Table, list[int]], budget: Budget, base: Valuation | None = None) -> Valuation | None:
+    def _wish(
+        self, changes: dict[Table, list[int]], budget: Budget, start: Valuation | None = None
+    ) -> Valuation | None:
         """The nearest legal input. Where repair fails, as with a budget on a sum, as many cells change as may."""
-        base = base or self.best
+        base = start or self.best
         changes = {table: clamped(table, cells) for table, cells in changes.items()}
 
         def attempt(cut: int | None) -> Valuation | None:
@@ -199,26 +200,6 @@ class Search:
             if budget.expired():
                 break
         return found
-
-    def points(self) -> float:
-        """How many inputs there are, before the assumptions that tie cells together."""
-        if sum(table.size for table in self.tables) > 64:
-            return float("inf")
-        return prod(
-            float(min(hi - lo + 1, 1 << 14) ** (1 if hi - lo < 1 << 14 else 4))
-            for t in self.tables
-            for lo, hi in map(t.cell_range, range(t.size))
-        )
-
-    def everything(self) -> Iterator[Valuation]:
-        """Every legal input, as far as the score can tell them apart."""
-        spaces = [
-            product(*[range(int(lo), int(hi) + 1) for lo, hi in map(t.cell_range, range(t.size))]) for t in self.tables
-        ]
-        for contents in product(*spaces):
-            values = Valuation({**self.start.cells, **{t.name: list(cells) for t, cells in zip(self.tables, contents)}})
-            if self.legality.holds(values):
-                yield values
 
 
 def shrunk(

@@ -104,6 +104,7 @@ class MemoryState:
         found = e.cell(buffer.state, index)
         if valid is not e.TRUE:
             found = e.ite(valid, found, self._unfollowed(op, bits))
+            self.inputs.strays.add(self.lowering.function.name_of(op.results[0]))
         if buffer not in self.changing:
             return found
         self.read.append(buffer)

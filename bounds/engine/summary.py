@@ -110,8 +110,8 @@ def mapped(items: Sequence[Item], change: Callable[[Term], Term]) -> list[Item]:
         else:
             slots = tuple(Slot(*map(change, slot)) for slot in item.slots)
             invariants = tuple(fact for fact in map(change, item.invariants) if fact is not e.TRUE)
-            changed = {"trips": change(item.trips), "going": change(item.going), "body": mapped(item.body, change)}
-            result.append(item._replace(guard=guard, slots=slots, invariants=invariants, **changed))  # type: ignore[arg-type]
+            item = item._replace(guard=guard, slots=slots, invariants=invariants, body=mapped(item.body, change))
+            result.append(item._replace(trips=change(item.trips), going=change(item.going)))
     return result
 
 

@@ -10,12 +10,13 @@ from typing import Any, Protocol
 from bounds import expr as e
 from bounds.engine import folding
 from bounds.engine.amortising import Amortiser
+from bounds.engine.enumeration import every_input
 from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
 from bounds.engine.invariants import refined
 from bounds.engine.recurrences import solved
 from bounds.engine.search import Search
 from bounds.engine.slicing import sliced
-from bounds.engine.summary import Cycle, Event, Given, Item, all_terms, cycles, known_after, summarise
+from bounds.engine.summary import Given, Item, all_terms, cycles, known_after, summarise
 from bounds.engine.termination import with_ends
 from bounds.engine.unrolling import innermost_unrolled, unrolled
 from bounds.engine.world import World
@@ -81,14 +82,14 @@ class Totals:
 
 
 class Total:
-    """The sum over some tags. `sign` is 1 to bound it from above, and -1 to bound its negative, which is its minimum."""
+    """The sum over some tags. `sign` is 1 to bound it from above, and -1 to bound its negative from above."""
 
     def __init__(self, totals: Totals, tags: Tags, sign: int = 1, parts: Sequence[Part] = ()) -> None:
         self.totals, self.world, self.tags, self.sign = totals, totals.world, tags, sign
         self.budget = totals.budget
         self.parts = parts
         self.proved: Limit = 0 if sign < 0 else INF
-        self.unrolls = False  # whether the program is short enough to unroll cheaply
+        self.is_small = False  # whether the program can be unrolled, or run on every input, at little cost
         self.part_bounds: dict[int, Limit] = {}
 
     @cached_property
@@ -104,15 +105,19 @@ class Total:
             self.statements, lambda code, probe: code.line(f"state[0] += {code.value(probe.terms[0])}"), add_up=True
         )
 
-    def score(self, values: Valuation, budget: Budget) -> int | None:
+    def _run(self, values: Valuation, budget: Budget) -> int:
         total = [0]
         try:
             self._interpreter.run(values, total, WITNESS_STEPS, budget)
-        except (Broken, TooLong):
-            return None
         finally:
             budget.spend(self._interpreter.work)
         return total[0] * self.sign
+
+    def score(self, values: Valuation, budget: Budget) -> int | None:
+        try:
+            return self._run(values, budget)
+        except (Broken, TooLong):
+            return None
 
     @cached_property
     def search(self) -> Search:
@@ -175,12 +180,10 @@ class Total:
             self._maximise(formula * self.sign, givens, budget.share(min(whole / 20, SECOND / 2)))
         yield "unrolling"
         self._unroll(items, _SHORT, budget.share(min(whole / 10, SECOND / 2)))
-        if any(not inner.counted for outer in cycles(items) for inner in cycles(outer.body)):
-            yield "unrolling inner loops"
-            prover = Prover(world.theory, budget.share(min(whole / 20, SECOND / 2)))
-            items = folding.folded(
-                innermost_unrolled(items, prover.fork(), _SHORT // 2, lambda cycle: not cycle.counted), prover
-            )
+        yield "unrolling inner loops"
+        prover = Prover(world.theory, budget.share(whole / 20))
+        if (written_out := _with_inner_loops_unrolled(items, prover)) is not items:
+            items = folding.folded(written_out, prover)
             self.proved = min(self.proved, folding.interval(items)[1])
         yield "searching for a worse input"
         self._explore(whole / 20, patience=30)
@@ -197,32 +200,21 @@ class Total:
         world.follow_lead(search, budget.share(min(budget.work, 5 * SECOND)))
 
     def _enumerate(self, work: float) -> None:
-        search = self.search
-        instanced = any(
-            part.op == "instance" or (part.op == "cell" and e.subscripts(part)[0])
-            for part in e.walk(all_terms(self.totals.plain))
-        )
-        if (
-            instanced
-            or self.world.doubtful
-            or search.points() * (self._interpreter.work + self.world.legality.check_work + 30) > work
-        ):
-            return
+        most = work / (self._interpreter.work + self.world.legality.check_work + 30)
         best: Limit = -INF
-        for values in search.everything():
+        for values in every_input(self.world, self.statements, most) or ():
+            self.is_small = True
             try:
-                total = [0]
-                self._interpreter.run(values, total, WITNESS_STEPS, self.budget)
+                total = self._run(values, self.budget)
             except Broken:
                 continue
             except TooLong:
                 return
-            self.budget.spend(self._interpreter.work)
             if self.budget.expired():
                 return
-            if total[0] * self.sign > best:
-                best = total[0] * self.sign
-                search.offer(values, self.budget)
+            if total > best:
+                best = total
+                self.search.offer(values, self.budget)
         self.proved = min(self.proved, best) if best > -INF else self.proved
 
     def _maximise(self, term: Term, items: Sequence[Item], budget: Budget, wide: bool = False) -> None:
@@ -233,11 +225,11 @@ class Total:
     def _unroll(self, items: Sequence[Item], limit: int, budget: Budget) -> None:
         flat = unrolled(items, self.world.theory, budget, limit) if cycles(items) else None
         if flat is not None:
-            self.unrolls |= limit == _SHORT
+            self.is_small |= limit == _SHORT
             self._maximise(folding.amount(flat), flat, budget, wide=True)
 
     def _amortise(self, items: list[Item], budget: Budget) -> None:
-        """The whole, with a plain potential; then its parts, whose potentials are smaller, one by one."""
+        """The whole with a plain potential; then its parts, whose potentials are smaller; then the whole again."""
         world, search = self.world, self.search
         if not folding.has_cyclic_events(items) or (self.sign < 0 and search.value is None):
             return  # a minimum is over the runs that end, and says nothing unless one is known
@@ -245,28 +237,34 @@ class Total:
         for values in inputs:
             search.offer(values, budget)
         amortiser = Amortiser(world.theory, self.items, inputs, endless=self.sign > 0)
-        reached = search.value or 0
         amounts = self.totals.amounts(search.best) if self.parts else None
-        if len(self.parts) != 1 or amounts is None or not all(cycle.counted for cycle in cycles(self.items)):
-            share = budget.share(budget.work / (8 if amounts else 1))
-            self.proved = amortiser.bound(
-                items, share, reached, self.proved, quick=amounts is not None or self.sign < 0
-            )
-        for at, part in enumerate(self.parts if amounts is not None and not self.closed else ()):
-            assert amounts is not None
+        if amounts is None:
+            self.proved = amortiser.bound(items, budget, search.value or 0, self.proved, quick=self.sign < 0)
+            return
+        self.proved = amortiser.bound(items, budget.share(budget.work / 8), search.value or 0, self.proved, quick=True)
+        for at, part in enumerate(() if self.closed else self.parts):
             share = budget.share(budget.work / min(2, len(self.parts) - at))
             own = folding.selected(self.totals.summary, dict.fromkeys(part.tags, 1))
             reached, bound = sum(amounts[tag] for tag in part.tags), folding.interval(own)[1]
             if bound > reached:
-                own = folding.pruned(
-                    folding.folded(
-                        part.restated(inputs, share) or own, Prover(world.theory, share), folding.Style.SHORT
-                    )
-                )
+                own = _simplified(part.restated(inputs, share) or own, Prover(world.theory, share))
                 bound = amortiser.bound(own, share, reached, min(bound, self.proved))
             self.part_bounds[at] = bound
-        if len(self.part_bounds) == len(self.parts) > 0:
-            self.proved = min(self.proved, sum(self.part_bounds.values()))
+        self.proved = min(self.proved, sum(self.part_bounds.values()) if self.part_bounds else INF)
+        if not self.closed and len(self.parts) > 1:  # the parts may share a budget that none has alone
+            self.proved = amortiser.bound(items, budget.share(3 * SECOND), search.value or 0, self.proved)
+
+
+def _with_inner_loops_unrolled(items: list[Item], prover: Prover) -> list[Item]:
+    """A short `while` loop inside a long loop hides its trip count from a potential, unless it is written out."""
+    if all(inner.counted for outer in cycles(items) for inner in cycles(outer.body)):
+        return items
+    share = Prover(prover.theory, prover.budget.share(SECOND / 2))
+    return innermost_unrolled(items, share, _SHORT // 2, lambda cycle: not cycle.counted)
+
+
+def _simplified(items: list[Item], prover: Prover) -> list[Item]:
+    return folding.pruned(folding.folded(_with_inner_loops_unrolled(items, prover), prover, folding.Style.SHORT))
 
 
 def _results(items: Sequence[Item]) -> set[Term]:

@@ -1,4 +1,4 @@
-"""The implicit BlockSpec pipeline: a window is one more copy, made when its block index differs from the last step's."""
+"""The implicit BlockSpec pipeline: a window is one more copy, made whenever its block index changes."""
 
 from __future__ import annotations
 
@@ -101,9 +101,7 @@ class Windows:
             raise self.function.op.error(f"the window of {argument.name} needs a static shape")
         shape = self.shapes.get(argument.name)
         if shape is not None and len(shape) != len(block):
-            raise InputError(
-                f"the shape of {argument.name} needs {len(block)} dimensions, as its block {'x'.join(map(str, block))} has"
-            )
+            raise InputError(f"the shape of {argument.name} needs {len(block)} dimensions, as its blocks have")
         if index and len(index) != len(block):
             raise place.error(f"the index map of {argument.name} must return {len(block)} values")
         by_element = "element_window" in str(window.get("window_kind", ""))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import gcd
 
-from bounds.expr.linear import combine, parts
+from bounds.expr.linear import WIDEST_COPIED, combine, parts
 from bounds.expr.term import INF, ZERO, Limit, Term, as_term, const, node
 
 
@@ -13,7 +13,7 @@ def _floor(limit: Limit, divisor: int) -> Limit:
 
 
 def _split(dividend: Term, divisor: int) -> tuple[Term, Term, int, int]:
-    """`(whole, rest, g, r)` with `dividend = divisor * whole + g * rest + r`, `g` dividing `divisor` and `0 <= r < g`."""
+    """`(whole, rest, g, r)`: `dividend = divisor * whole + g * rest + r`, `g` divides `divisor`, and `0 <= r < g`."""
     atoms, constant = parts(dividend)
     whole = combine([(atom, k // divisor) for atom, k in atoms.items() if k % divisor == 0], constant // divisor)
     others = [(atom, k) for atom, k in atoms.items() if k % divisor]
@@ -55,6 +55,8 @@ def modulo_form(term: Term, modulus: int) -> Term:
     """A congruent term, without the remainders and wraps that the modulus makes idle."""
 
     def idle(atom: Term) -> bool:
+        if atom.args and len(atom.args[0].args) > WIDEST_COPIED:
+            return False
         if atom.op == "wrap":
             return bool((1 << atom.data) % modulus == 0)
         return atom.op == "mod" and atom.args[1].op == "const" and atom.args[1].data % modulus == 0

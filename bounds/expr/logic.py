@@ -188,12 +188,12 @@ def _rounded_down(condition: Term, then: Term, otherwise: Term) -> Term | None:
     inexact = ne(remainder, 0)
     if divisor.lo <= 0:
         return None
-    if otherwise.op == "quot" and then is otherwise - 1:
-        if condition is and_(le(dividend, 0), inexact) or condition is and_(lt(dividend, 0), inexact):
-            return dividend // divisor
-    elif otherwise.op == "rem" and then is otherwise + divisor:
-        if condition is lt(remainder, 0) or condition is and_(lt(remainder, 0), inexact):
-            return dividend % divisor
+    below = condition is and_(le(dividend, 0), inexact) or condition is and_(lt(dividend, 0), inexact)
+    if otherwise.op == "quot" and then is otherwise - 1 and below:
+        return dividend // divisor
+    negative = condition is lt(remainder, 0) or condition is and_(lt(remainder, 0), inexact)
+    if otherwise.op == "rem" and then is otherwise + divisor and negative:
+        return dividend % divisor
     return None
 
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bounds.ir import Op, Value
 
@@ -23,7 +23,7 @@ _TOKEN = r'%[\w$.-]+(?:#\d+)?|"(?:[^"\\]|\\.)*"|affine_(?:map|set)<|-?\d+\b|[A-Z
 
 class Group(NamedTuple):
     name: str
-    count: str  # "", "?", "*" or "~"
+    arity: str  # "", "?", "*" or "~"
     anchor: str
 
 
@@ -36,20 +36,20 @@ class Layout:
             name = head.rstrip("?*~")
             self.groups.append(Group(name, head[len(name) :], anchor))
         self.anchored = any(group.anchor for group in self.groups)
-        self.fixed = None if self.anchored or any(g.count for g in self.groups) else [g.name for g in self.groups]
+        self.fixed = None if self.anchored or any(g.arity for g in self.groups) else [g.name for g in self.groups]
 
     def decode(self, op: Op) -> Groups:
         if self.fixed is not None and len(self.fixed) == len(op.operands):
             return {name: (value,) for name, value in zip(self.fixed, op.operands)}
         found = self._by_anchors(op) if self.anchored and not op.generic else self._by_position(op)
-        for name, count, _ in self.groups:
+        for name, arity, _ in self.groups:
             given = len(found.setdefault(name, ()))
-            if (count == "" and given != 1) or (count == "?" and given > 1):
+            if (arity == "" and given != 1) or (arity == "?" and given > 1):
                 raise op.error(f"{op.name} needs one defined value as its `{name}`, not {given}")
         return found
 
     def _by_position(self, op: Op) -> Groups:
-        sizes = op.attributes.get("operandSegmentSizes") if "operandSegmentSizes" in op.text else None
+        sizes: Any = op.attributes.get("operandSegmentSizes") if "operandSegmentSizes" in op.text else None
         if sizes is None:
             found = _deal(self.groups, op.operands, op)
         elif (
@@ -63,8 +63,8 @@ class Layout:
             found, start = {}, 0
             for group, size in zip(self.groups, sizes):
                 found[group.name], start = op.operands[start : start + size], start + size
-        for name, count, _ in self.groups:
-            if count == "~":
+        for name, arity, _ in self.groups:
+            if arity == "~":
                 found[name] = _with_static(op, name, list(found.get(name, ())))
         return found
 
@@ -86,7 +86,7 @@ class Layout:
             elif (group := next((group for group in waiting if group.anchor == token), None)) is not None:
                 waiting.remove(group)
                 current = found[group.name] = []
-                literals = group.count == "~"
+                literals = group.arity == "~"
             elif token in ("]", ")", ":"):
                 literals = False
         if taken < len(operands):
@@ -96,12 +96,12 @@ class Layout:
 
 def _deal(groups: Sequence[Group], operands: Sequence[Value | int], op: Op) -> Groups:
     """Share operands out in order; the first group that can take the spare ones does."""
-    spare = len(operands) - sum(group.count == "" for group in groups)
+    spare = len(operands) - sum(group.arity == "" for group in groups)
     found: Groups = {}
     start = 0
-    for name, count, _ in groups:
-        size = 1 if count == "" else max(0, min(1, spare) if count == "?" else spare)
-        spare -= size if count else 0
+    for name, arity, _ in groups:
+        size = 1 if arity == "" else max(0, min(1, spare) if arity == "?" else spare)
+        spare -= size if arity else 0
         found[name], start = operands[start : start + size], start + size
     if start < len(operands):
         raise op.error(f"{op.name} takes fewer operands than the {len(op.operands)} that it is given")
@@ -109,7 +109,7 @@ def _deal(groups: Sequence[Group], operands: Sequence[Value | int], op: Op) -> G
 
 
 def _with_static(op: Op, name: str, dynamic: list[Value | int]) -> list[Value | int]:
-    static = op.attributes.get(f"static_{name}", op.attributes.get(f"static{name[0].upper()}{name[1:]}"))
+    static: Any = op.attributes.get(f"static_{name}", op.attributes.get(f"static{name[0].upper()}{name[1:]}"))
     if static is None:
         return dynamic
     if (

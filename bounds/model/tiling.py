@@ -40,13 +40,19 @@ def tile_shape(type: Type, rank: int) -> tuple[int, ...]:
     return ((1,) * rank + tuple(max(1, extent) for extent in tile))[len(tile) :]
 
 
+def _tile_strides(type: Type) -> list[int]:
+    """Empty if the type does not give them all; the tiles then follow each other row by row."""
+    strides = [stride for stride in type.tile_strides or () if stride is not None]
+    return strides if len(strides) == len(type.shape or ()) else []
+
+
 def padded_bytes(type: Type) -> int | None:
     shape = static_shape(type)
     if shape is None:
         return None
     tile = tile_shape(type, len(shape))
     counts = [-(-extent // side) for extent, side in zip(shape, tile)]
-    strides = type.tile_strides or ()
+    strides = _tile_strides(type)
     tiles = 1 + sum((n - 1) * k for n, k in zip(counts, strides)) if len(strides) == len(shape) else prod(counts)
     return -(-tiles * prod(type.tiles[0] if type.tiles else ()) * element_bits(type) // 8) if all(shape) else 0
 
@@ -77,7 +83,7 @@ def _digits(type: Type, shape: tuple[int, ...]) -> list[_Digit] | None:
             digits.append(_Digit(axis, weights[axis], extents[axis], place))
             place *= extents[axis]
     counts = [-(-extent // side) for extent, side in zip(shape, outer)]
-    strides = type.tile_strides or [prod(counts[axis + 1 :]) for axis in range(rank)]
+    strides = _tile_strides(type) or [prod(counts[axis + 1 :]) for axis in range(rank)]
     digits += [
         _Digit(axis, outer[axis], count, stride * place) for axis, (count, stride) in enumerate(zip(counts, strides))
     ]

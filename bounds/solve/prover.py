@@ -180,9 +180,8 @@ class Prover:
         with suppress(z3.Z3Exception):
             outcome = solver.check()
         budget.root.on_interrupt = None
-        budget.spend(
-            allowed if outcome == z3.unknown else (self._work_done() - before) * _WORK_PER_UNIT + _WORK_PER_CHECK + _WORK_PER_HELD_TERM * len(self._queried)
-        )
+        counted = (self._work_done() - before) * _WORK_PER_UNIT + _WORK_PER_HELD_TERM * len(self._queried)
+        budget.spend(allowed if outcome == z3.unknown else counted + _WORK_PER_CHECK)
         return outcome
 
     def _work_done(self) -> int:

@@ -31,7 +31,7 @@ def engine(mode):
 
     patches = [(Interpreter, "run", short_run)]
     if mode != "whole":
-        patches += [(unrolling._Unroller, "_cycle", too_large), (totals.Total, "_enumerate", nothing)]
+        patches += [(unrolling._Unroller, "cycle", too_large), (totals.Total, "_enumerate", nothing)]
         patches += [(extremes.Extreme, "_run_every_input", nothing)]
     if mode == "blind":
         patches += [(search.Search, method, nothing) for method in ("corners", "extremes", "climb")]
