@@ -19,6 +19,7 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+        place = f"line {place}" if self.file is None and self.line is not None else place
         heading = f"{place}: {self.cause}" if place else self.cause
         return heading if self.excerpt is None else f"{heading}\n{with_caret(self.excerpt, self.column or 1)}"
 

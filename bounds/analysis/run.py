@@ -71,7 +71,7 @@ class Replayer:
 
     def _needs_wrap(self, fault: Fault, values: Valuation, budget: Budget) -> bool:
         """Whether the fault is gone when the same input runs on unbounded integers."""
-        if not self._wraps:
+        if budget.stopped() or not self._wraps:
             return False
         if self._last_unwrapped is None or self._last_unwrapped[0] is not values:
             try:

@@ -158,8 +158,8 @@ class _Part:
             for group, waits in channels(self.subject, self.copies)
         ]
         self.whole = self.sums.bound(self.tags(self.copies), budget, groups)
-        if self.whole.formula is None or not printable(self.whole.formula, _SHORT_FORMULA):
-            self._improve_formula(groups, budget.reserve(0 if budget.stopped() else _FORMULA_WORK))
+        if not budget.stopped() and (self.whole.formula is None or not printable(self.whole.formula, _SHORT_FORMULA)):
+            self._improve_formula(groups, budget.reserve(_FORMULA_WORK))
         return self.whole
 
     def _improve_formula(self, groups: Sequence[Channel], budget: Budget) -> None:

@@ -97,6 +97,8 @@ def answer(options: Namespace, setup: Setup, path: str, clock: Clock) -> Reply:
         nothing = job.unanswered(reason) if options.json and job and job.unanswered else None
         return Reply(UNKNOWN, json=nothing, problem=f"{path}: {reason}")
     except Exception as error:
+        if isinstance(error, InputError) and error.line is not None:
+            error.file = error.file or path  # the engine knows lines, but no files
         return failure(error)
 
 

@@ -15,6 +15,7 @@ from bounds.ir import Type, parse_affine_map, split_top_level
 from bounds.model.context import Context, Int, Outcome, Result
 from bounds.model.control import Choice
 from bounds.model.memory import Buffer, View
+from bounds.model.program import Opaque
 from bounds.model.registry import declare, declare_terminator
 from bounds.model.tiling import element_bits
 
@@ -62,6 +63,8 @@ def _get_global(op: Context) -> Outcome:
 def _copy(op: Context) -> None:
     access_some(op, op.operand("source"), writes=False)
     access_some(op, op.operand("target"), writes=True)
+    if any(type.space in ("hbm", "any", "vmem") for type in op.node.types()):
+        op.emit(Opaque(op.node, "memref.copy may become a DMA, whose bytes are not counted"))
 
 
 @declare("memref.atomic_rmw", "value memref indices*", "any value; it changes the memref", kind="effect")

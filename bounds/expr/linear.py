@@ -9,7 +9,7 @@ from operator import attrgetter
 from bounds.expr.term import INF, ZERO, Limit, Term, const, node
 
 by_key = attrgetter("key")
-_WIDEST_COPIED = 256  # a longer sum is boxed before more is added, or a chain of additions would cost n**2
+WIDEST_COPIED = 256  # a longer sum is boxed before more is added, or a chain of additions would cost n**2
 
 
 def parts(term: Term) -> tuple[dict[Term, int], int]:
@@ -65,7 +65,7 @@ def _rejoin(remainder: Term, atoms: dict[Term, int], constant: int) -> Term | No
 
 
 def plus(left: Term, right: Term, sign: int) -> Term:
-    if len(left.args) > _WIDEST_COPIED or len(right.args) > _WIDEST_COPIED:
+    if len(left.args) > WIDEST_COPIED or len(right.args) > WIDEST_COPIED:
         left, right = (node("box", (t,), None, t.lo, t.hi) if t.op == "add" else t for t in (left, right))
     return combine(((left, 1), (right, sign)))
 
