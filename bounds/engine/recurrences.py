@@ -207,8 +207,9 @@ def _drained_by(head: Term, after: Term) -> Term | None:
 
 def _trips(cycle: Cycle, prover: Prover | None) -> Term | None:
     """The trips of a loop whose test depends on the trip number alone: guessed without wraps, then proved with them."""
+    never = e.ZERO if cycle.at_entry()(cycle.going) is e.FALSE else None
     if e.mentions(cycle.going, [slot.head for slot in cycle.slots]):
-        return e.ZERO if cycle.at_entry()(cycle.going) is e.FALSE else None
+        return never
     plain, limits, always = without_wraps(cycle.going), [], []
     for test in e.conjuncts(plain):
         exact = test.op == "not" and test.args[0].op == "eq"
@@ -223,7 +224,7 @@ def _trips(cycle: Cycle, prover: Prover | None) -> Term | None:
         else:
             always.append(e.le(offset, 0))
     if not limits:
-        return e.ZERO if e.and_(*always) is e.FALSE else None
+        return never
     trips = e.ite(e.and_(*always), e.maximum(e.minimum(*limits), 0), 0)
     if plain is cycle.going and all(test.op == "le" or test in always for test in e.conjuncts(plain)):
         return trips
