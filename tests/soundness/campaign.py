@@ -21,7 +21,7 @@ if __name__ == "__main__":
 
 from soundness import answers, facts, methods
 from soundness.case import Case
-from soundness.generator import generate
+from soundness.generator import TESTS, generate
 
 from bounds.analysis.results import Bound
 from bounds.errors import InputError
@@ -93,11 +93,9 @@ def _smaller(tree):
             inner = [piece for piece in part if isinstance(piece, list) and piece and isinstance(piece[0], list)]
             yield from ([*tree[:at], *block, *tree[at + 1 :]] for block in ([], *inner))
         elif isinstance(part, list) and part and isinstance(part[0], str):
-            yield from (
-                [*tree[:at], piece, *tree[at + 1 :]]
-                for piece in (1, *part[1:])
-                if piece != part[1] or part[0] != "load"
-            )
+            pieces = part[2:] if part[0] in ("load", "select") else part[1:]
+            pieces = [] if part[0] in TESTS else pieces if part[0] in ("and", "or") else [1, *pieces]
+            yield from ([*tree[:at], piece, *tree[at + 1 :]] for piece in pieces)
     for at, part in enumerate(tree):
         yield from ([*tree[:at], smaller, *tree[at + 1 :]] for smaller in _smaller(part))
 

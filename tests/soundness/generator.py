@@ -126,7 +126,16 @@ class _Generator:
             return [self.pick(["addi", "muli", "subi"]), a, self.pick([top, top - 1, -top - 1, top // 2 + 1])]
         return ["narrow", self.pick(["addi", "muli", "subi"]), self.pick([2, 3, 4]), self.often(0.5), a, b]
 
+    def overflowing(self):
+        """A value that wraps around for some small inputs, and not for others."""
+        top = 127 if self.type == "i8" else 2**31 - 1
+        return self.pick(
+            [["addi", self.leaf(), top - 1], ["subi", 1 - top, self.leaf()], ["muli", self.leaf(), top // 2]]
+        )
+
     def test(self):
+        if self.often(0.06) and self.type != "index":
+            return [self.pick(["slt", "sgt"]), self.overflowing(), 0]
         if self.often(0.12):
             return [self.pick(["and", "or"]), self.test(), self.test()]
         tests = SIGNED_TESTS if self.type == "index" or self.often(0.9) else TESTS
@@ -137,6 +146,8 @@ class _Generator:
         kind, hi = self.chance.random(), hi * 4 if self.roomy and hi > 3 else hi
         if kind < 0.2:
             return self.chance.randint(max(lo, 1), hi)
+        if kind > 0.94 and self.type != "index":
+            return self.clamp(self.overflowing(), lo, hi)
         if kind < 0.35 and self.counters:
             return self.clamp(["addi", self.pick(self.counters), self.pick([0, 1])], lo, hi)
         return self.clamp(self.load() if kind < 0.7 else self.value(), lo, hi)
