@@ -183,8 +183,9 @@ def legal_input(subject: Subject, data: dict[str, Any]) -> Valuation:
         ):
             values.cells[table.name] = clamped(table, [0] * table.size)
     for fact in inputs.stated:
-        if inputs.is_entry_fact(fact.condition) and not Check(fact.condition)(values):
-            raise InputError(f"the input breaks the assumption {describe(fact.source)}")
+        if inputs.is_entry_fact(fact.condition) and not (holds := Check(fact.condition)(values)):
+            problem = "the input breaks" if holds is False else "there are too many cases to check the input against"
+            raise InputError(f"{problem} the assumption {describe(fact.source)}")
     for table in inputs.tables.values():
         for cells in (values.of(table), *values.instances.get(table.name, {}).values()):
             if cells != clamped(table, cells):

@@ -70,9 +70,7 @@ class Legality:
     @cached_property
     def lengths(self) -> list[Term]:
         """The inputs that say how much of a table the facts cover."""
-        counts = [count for part in e.walk(self.facts) if part.op in BINDERS for count in part.args[2:]]
-        counts += [clause.guard for clause in self.clauses if clause.variables]
-        return [part for part in e.walk(counts) if part.op == "cell" and all(at.op == "const" for at in part.args[1:])]
+        return _fixed_cells([*_counts(self.facts), *[clause.guard for clause in self.clauses if clause.variables]])
 
     @cached_property
     def unguarded(self) -> Legality:
@@ -95,7 +93,7 @@ class Legality:
         return list(found)
 
     def holds(self, values: Valuation) -> bool:
-        """For cells that are within their ranges."""
+        """For cells that are within their ranges. What cannot be checked does not hold, so is never a witness."""
         return all(check(values) for _, check in self._checks)
 
     def plainest(self) -> Valuation:
@@ -178,17 +176,31 @@ class Legality:
 
 
 class Check:
+    """Tells whether an input meets one fact; None if that would take too many instances."""
+
     def __init__(self, fact: Term) -> None:
         from bounds.expr.parsing import distinct_table
 
+        self.fact = fact
         self.distinct = distinct_table(fact) if fact.op == "all" else None
         self.compute = evaluator([fact]) if self.distinct is None and expanded_size(fact) <= _MOST_CHECKED else None
 
-    def __call__(self, values: Valuation) -> bool:
-        """False also for a fact with too many instances to check, so that no doubtful input becomes a witness."""
+    def __call__(self, values: Valuation) -> bool | None:
         if self.distinct is not None:
             return len(set(values.of(self.distinct.data))) == int(self.distinct.data.size)
-        return self.compute is not None and bool(self.compute(values)[0])
+        if self.compute is not None:
+            return bool(self.compute(values)[0])
+        lengths = _fixed_cells(_counts([self.fact]))  # the ranges may be short on this input
+        fact = e.substitute(self.fact, dict(zip(lengths, map(e.const, evaluator(lengths)(values)))))
+        return bool(evaluator([fact])(values)[0]) if expanded_size(fact) <= _MOST_CHECKED else None
+
+
+def _counts(facts: Sequence[Term]) -> list[Term]:
+    return [part.args[2] for part in e.walk(facts) if part.op in BINDERS]
+
+
+def _fixed_cells(terms: Sequence[Term]) -> list[Term]:
+    return [part for part in e.walk(terms) if part.op == "cell" and all(at.op == "const" for at in part.args[1:])]
 
 
 def _broken_instances(clause: Clause, values: Valuation, most: int = 200) -> list[Term]:

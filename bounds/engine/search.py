@@ -28,6 +28,8 @@ def patterns(table: Table, hints: Sequence[int]) -> Iterator[list[int]]:
         yield [*[lo] * (count - 1), hi]
     for value in dict.fromkeys((hi, lo, hi - 1, 0, base + 1)):
         yield [value] * count
+    if hi >= _FAR:  # the largest values that do not overflow when they are scaled
+        yield from ([hi >> shift] * count for shift in (1, 2, 3, 12))
     if count > 1:
         yield [base + at for at in range(count)]
         yield [base + at % 2 for at in range(count)]
