@@ -78,9 +78,9 @@ def test_the_bytes_of_a_packed_word_out_of_range_are_unrelated():
     assert kernel.prove("%word != 1").refuted
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_a_loop_whose_test_holds_only_by_wrapping_runs(mode):
+def test_a_loop_whose_test_holds_only_by_wrapping_runs():
     wrapped = ["slt", ["addi", T0, 2**31 - 3], 0]  # at 3 alone
     body = [["set", "w", 0], ["while", [], ["and", wrapped, ["slt", "w", 2]], [copy(), ["set", "w", ["addi", "w", 1]]]]]
-    [total] = checked(answers.check_traffic, body, mode)
+    checked(methods.check_summaries, body)
+    [total] = checked(answers.check_traffic, body)
     assert (total.min, total.max) == (0, 1024)
