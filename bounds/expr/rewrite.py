@@ -79,7 +79,7 @@ def _bind(op: str, body: Term, index: Term, count: Term) -> Term:
     if count.hi <= 1 or not mentions(body, (index,)):
         first = substitute(body, {index: ZERO})
         return first * count if op == "sum" else logic.or_(logic.le(count, 0), first)
-    if count.hi <= index.hi:  # a narrower range may settle tests in the body, such as that a cell exists
+    if count.hi - 1 < index.hi:  # a narrower range may settle tests in the body, such as that a cell exists
         narrower = node("index", (), index.data, 0, count.hi - 1)
         return _bind(op, substitute(body, {index: narrower}), narrower, count)
     if op == "all":
