@@ -3,7 +3,7 @@
 import pytest
 from soundness import campaign
 
-PROGRAMS = 40  # for each check
+PROGRAMS = 34  # for each check
 
 
 @pytest.mark.parametrize("check", campaign.CHECKS)

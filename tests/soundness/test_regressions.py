@@ -84,3 +84,10 @@ def test_a_loop_whose_test_holds_only_by_wrapping_runs():
     checked(methods.check_summaries, body)
     [total] = checked(answers.check_traffic, body)
     assert (total.min, total.max) == (0, 1024)
+
+
+def test_a_sum_over_trips_without_a_known_limit_can_be_built():
+    add = ["store", "s", 1, ["addi", ["load", "s", 1], ["load", "t", ["minsi", ["maxsi", "w", 0], 2]]]]
+    body = [["set", "w", ["load", "s", 1]], ["while", [], ["sgt", "w", 0], [add, ["set", "w", ["subi", "w", 2]]]]]
+    [trips] = checked(answers.check_trips, body, ranges=RANGES | {"s": (0, 3)})
+    assert (trips.min, trips.max) == (0, 2)
