@@ -182,6 +182,8 @@ def legal_input(subject: Subject, data: dict[str, Any]) -> Valuation:
             or inputs.setup.default_sld_value is not None
         ):
             values.cells[table.name] = clamped(table, [0] * table.size)
+        elif table.lows is not None and table.highs is not None:
+            values.cells[table.name] = [int(lo) if lo == hi else 0 for lo, hi in zip(table.lows, table.highs)]
     for fact in inputs.stated:
         if inputs.is_entry_fact(fact.condition) and not (holds := Check(fact.condition)(values)):
             problem = "the input breaks" if holds is False else "there are too many cases to check the input against"
@@ -207,12 +209,13 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         if not budget.stopped():
             raise InputError(f"the run is longer than the limit of {MOST_STEPS:,} steps") from None
         return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"))
-    hidden = opaque_in(program)
+    hidden = bool(opaque_in(program)) or any(op.regions for op in program.lowering.regions.guessed)
     faults = [] if hidden else list(monitor.faults.values())  # an op without a model may be what prevents them
     witness = subject.witness(values) if faults else {}
     findings = tuple(replayer.finding(fault, values, witness, budget) for fault in faults)
     unmodelled = program.windows.unmodelled
     notes = (*subject.notes(program), *([unmodelled] if unmodelled else []))
+    notes += (subject.unfollowed,) if subject.unfollowed else ()
     notes += ("faults are not reported, since an op has no model",) if hidden else ()
     return Run(
         subject.unit,

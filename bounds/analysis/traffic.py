@@ -13,7 +13,7 @@ from bounds.analysis.sums import Sums, scaled
 from bounds.analysis.waits import Channel, channels
 from bounds.engine.extremes import Observed
 from bounds.engine.slicing import flatten, sliced
-from bounds.engine.summary import Event, places
+from bounds.engine.summary import Event, Item, places
 from bounds.engine.world import finite
 from bounds.expr import Term
 from bounds.expr.printing import printable
@@ -22,7 +22,7 @@ from bounds.model.program import Copy, Effect, Probe, Statement
 from bounds.solve.budget import DEFAULT_WORK, SECOND, Budget
 
 _DETAIL_WORK = SECOND / 2  # for all the sites, directions and buffers together, at the default effort
-_FORMULA_WORK = 2 * SECOND
+_FORMULA_WORK = 6 * SECOND
 _SHORT_FORMULA = 200  # characters; for a longer one, the waits may give a better
 _NOTHING = Bound(0, 0, formula=e.ZERO)
 
@@ -153,8 +153,9 @@ class _Part:
         if hidden is not None:
             self.whole = Bound(0, None, reason=hidden)
             return self.whole
+        proofs: dict[object, list[Item] | None] = {}
         groups = [
-            Channel(self.subject, self.sums.totals, group, self.tags(group), waits)
+            Channel(self.subject, self.sums.totals, group, self.tags(group), waits, proofs)
             for group, waits in channels(self.subject, self.copies)
         ]
         self.whole = self.sums.bound(self.tags(self.copies), budget, groups)

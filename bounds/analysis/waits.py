@@ -13,9 +13,10 @@ from bounds import expr as e
 from bounds.analysis.subject import Subject
 from bounds.engine import folding
 from bounds.engine.candidates import scalars
+from bounds.engine.invariants import Guesses, with_invariants
 from bounds.engine.potentials import Potential
 from bounds.engine.slicing import flatten, sliced
-from bounds.engine.summary import Cycle, Item, all_terms, cycles, known_after
+from bounds.engine.summary import Cycle, Item, all_terms, cycles, descendants, known_after
 from bounds.engine.totals import Tags, Totals
 from bounds.engine.unrolling import innermost_unrolled, unrolled
 from bounds.expr import Term, Valuation
@@ -54,13 +55,19 @@ def _fixed_part(semaphore: Footprint) -> int:
 
 
 class Channel:
+    """The copies on one group of semaphores. `proofs` is shared, since channels often differ only in their buffers."""
+
     def __init__(
-        self, subject: Subject, totals: Totals, copies: Sequence[Copy], tags: Tags, waits: Sequence[Wait]
+        self,
+        subject: Subject,
+        totals: Totals,
+        copies: Sequence[Copy],
+        tags: Tags,
+        waits: Sequence[Wait],
+        proofs: dict[object, list[Item] | None],
     ) -> None:
-        self.subject, self.totals, self.tags = subject, totals, tags
+        self.subject, self.totals, self.tags, self.proofs = subject, totals, tags, proofs
         self.members = {id(copy): "started" for copy in copies} | {id(wait): "waited" for wait in waits}
-        self._tried = not waits
-        self._waited: list[Item] | None = None
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
         if id(effect) not in self.members or not isinstance(effect, Copy | Wait):
@@ -69,45 +76,52 @@ class Channel:
 
     def restated(self, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
         """The waits, if they depend on less state or are shorter, and are proved to add up to the starts."""
-        if not self._tried:
-            self._tried = True
-            both = Totals(self.subject.world, sliced(self.subject.program().statements, self._probes), budget)
+        own = folding.selected(self.totals.summary, dict.fromkeys(self.tags, 1))
+        if "waited" not in self.members.values() or not all(cycle.counted for cycle in cycles(own)):
+            return None
+        both = Totals(self.subject.world, sliced(self.subject.program().statements, self._probes), budget)
+        key = (*all_terms(both.plain), *[getattr(item, "tag", None) for item in descendants(both.plain)])
+        if key not in self.proofs:
+            self.proofs[key] = None
             started, waited = (folding.selected(both.plain, {tag: 1}) for tag in ("started", "waited"))
             amounts = (found for values in inputs if (found := both.amounts(values)) is not None)
             if _complexity(waited) < _complexity(started) and all(n["started"] == n["waited"] for n in amounts):
-                share = budget.share(min(budget.work / 2, 3 * SECOND))
+                share = budget.share(min(budget.work * 0.6, 3 * SECOND))
                 if self._balances(both.summary, inputs, share):
-                    self._waited = folding.selected(both.summary, {"waited": 1})
-        return self._waited
+                    self.proofs[key] = folding.selected(both.summary, {"waited": 1})
+        return self.proofs[key]
 
     def _balances(self, summary: list[Item], inputs: Sequence[Valuation], budget: Budget) -> bool:
         world = self.subject.world
-        keep = {
-            cycle.counter
-            for cycle in cycles(folding.selected(summary, {"started": 1}))
-            if folding.has_events(cycle.body)
-        }
-        waited, *surpluses = (
-            folding.pruned(folding.folded(folding.selected(summary, weights), Prover(world.theory, budget), keep=keep))
-            for weights in ({"waited": 1}, {"started": 1, "waited": -1}, {"started": -1, "waited": 1})
-        )
-        if not all(cycle.counted for cycle in cycles(surpluses[0])):  # a run that never ends may never wait
-            return False
-        chosen = partial(_outstanding, waited)
-        for surplus in surpluses:
-            potential = Potential(
-                surplus, world.theory, budget.share(budget.work / 2), chosen, 0, inputs, endless=False
+        started = cycles(folding.selected(summary, {"started": 1}))
+        keep = {cycle.counter for cycle in started if folding.has_events(cycle.body)}
+
+        def weighted(weights: dict[str, int]) -> list[Item]:
+            return folding.pruned(
+                folding.folded(folding.selected(summary, weights), Prover(world.theory, budget), keep=keep)
             )
-            potential.advance(0)
-            if not potential.proved:
-                break
-        else:
+
+        def by_potentials(work: float) -> bool:
+            for sign in (1, -1):
+                surplus, chosen = weighted({"started": sign, "waited": -sign}), partial(_outstanding, waited, tallies)
+                potential = Potential(surplus, world.theory, budget.share(work), chosen, 0, inputs, endless=False)
+                potential.advance(0)
+                if not potential.proved:
+                    return False
             return True
-        plain = innermost_unrolled(
-            surpluses[0], Prover(world.theory, budget), _LONGEST_UNROLLED, lambda cycle: not cycle.body
-        )
-        closed = folding.pruned(folding.folded(plain, Prover(world.theory, budget)))
-        flat = unrolled(closed, world.theory, budget, _LONGEST_UNROLLED)
+
+        waited, tallies = weighted({"waited": 1}), dict[Term, Term]()
+        if not all(cycle.counted for cycle in (*started, *cycles(waited))):  # a run that never ends may never wait
+            return False
+        if by_potentials(budget.work / 3):
+            return True
+        if tallies := _tallies(waited):
+            summary = with_invariants(summary, world.theory, budget.share(budget.work / 4), [partial(_skips, tallies)])
+            if by_potentials(budget.work / 2):
+                return True
+        prover, surplus = Prover(world.theory, budget), weighted({"started": 1, "waited": -1})
+        plain = innermost_unrolled(surplus, prover.fork(), _LONGEST_UNROLLED, lambda cycle: not cycle.body)
+        flat = unrolled(folding.pruned(folding.folded(plain, prover)), world.theory, budget, _LONGEST_UNROLLED)
         prover = Prover(world.wide_theory, budget, map(known_after, flat or ()))
         return flat is not None and prover.proves(e.eq(folding.amount(flat), 0), work=budget.work)
 
@@ -128,18 +142,52 @@ def _first_wait(items: Sequence[Item]) -> Term:
     return total
 
 
-def _outstanding(waited: Sequence[Item], around: Sequence[Cycle]) -> dict[Term, int]:
-    """Features for the bytes in flight at the start of a trip: what it waits for, unless it is the first."""
+def _tallies(waited: Sequence[Item]) -> dict[Term, Term]:
+    """By counter, the `sum` over a cycle's trips, where what a trip waits for is read from a table."""
+    found = {}
+    for cycle in cycles(waited):
+        each = folding.formula(cycle.body, None)
+        atoms = e.parts(e.ZERO if each is None else e.sum_over(cycle.counter, cycle.trips, each))[0]
+        found |= {cycle.counter: atom for atom in atoms if atom.op == "sum" and len(atoms) == 1}
+    return found
+
+
+def _before(tally: Term, count: Term) -> Term:
+    return e.rebuild(tally, [*tally.args[:2], count])
+
+
+def _skips(tallies: dict[Term, Term], items: Sequence[Item]) -> Guesses:
+    """For a loop that looks for the next entry with work: it passes only empty ones, and stays at the first other."""
+    found: Guesses = {}
+    for cycle in (cycle for cycle in cycles(items) if not cycle.body):
+        for head, entry, _, _ in scalars(cycle):
+            for tally in tallies.values():
+                stopped = e.or_(e.eq(head, entry + cycle.turn), e.gt(e.instantiate(tally, head), 0))
+                found.setdefault(cycle.counter, []).extend([stopped, e.eq(_before(tally, head), _before(tally, entry))])
+    return found
+
+
+def _outstanding(waited: Sequence[Item], tallies: dict[Term, Term], around: Sequence[Cycle]) -> dict[Term, int]:
+    """Features for the bytes in flight at the start of a trip: what it waits for, unless it is the first.
+
+    A trip that waits for nothing may hold a block for a later one, if `tallies` say that any is left.
+    """
     cycle = next((other for other in cycles(waited) if other.counter is around[-1].counter), None)
     amount = e.ZERO if cycle is None else _first_wait(cycle.body)
     known = {variable for outer in around for variable in (outer.counter, *[slot.head for slot in outer.slots])}
-    if amount is e.ZERO or any(leaf.op == "var" and leaf not in known for leaf in e.leaves(amount)):
-        return {e.ONE: 1}
-    amount = e.divide_exactly(amount, e.content(amount))
-    first = [e.le(around[-1].counter, 0), e.and_(*[e.le(outer.counter, 0) for outer in around])]
-    flags = [e.truth(slot.head) for slot in scalars(around[-1]) if slot.head.hi - slot.head.lo == 1]
-    return {
-        term: 1
-        for term in (e.ONE, amount, *[e.ite(test, amount, 0) for test in (*first, *flags)])
-        if term is not e.ZERO
-    }
+    usable = amount is not e.ZERO and all(leaf.op != "var" or leaf in known for leaf in e.leaves(amount))
+    amounts = [e.divide_exactly(amount, e.content(amount))] if usable else []
+    amounts += [
+        e.gt(tallies[c.counter], _before(tallies[c.counter], c.counter)) for c in around if c.counter in tallies
+    ]
+    first = e.le(around[-1].counter, 0)
+    flags = [e.truth(slot.head) for outer in around[-2:] for slot in scalars(outer) if slot.head.hi - slot.head.lo == 1]
+    tests = [
+        e.TRUE,
+        first,
+        e.and_(*[e.le(outer.counter, 0) for outer in around]),
+        *flags,
+        *[e.and_(first, f) for f in flags],
+    ]
+    terms = (e.ONE, *[e.ite(test, size, 0) for size in amounts for test in tests])
+    return {term: 1 for term in terms if term is not e.ZERO}

@@ -56,7 +56,11 @@ class Amortiser:
             candidates[-1].advance(reached, budget.work / 3)
             if candidates[-1].proved:
                 return min(ceiling, candidates[-1].bound)
-        return ceiling if quick and ceiling < INF else _settle(candidates, ceiling, budget.work / 2)
+        return (
+            ceiling
+            if quick and ceiling < INF
+            else _settle(candidates, ceiling, budget.work / (2 if ceiling > 2 * reached else 6))
+        )
 
     def _trip_limits(self, items: Sequence[Item], budget: Budget) -> dict[Term, int]:
         """Rates are fractions, but trips are whole: a rounded limit on all of a cycle's trips can lower a bound."""

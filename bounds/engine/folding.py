@@ -13,12 +13,14 @@ from typing import Any
 from bounds import expr as e
 from bounds.engine.summary import Cycle, Event, Given, Item, Slot, all_terms, cycles, known_after
 from bounds.expr import Limit, Term
-from bounds.expr.linear import interval_product
+from bounds.expr.linear import by_key, interval_product
 from bounds.solve.axioms import expanded_size
 from bounds.solve.prover import Prover
 from bounds.solve.simplify import Simplifier
 from bounds.solve.summation import join_tiles, summed
 
+_MOST_CASED = 200  # amounts
+_AROUND_A_CHOICE = ("add", "min", "max", "wrap")
 _FEW_TRIPS = 4
 _FEW_TERMS = 16  # so short a sum may telescope once it is written out
 _SMALL = 64  # nodes
@@ -41,9 +43,34 @@ def has_cyclic_events(items: Sequence[Item]) -> bool:
     return has_events([item for item in items if isinstance(item, Cycle)])
 
 
+def _by_cases(total: Term) -> tuple[Limit, Limit]:
+    """The interval of a sum, where amounts that hang on one test are taken together: its branches do not add up."""
+    atoms, constant = e.parts(total)
+    if not 1 < len(atoms) <= _MOST_CASED or total.lo == total.hi:
+        return total.lo, total.hi
+    sharing: dict[Term, list[Term]] = {}
+    for atom in atoms:
+        choices = e.walk([atom], children=lambda part: part.args if part.op in _AROUND_A_CHOICE else ())
+        tests = [
+            part.args[0] if part.op == "ite" else part for part in choices if part.op == "ite" or part.is_condition
+        ]
+        for test in dict.fromkeys(min(part, e.not_(part), key=by_key) for test in tests for part in e.conjuncts(test)):
+            sharing.setdefault(test, []).append(atom)
+    lo: Limit = constant
+    hi: Limit = constant
+    for test, group in sorted(sharing.items(), key=lambda entry: len(entry[1])):
+        if len(free := [atom for atom in group if atom in atoms]) > 1:
+            together = e.combine((atom, atoms[atom]) for atom in free)
+            cases = [e.substitute(together, {test: value, e.not_(test): 1 - value}) for value in (e.TRUE, e.FALSE)]
+            if (high := max(case.hi for case in cases)) < together.hi:
+                lo, hi = lo + max(together.lo, min(case.lo for case in cases)), hi + high
+                atoms = {atom: k for atom, k in atoms.items() if atom not in free}
+    rest = e.combine(atoms.items())
+    return lo + rest.lo, hi + rest.hi
+
+
 def interval(items: Sequence[Item]) -> tuple[Limit, Limit]:
-    own = amount(items)
-    lo, hi = own.lo, own.hi
+    lo, hi = _by_cases(amount(items))
     for cycle in (item for item in items if isinstance(item, Cycle)):
         fewest = cycle.trips.lo if cycle.guard is e.TRUE else 0
         low, high = interval_product(interval(cycle.body), (fewest, min(cycle.trips.hi, cycle.counter.hi + 1)))

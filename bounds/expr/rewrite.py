@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bounds.expr import bits, division, logic, tables
 from bounds.expr.linear import combine, content, divide_exactly, interval_product, product
-from bounds.expr.term import BINDERS, TRUE, ZERO, Term, as_term, mentions, node, walk
+from bounds.expr.term import BINDERS, TRUE, ZERO, Term, as_term, mentions, node, size, walk
 
 _BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "add": lambda term, args: combine(zip(args, term.data[0]), term.data[1]),
@@ -81,7 +81,8 @@ def _bind(op: str, body: Term, index: Term, count: Term) -> Term:
         return first * count if op == "sum" else logic.or_(logic.le(count, 0), first)
     if count.hi - 1 < index.hi:  # a narrower range may settle tests in the body, such as that a cell exists
         narrower = node("index", (), index.data, 0, count.hi - 1)
-        return _bind(op, substitute(body, {index: narrower}), narrower, count)
+        if size(simpler := substitute(body, {index: narrower})) < size(body):  # else sums of one body stay comparable
+            return _bind(op, simpler, narrower, count)
     if op == "all":
         return node("all", (logic.truth(body), index, count), None, 0, 1)
     common = content(body)

@@ -128,6 +128,8 @@ def _growth(binder: Term, near: Term, far: Term, difference: Term) -> list[Term]
     limits = [e.le(difference, gap * int(body.hi))] if body.hi != INF else []
     limits += [e.ge(difference, gap * int(body.lo))] if body.lo != -INF else []
     facts = [e.implies(e.ge(gap, 0), e.and_(*limits))]
+    if body.lo >= 0 and gap.op != "const":
+        facts.append(e.implies(e.ge(gap, 1), e.ge(difference, e.instantiate(binder, near))))
     steps = gap.constant or 0
     for length in {1, steps} if 0 < steps <= _LONGEST_UNFOLDING else {1}:
         if (exactly := e.eq(gap, length)) is not e.FALSE:

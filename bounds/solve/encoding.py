@@ -13,7 +13,9 @@ from bounds.expr import Term, bits
 Ast = Any
 _WIDEST_CASE_SPLIT = 16  # a factor or divisor with so few values is split into cases, which keeps the query linear
 _WIDEST_BIT_BLAST = 12
+_HIGHEST_DEGREE = 16  # z3 writes products out, and cannot be stopped while it does
 OPAQUE = frozenset({"var", "index", "cell", "sum", "all", "bitand"})  # ops whose meaning needs side conditions
+_OF_FIRST_DEGREE = OPAQUE | {"wrap", "div", "mod", "quot", "rem"}  # z3 multiplies nothing out through these
 
 
 class Encoder:
@@ -27,6 +29,7 @@ class Encoder:
         self.asts: dict[Term, Ast] = {}
         self._as_integer: dict[Term, Ast] = {}
         self._functions: dict[object, Any] = {}
+        self._degrees: dict[Term, int] = {}
 
     def _keep(self, ast: Ast) -> Ast:
         z3.Z3_inc_ref(self.ref, ast)  # released with the context
@@ -64,6 +67,9 @@ class Encoder:
     def _encoded(self, root: Term) -> Ast:
         if root not in self.asts:
             for term in e.walk((root,), self.asts, operands):
+                degrees = [self._degrees[arg] for arg in operands(term)]
+                degree = sum(degrees) if term.op == "mul" else max(degrees, default=int(term.op != "const"))
+                self._degrees[term] = 1 if term.op in _OF_FIRST_DEGREE else degree
                 self.asts[term] = self._encode(term)
         return self.asts[root]
 
@@ -109,7 +115,9 @@ class Encoder:
             if self.coarse and term.data > _WIDEST_BIT_BLAST:
                 lost = self._apply(("wrap", term.data), [self.integer(first)])
                 for limit, passed in ((lo, z3.Z3_mk_le), (hi, z3.Z3_mk_ge)):
-                    lost = self.make(z3.Z3_mk_ite, self.make(passed, lost, self.number(limit)), self.number(limit), lost)
+                    lost = self.make(
+                        z3.Z3_mk_ite, self.make(passed, lost, self.number(limit)), self.number(limit), lost
+                    )
                 return self.make(z3.Z3_mk_ite, self.condition(e.between(lo, first, hi)), self.integer(first), lost)
             if lo - turn <= first.lo and first.hi <= hi + turn:
                 return self.integer(first + (e.lt(first, lo) - e.gt(first, hi)) * turn)
@@ -121,6 +129,8 @@ class Encoder:
             return self.make(z3.Z3_mk_div if op == "div" else z3.Z3_mk_mod, *map(self.integer, term.args))
         if (cases := _by_cases(term)) is not None:
             return self.integer(cases)
+        if op == "mul" and self._degrees[term] > _HIGHEST_DEGREE:
+            return self._apply(op, [self.integer(arg) for arg in term.args])
         if op == "mul":
             return self._nary(z3.Z3_mk_mul, [self.integer(arg) for arg in term.args])
         divisor = term.args[1]

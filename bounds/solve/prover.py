@@ -173,7 +173,7 @@ class Prover:
         solver, budget, left = self._solver, self.budget, self.budget.seconds_left()
         allowed = max(1000, min(int(work), budget.work))
         # Nonlinear arithmetic can stall without counting its work, so the clock always backs the limit up.
-        seconds = min(1 + 3 * allowed / SECOND, INF if left is None else left)
+        seconds = min(2 + 8 * allowed / SECOND, INF if left is None else left)
         solver.set("rlimit", allowed // _WORK_PER_UNIT, "timeout", max(1, int(1000 * seconds)))
         before, outcome = self._work_done(), z3.unknown
         budget.root.on_interrupt = solver.ctx.interrupt
