@@ -88,10 +88,13 @@ def answer(options: Namespace, setup: Setup, path: str, clock: Clock) -> Reply:
         with clock.budget() as budget:
             job = Job(options, setup, path, budget)
             outcome = getattr(module, options.command)(job)
+        cut = [f"{clock.reason}; this is what was proved by then"] if budget.stopped() else []
         outcome.finish()
         if options.json:
-            return Reply(outcome.status, json=outcome.json())
-        return Reply(outcome.status, text=render(outcome.text(), terminal.wants_colour(sys.stdout)) + "\n")
+            data = outcome.json()
+            return Reply(outcome.status, json=data | {"notes": [*data["notes"], *cut]})
+        lines = [*outcome.text(), *[f"note: {note}" for note in cut]]
+        return Reply(outcome.status, text=render(lines, terminal.wants_colour(sys.stdout)) + "\n")
     except Stopped:
         reason = f"{clock.reason} before anything was proved"
         nothing = job.unanswered(reason) if options.json and job and job.unanswered else None

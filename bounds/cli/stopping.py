@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bounds.cli.job import UNKNOWN
 from bounds.solve.budget import DEFAULT_WORK, Budget
 
 GRACE = 1.0  # seconds that an analysis has, once it is told to stop, to hand over what it has proved
 INTERRUPTED = 130
+_UNWINDING = 0.5  # seconds more, for `Stopped` to pass up the stack on a busy machine
 
 
 class Stopped(BaseException):
@@ -89,15 +91,29 @@ class Clock:
             self._arm(GRACE)
 
 
+def _next_signals(pipe: int, last_moment: float | None) -> bytes:
+    """Nothing once the work has ended. If it has not by the last moment, it is stuck in a solver: the process ends."""
+    if last_moment is not None:
+        import select
+
+        if not select.select([pipe], [], [], max(0, last_moment - time.monotonic()))[0]:
+            os.write(2, b"bounds: no answer: a solver did not stop when it was told to\n")
+            os._exit(UNKNOWN)
+    return os.read(pipe, 64)
+
+
 @contextmanager
 def _listening(interrupt: int, budget: Budget) -> Iterator[None]:
     """Python runs no signal handler while a solver works, so a thread hears the signal and stops the solver."""
     reading, writing = os.pipe()
 
     def listen() -> None:
-        while heard := os.read(reading, 64):
+        last_moment = None
+        while heard := _next_signals(reading, last_moment):
             if interrupt in heard:
                 budget.interrupt()
+            if last_moment is None and (interrupt in heard or signal.SIGALRM in heard):
+                last_moment = time.monotonic() + GRACE * (2 if interrupt in heard else 1) + _UNWINDING
         os.close(reading)
 
     os.set_blocking(writing, False)

@@ -19,7 +19,7 @@ from bounds.expr.quantified import View, distinct, distinct_table, extreme, free
 from bounds.expr.rewrite import for_all, substitute, sum_over
 from bounds.expr.source import AmbiguousNameError, Source, assumption_lines
 from bounds.expr.tables import is_state, table_of
-from bounds.expr.term import FALSE, TRUE, ZERO, Term, const, leaves, mentions, var
+from bounds.expr.term import FALSE, TRUE, ZERO, Term, const, leaves, mentions, var, walk
 
 __all__ = ["AmbiguousNameError", "assumption_lines", "distinct_table", "parse"]
 
@@ -86,6 +86,7 @@ class _Reader:
         self.source, self.indent = source, indent
         self.depth = 0
         self.written_out = 0
+        self.degrees: dict[Term, int] = {}  # powers of powers would outgrow the solver's stack
         self.scope: dict[str, Term | View] = {}
         self.counts: dict[Term, Term] = {}  # of the generators' variables that are in scope
         self.guarded = False  # whether a condition may keep evaluation from getting here
@@ -152,6 +153,11 @@ class _Reader:
         atoms, constant = parts(value)
         if max(map(int.bit_length, (constant, *atoms.values()))) > WIDEST_NUMBER:
             raise self.error(f"this number has more than {WIDEST_NUMBER} bits; use a smaller one", node)
+        for part in walk([value], self.degrees):
+            degrees = [self.degrees[arg] for arg in part.args]
+            self.degrees[part] = sum(degrees) if part.op == "mul" else max(degrees, default=int(part.op != "const"))
+        if self.degrees[value] > LARGEST_EXPONENT:
+            raise self.error(f"this multiplies more than {LARGEST_EXPONENT} unknowns together; use a lower power", node)
         return value
 
     def _construct(self, node: ast.expr) -> Term | View:

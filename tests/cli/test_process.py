@@ -102,6 +102,22 @@ def test_ctrl_c_prints_the_bracket_so_far(spawn, wait):
     assert process.communicate()[0].startswith("total: 16,384 to 1,064,960") and process.returncode == 0
 
 
+def test_an_answer_that_was_cut_short_says_so(spawn):
+    process = spawn("dma", LLO, *LENGTHS, "--json", prelude=searching())
+    process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    assert json.loads(process.communicate()[0])["notes"][-1] == "Ctrl-C came; this is what was proved by then"
+
+
+def test_a_solver_that_cannot_be_stopped_ends_the_process(spawn):
+    deaf = IN_A_SOLVER.replace("lambda: c.pthread_mutex_unlock(lock)", "None").replace("budget.stopped() or ", "")
+    process = spawn("dma", LLO, *LENGTHS, prelude=searching(f"print(file=sys.stderr, flush=True); {deaf}"))
+    process.stderr.readline(), process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    out, err = process.communicate(timeout=60)
+    assert (process.returncode, out) == (3, "") and "did not stop" in err
+
+
 def test_ctrl_c_reaches_every_worker(spawn):
     process = spawn("dma", LLO, LLO, LLO, *LENGTHS, "--jobs", 2, "--json", prelude=searching())
     process.stderr.readline(), process.stderr.readline()
