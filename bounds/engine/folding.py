@@ -105,7 +105,8 @@ def pruned(items: Sequence[Item]) -> list[Item]:
         for item in scope:
             if isinstance(item, Cycle):
                 control = [*around, item.guard, item.trips, item.going]
-                sources[item.trips] = control
+                if not item.counted:  # else its trips may be the result of another cycle
+                    sources[item.trips] = control
                 for slot in item.slots:
                     sources[slot.head] = sources[slot.exit] = [slot.head, slot.exit, slot.entry, slot.next, *control]
                 index(item.body, control)

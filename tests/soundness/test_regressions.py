@@ -91,3 +91,12 @@ def test_a_sum_over_trips_without_a_known_limit_can_be_built():
     body = [["set", "w", ["load", "s", 1]], ["while", [], ["sgt", "w", 0], [add, ["set", "w", ["subi", "w", 2]]]]]
     [trips] = checked(answers.check_trips, body, ranges=RANGES | {"s": (0, 3)})
     assert (trips.min, trips.max) == (0, 2)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_trip_count_that_another_loop_computes_is_followed(mode):
+    toggling = ["for", "j", 0, ["addi", "i", T0], 1, [["set", "x", ["select", ["eq", "x", 0], 3, 0]]]]
+    body = [["for", "i", 0, 2, 1, [["set", "x", 0], toggling, ["for", "k", 0, "x", 1, [copy()]]]]]
+    checked(methods.check_summaries, body)
+    [total] = checked(answers.check_traffic, body, mode)
+    assert total.min <= 1536 <= total.max  # one of the two trips copies 3 rows
