@@ -26,6 +26,7 @@ from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover
 
 _LONGEST_UNROLLED = 4000
+_MOST_TRIED = 8  # inputs on which the two totals are compared before a proof is sought
 
 
 def channels(subject: Subject, copies: Sequence[Copy]) -> list[tuple[list[Copy], list[Wait]]]:
@@ -84,7 +85,7 @@ class Channel:
         if key not in self.proofs:
             self.proofs[key] = None
             started, waited = (folding.selected(both.plain, {tag: 1}) for tag in ("started", "waited"))
-            amounts = (found for values in inputs if (found := both.amounts(values)) is not None)
+            amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
             if _complexity(waited) < _complexity(started) and all(n["started"] == n["waited"] for n in amounts):
                 share = budget.share(min(budget.work * 0.6, 3 * SECOND))
                 if self._balances(both.summary, inputs, share):
@@ -148,7 +149,8 @@ def _tallies(waited: Sequence[Item]) -> dict[Term, Term]:
     for cycle in cycles(waited):
         each = folding.formula(cycle.body, None)
         atoms = e.parts(e.ZERO if each is None else e.sum_over(cycle.counter, cycle.trips, each))[0]
-        found |= {cycle.counter: atom for atom in atoms if atom.op == "sum" and len(atoms) == 1}
+        if [atom.op for atom in atoms] == ["sum"]:
+            found[cycle.counter] = next(iter(atoms))
     return found
 
 

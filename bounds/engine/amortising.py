@@ -34,8 +34,8 @@ class Amortiser:
         chosen = partial(features, items, level=level, related=self.whole, sums=self.sums)
         return Potential(items, self.theory, budget, chosen, reached, self.inputs, limits, self.endless)
 
-    def bound(self, items: Sequence[Item], budget: Budget, reached: int, ceiling: Limit, quick: bool = False) -> Limit:
-        """The lowest bound found, or `ceiling`. With `quick`, only plain potentials that meet `reached` are tried.
+    def bound(self, items: Sequence[Item], budget: Budget, reached: int, ceiling: Limit, levels: int = LEVELS) -> Limit:
+        """The lowest bound found, or `ceiling`. With fewer `levels`, only a bound of `reached` is sought.
 
         A potential's bound only rises as it meets counterexamples, so richer features are tried as soon as the plainer
         ones have passed `reached`.
@@ -43,9 +43,13 @@ class Amortiser:
         if not folding.has_cyclic_events(items):
             prover = Prover(self.theory, budget, map(known_after, items))
             return max(reached, min(ceiling, prover.maximum(folding.amount(items), reached=reached, ceiling=ceiling)))
+        if levels == LEVELS and not any(cycle.endless for cycle in cycles(items)):
+            ceiling = min(
+                ceiling, _trip_by_trip(items, Prover(self.theory, budget.share(min(budget.work / 8, SECOND))))
+            )
         candidates: list[Potential] = []
         limits: dict[Term, int] = {}
-        for level in range(1 if quick else LEVELS):
+        for level in range(levels):
             if level == 1:
                 limits = self._trip_limits(items, budget)
             if level == 2:  # a loose bound is secured before the costly features are tried
@@ -58,7 +62,7 @@ class Amortiser:
                 return min(ceiling, candidates[-1].bound)
         return (
             ceiling
-            if quick and ceiling < INF
+            if levels < LEVELS and ceiling < INF
             else _settle(candidates, ceiling, budget.work / (2 if ceiling > 2 * reached else 6))
         )
 
@@ -74,6 +78,17 @@ class Amortiser:
             potential.advance(INF)
             limits |= {cycle.counter: int(potential.bound)} if potential.proved else {}
         return limits
+
+
+def _trip_by_trip(items: Sequence[Item], prover: Prover) -> Limit:
+    """The most that one trip can cost, times the most trips. It is loose, but nearly always found."""
+    most: Limit = 0
+    for item in items:
+        if isinstance(item, Cycle) and folding.has_events(item.body):
+            each = _trip_by_trip(item.body, prover.fork(*item.inside()))
+            most += each * min(item.trips.hi, item.counter.hi + 1) if each > 0 else 0
+        prover.add(known_after(item))
+    return most + max(0, prover.maximum(folding.amount(items), reached=0, work=SECOND / 10))
 
 
 def _settle(candidates: Sequence[Potential], ceiling: Limit, work: float) -> Limit:

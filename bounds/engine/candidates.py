@@ -94,10 +94,11 @@ def _constants(everything: Sequence[Cycle]) -> dict[Term, set[int]]:
         for slot in scalars(cycle):
             for leaf in e.leaves(slot.entry, slot.next):
                 pools[slot.head] |= pools.get(leaf, set())
-            tests = (part for part in e.walk([slot.next]) if part.op in ("min", "max", "le"))
+            tests = (part for part in e.walk([slot.next]) if part.op in ("min", "max", "le", "eq"))
             pools[slot.head] |= {
                 abs(n) for part in tests for arg in part.args if 0 < abs(n := e.parts(arg)[1]) < _PLAUSIBLE
             }
+            pools[slot.head] |= {abs(e.parts(part.args[0])[1]) - 1 for part in e.walk([slot.next]) if part.op == "eq"}
     return pools
 
 
@@ -149,7 +150,7 @@ def _rates(cycle: Cycle, drifts: dict[Term, Term]) -> Iterator[Term]:
         if (
             not cycle.counted
             and test.op == "le"
-            and e.mentions(test, heads)
+            and (e.mentions(test, heads) or e.leaves(test) == [cycle.turn])
             and 0 < (step := _step(test.args[0], cycle, drifts)).hi < _PLAUSIBLE
         ):
             yield e.le(test.args[0], int(step.hi))

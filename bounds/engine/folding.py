@@ -17,7 +17,7 @@ from bounds.expr.linear import by_key, interval_product
 from bounds.solve.axioms import expanded_size
 from bounds.solve.prover import Prover
 from bounds.solve.simplify import Simplifier
-from bounds.solve.summation import join_tiles, summed
+from bounds.solve.summation import has_sum, join_tiles, summed
 
 _MOST_CASED = 200  # amounts
 _AROUND_A_CHOICE = ("add", "min", "max", "wrap")
@@ -54,7 +54,9 @@ def _by_cases(total: Term) -> tuple[Limit, Limit]:
         tests = [
             part.args[0] if part.op == "ite" else part for part in choices if part.op == "ite" or part.is_condition
         ]
-        for test in dict.fromkeys(min(part, e.not_(part), key=by_key) for test in tests for part in e.conjuncts(test)):
+        for test in dict.fromkeys(
+            min(part, e.not_(part), key=by_key) for whole in tests for part in e.conjuncts(whole)
+        ):
             sharing.setdefault(test, []).append(atom)
     lo: Limit = constant
     hi: Limit = constant
@@ -178,7 +180,9 @@ def _fold(cycle: Cycle, outer: Prover | None, inner: Prover | None, style: Style
     total = summed(cycle.counter, cycle.trips, stateless, holds)
     if style is not Style.READABLE and _hard(total, stateless):
         short = cycle.trips.hi <= _FEW_TRIPS and e.size(stateless) <= _SMALL and not has_cyclic_events(cycle.body)
-        if style is Style.SHORT and short:
+        if style is Style.SHORT and not short and not has_sum(total) and e.leaves(stateless) == [cycle.counter]:
+            pass  # a polynomial in the trip count alone, which the solver can still compare with a line
+        elif style is Style.SHORT and short:
             steps = (e.const(at) for at in range(int(cycle.trips.hi)))
             total = e.total(
                 e.ite(e.lt(at, cycle.trips), e.substitute(stateless, {cycle.counter: at}), 0) for at in steps

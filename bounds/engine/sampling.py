@@ -11,10 +11,13 @@ from bounds.engine.interpreter import Broken, Interpreter, TooLong
 from bounds.engine.summary import Cycle, Event, Item, all_terms
 from bounds.expr import Term, Valuation
 from bounds.expr.codegen import Code
+from bounds.expr.term import BINDERS
 from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
+from bounds.solve.axioms import expanded_size
 from bounds.solve.budget import Budget
 
 _LONGEST_RUN = 100_000
+_HEAVIEST = 16
 _KEPT_AT_EACH_END, _KEPT_BETWEEN = 8, 24
 
 
@@ -56,14 +59,19 @@ def sampled_steps(
         code.line(f"state[0] += {code.value(probe.terms[0])}" if probe.tag is None else visit)
 
     interpreter, choose = Interpreter(list(_statements(items, watched)), translate), random.Random(0)
-    for values in inputs:
+    # A sum among the terms is a loop of its own, which the interpreter's steps do not count.
+    terms = [*all_terms(items), *[term for terms in watched.values() for term in terms]]
+    weight = 1 + int(min(sum(expanded_size(part) for part in e.walk(terms) if part.op in BINDERS), _LONGEST_RUN)) // 16
+    for values in inputs if weight <= _HEAVIEST else ():
+        if budget.expired():
+            return
         log: list[Any] = [0]
         try:
-            interpreter.run(values, log, _LONGEST_RUN, budget)
+            interpreter.run(values, log, _LONGEST_RUN // weight, budget)
         except (Broken, TooLong):
             continue
         finally:
-            budget.spend(interpreter.work)
+            budget.spend(interpreter.work * weight)
         visits = [(None, (), 0), *log[1:], (None, (), log[0])]
         steps = range(len(visits) - 1)
         between = choose.sample(steps, min(len(steps), _KEPT_BETWEEN))

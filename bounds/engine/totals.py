@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Protocol
 
 from bounds import expr as e
 from bounds.engine import folding
 from bounds.engine.amortising import Amortiser
 from bounds.engine.enumeration import every_input
+from bounds.engine.features import LEVELS
 from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
 from bounds.engine.invariants import refined
 from bounds.engine.recurrences import solved
@@ -31,6 +33,7 @@ _SHORT, _LONG = 1500, 40_000  # terms of an unrolled program
 
 
 _LARGEST_FORMULA = 80  # nodes; the sums in a larger one only hold the solver up
+_STYLES = (folding.Style.LINEAR, folding.Style.SHORT)
 _SAMPLED_INPUTS = 24
 _LEAST_FOR_POTENTIALS = SECOND / 20
 
@@ -234,21 +237,28 @@ class Total:
         if not folding.has_cyclic_events(items) or (self.sign < 0 and search.value is None):
             return  # a minimum is over the runs that end, and says nothing unless one is known
         inputs = search.variety(_SAMPLED_INPUTS, budget.share(budget.work / 20)) if search.value is not None else []
-        for values in inputs:
+        for values in takewhile(lambda _: not budget.expired(), inputs):
             search.offer(values, budget)
         amortiser = Amortiser(world.theory, self.items, inputs, endless=self.sign > 0)
         amounts = self.totals.amounts(search.best) if self.parts else None
         if amounts is None:
-            self.proved = amortiser.bound(items, budget, search.value or 0, self.proved, quick=self.sign < 0)
+            self.proved = amortiser.bound(items, budget, search.value or 0, self.proved, LEVELS if self.sign > 0 else 1)
             return
-        self.proved = amortiser.bound(items, budget.share(budget.work / 8), search.value or 0, self.proved, quick=True)
+        self.proved = amortiser.bound(items, budget.share(budget.work / 8), search.value or 0, self.proved, levels=1)
         for at, part in enumerate(() if self.closed else self.parts):
             share = budget.share(budget.work / min(2, len(self.parts) - at))
             own = folding.selected(self.totals.summary, dict.fromkeys(part.tags, 1))
             reached, bound = sum(amounts[tag] for tag in part.tags), folding.interval(own)[1]
             if bound > reached:
-                own = _simplified(part.restated(inputs, share) or own, Prover(world.theory, share))
-                bound = amortiser.bound(own, share, reached, min(bound, self.proved))
+                prover = Prover(world.theory, share)
+                own = _with_inner_loops_unrolled(part.restated(inputs, share) or own, prover)
+                plain, short = (folding.pruned(folding.folded(own, prover.fork(), style)) for style in _STYLES)
+                if all_terms(plain) != all_terms(short):
+                    bound = amortiser.bound(
+                        plain, share.share(min(share.work / 3, SECOND)), reached, min(bound, self.proved), levels=2
+                    )
+                if bound > reached:
+                    bound = amortiser.bound(short, share, reached, min(bound, self.proved))
             self.part_bounds[at] = bound
         self.proved = min(self.proved, sum(self.part_bounds.values()) if self.part_bounds else INF)
         if not self.closed and len(self.parts) > 1:  # the parts may share a budget that none has alone
@@ -261,10 +271,6 @@ def _with_inner_loops_unrolled(items: list[Item], prover: Prover) -> list[Item]:
         return items
     share = Prover(prover.theory, prover.budget.share(SECOND / 2))
     return innermost_unrolled(items, share, _SHORT // 2, lambda cycle: not cycle.counted)
-
-
-def _simplified(items: list[Item], prover: Prover) -> list[Item]:
-    return folding.pruned(folding.folded(_with_inner_loops_unrolled(items, prover), prover, folding.Style.SHORT))
 
 
 def _results(items: Sequence[Item]) -> set[Term]:

@@ -13,6 +13,7 @@ from bounds.solve.prover import Prover, Theory
 
 _WORK_PER_TERM = 10
 _TRIPS_TAKEN_ON_TRUST = 16  # past this, the solver is asked whether a loop can really go on
+_LIKELY_TRIPS = 10
 _CHECKPOINTS = (2, 3, 4, 6, 8, 11, 16, 24, 32, 48, 64)  # trips of a while loop at which it is asked
 
 
@@ -27,12 +28,25 @@ def unrolled(
 
     With `most_trips`, runs in which a loop makes more trips are left out: that serves to find inputs, never to prove.
     """
+    if _likely_size(items, most_trips) > 3 * limit:
+        return None
     unroller = _Unroller(Prover(theory, budget), limit, most_trips)
     try:
         unroller.scope(items, {}, e.TRUE)
     except TooLarge:
         return None
     return unroller.flat
+
+
+def _likely_size(items: Sequence[Item], most_trips: float) -> float:
+    """A guess, which saves building most of an unrolled program only to find it too large."""
+    size: float = e.size(*all_terms([item for item in items if not isinstance(item, Cycle)]))
+    for cycle in (item for item in items if isinstance(item, Cycle)):
+        likely = min(cycle.trips.hi, cycle.counter.hi + 1, most_trips, _LIKELY_TRIPS)
+        size += max(cycle.trips.lo, likely) * (
+            _likely_size(cycle.body, most_trips) + e.size(*[slot.next for slot in cycle.slots])
+        )
+    return size
 
 
 def innermost_unrolled(

@@ -62,8 +62,10 @@ class Axioms:
             return [*in_range(term, term.lo, term.hi), *bitand_facts(term)]
         if term.op in BINDERS:
             return self._binder(term)
-        ranges = in_range(term, term.lo, term.hi)
-        return [*ranges, *self._cell_ranges(term)] if term.op == "cell" else ranges
+        known = self.matcher.ranges
+        if term not in known:
+            known[term] = [*in_range(term, term.lo, term.hi), *(self._cell_ranges(term) if term.op == "cell" else ())]
+        return known[term]
 
     def _cell_ranges(self, read: Term) -> Iterator[Term]:
         table: Table = read.args[0].data
@@ -94,7 +96,11 @@ class Axioms:
 
     def implied(self, read: Term) -> Iterator[Term]:
         """What the facts say about a cell that the query reads."""
-        table = read.args[0]
+        yield from self.about(read.args[0])
+        yield from self.matcher.instances(read, self.known)
+
+    def about(self, table: Term) -> Iterator[Term]:
+        """The facts without free subscripts that mention a table, the first time that it is met."""
         if table not in self.tables:
             self.tables.add(table)
             yield from (
@@ -102,7 +108,6 @@ class Axioms:
                 for fact in self.matcher.ground.get(table, ())
                 if expanded_size(fact) <= _NARROW or self._cheap(fact)
             )
-        yield from self.matcher.instances(read, self.known)
 
     def _cheap(self, fact: Term) -> bool:
         """Binders inside binders are costly to write out and say little when they are not."""

@@ -128,6 +128,8 @@ class Prover:
                     self._cells += [term] if term.op == "cell" else []
                 if queried and term.op == "cell":
                     facts += [(fact, False) for fact in (*self._axioms.implied(term), *self._axioms.ordered(term))]
+                if queried and term.op == "sum":
+                    facts += [(fact, False) for leaf in e.leaves(term.args[0]) for fact in self._axioms.about(leaf)]
                 for fact, wanted in facts:
                     if fact is not e.TRUE:
                         self._assert(fact)

@@ -60,6 +60,8 @@ class Matcher:
     def __init__(self, facts: Sequence[Term], pairwise: bool) -> None:
         self.pairwise = pairwise  # whether to use clauses about pairs of cells, whose instances are many
         self.ground: dict[Term, list[Term]] = {}  # by table
+        self.ranges: dict[Term, list[Term]] = {}  # this and `_built` keep terms that every solver would build again
+        self._built: dict[object, Term] = {}
         self.patterns: dict[Term, list[tuple[Clause, Term]]] = {}
         self.rises: dict[Term, tuple[int, int, Term]] = {}  # sign, gap, last: sign * (t[i + 1] - t[i]) >= gap
         for clause in (clause for fact in facts for clause in clauses(fact)):
@@ -117,7 +119,10 @@ class Matcher:
                     known[clause, variable].append(found[variable])
                 if fresh or len(found) > 1:
                     choices = [[found[v]] if v in found else known.get((clause, v), [])[::-1] for v in clause.variables]
-                    yield from map(clause.at, islice(product(*choices), _MOST_MATCHES))
+                    for values in islice(product(*choices), _MOST_MATCHES):
+                        if (clause, values) not in self._built:
+                            self._built[clause, values] = clause.at(values)
+                        yield self._built[clause, values]
 
     def order(self, table: Term, i: Term, j: Term) -> Term:
         """What a monotone table implies for two of its cells, however far apart."""
@@ -129,7 +134,9 @@ class Matcher:
                 e.and_(e.le(0, near), e.le(near, far), e.le(far, last)), e.ge((high - low) * sign, (far - near) * gap)
             )
 
-        return e.and_(onward(i, j, a, b), onward(j, i, b, a))
+        if (table, i, j) not in self._built:
+            self._built[table, i, j] = e.and_(onward(i, j, a, b), onward(j, i, b, a))
+        return self._built[table, i, j]
 
 
 def _by_position(clause: Clause, pattern: Term, read: Term) -> dict[Term, Term]:
