@@ -11,8 +11,8 @@ from __future__ import annotations
 TYPE_CHECKING = False  # type checkers read this as true, and `typing` stays unloaded
 if TYPE_CHECKING:
     from bounds.api.bound import Bound
-    from bounds.api.domains import Domain, Mapping
     from bounds.api.constraint_set import ConstraintSet
+    from bounds.api.domains import Domain, Mapping
     from bounds.api.formula import Formula
     from bounds.api.kernel import Kernel
     from bounds.api.loading import from_jax, load, load_all, loads

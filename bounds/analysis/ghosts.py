@@ -232,7 +232,7 @@ class Races:
                         claims += [e.ge(element, lo)] if isinstance(lo, int) else []
                         claims += [e.lt(element, hi)] if isinstance(hi, int) else []
                     found.setdefault(cycle.counter, []).extend(
-                        e.implies(e.truth(raised.head), claim) for claim in claims[:24]
+                        e.implies(e.truth(raised.head), claim) for claim in list(dict.fromkeys(claims))[:40]
                     )
         return found
 

@@ -61,7 +61,9 @@ class Obligations:
         for trips in (*_FEW_TRIPS, None) if cycles(self.items) else ():
             if not self._settled(budget):
                 budget.report("unrolling")
-                self._unroll(_LONG, budget.share(budget.work * 0.6 if trips is None else min(budget.work / 4, 2 * SECOND)), trips)
+                self._unroll(
+                    _LONG, budget.share(budget.work * 0.6 if trips is None else min(budget.work / 4, 2 * SECOND)), trips
+                )
 
     def _prove(self, items: Sequence[Item], prover: Prover) -> None:
         """Each event by itself, in its context. Equal questions are asked once."""

@@ -128,7 +128,8 @@ def _step(value: Term, cycle: Cycle, drifts: dict[Term, Term]) -> Term:
 
 def _rates(cycle: Cycle, drifts: dict[Term, Term]) -> Iterator[Term]:
     """Bounds that grow with the trip number, for each slot and for sums and differences of two."""
-    heads, first = [slot.head for slot in scalars(cycle)], cycle.at_entry()
+    seen = {arm: e.substitute(reset, {cycle.counter: cycle.turn}) for reset in resets(cycle) for arm in reset.args[1:]}
+    heads, first = [seen.get(slot.head, slot.head) for slot in scalars(cycle)], cycle.at_entry()
     pairs = [a + b * sign for a, b in combinations(heads[:_MOST_PAIRED], 2) for sign in (1, -1)]
     for value in (*heads, *pairs):
         step, moved = _step(value, cycle, drifts), value - first(value)

@@ -80,7 +80,7 @@ class _Solver:
         slots = tuple(slot._replace(entry=outside(slot.entry)) for slot in cycle.slots)
         if cycle.guard is e.FALSE or (cycle.counted and outside(cycle.trips) is e.ZERO):
             self.known.done.update(
-                {slot.exit: slot.entry for slot in slots} | {v: e.ZERO for v in cycle.results()[len(slots) :]}
+                {slot.exit: slot.entry for slot in slots} | dict.fromkeys(cycle.results()[len(slots) :], e.ZERO)
             )
             return cycle._replace(trips=e.ZERO)
         cycle = cycle._replace(slots=slots, invariants=e.conjuncts(e.and_(*map(outside, cycle.invariants))))
