@@ -136,8 +136,13 @@ def main():
     options = parser.parse_args()
     gc.set_threshold(50_000)
     signal.signal(signal.SIGALRM, _hang)
+    interrupts = []  # an exception would often be lost in one of z3's finalisers
+    signal.signal(signal.SIGINT, lambda *_: interrupts.append(True))
     tally, seconds, failures = Counter(), Counter(), Counter()
     for seed in range(options.seed, options.seed + options.count):
+        if interrupts:
+            print(f"stopped at {seed}")
+            break
         trial, started = trial_for(seed, options.check or tuple(CHECKS), options.effort), time.process_time()
         if options.hurry and seed % 50 == 0:  # making and freeing z3 contexts takes a quarter of the time
             encoding.Encoder = cache(Encoder)
@@ -146,9 +151,6 @@ def main():
         try:
             signal.alarm(int(30 * max(options.effort, 1)))
             checked = attempt(trial)
-        except KeyboardInterrupt:
-            print(f"stopped at {seed}")
-            break
         except Exception as error:
             signal.alarm(0)
             failures[_kind(error)] += 1
