@@ -54,6 +54,7 @@ def extremum(
         next_step()
         if graph.is_empty():
             return None
+        _context().set_max_operations(_operations_for(graph))
         optimum = (graph.dim_max(0) if upper else graph.dim_min(0)).coalesce()
         if optimum.involves_nan():
             return None
@@ -65,6 +66,13 @@ def extremum(
         raise GaveUpError from error
     finally:
         _context().reset_operations()
+        _context().set_max_operations(MOST_OPERATIONS)
+
+
+def _operations_for(graph: Any) -> int:
+    """Fewer with many divisions, each of which makes an operation about three times as slow."""
+    divisions = max(part.dim(isl.dim_type.div) for part in graph.get_basic_sets())
+    return max(1000, int(MOST_OPERATIONS / 3 ** max(0, divisions - 2)))
 
 
 def _readable(optimum: Any, upper: bool, encoding: Encoding, next_step: Callable[[], None]) -> Term:

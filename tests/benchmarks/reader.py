@@ -72,13 +72,14 @@ def traffic(path, options):
 
 def scaling(path, scale, options):
     with tempfile.TemporaryDirectory() as folder:
+        rows = []
         for label, times, vector_only in (("as it is", 1, True), ("vector ops", scale, True), ("body", scale, False)):
-            copy = Path(folder, "dump.mlir")
+            copy = Path(folder, f"{label}.mlir")
             copy.write_text(repeated(path, times, vector_only))
+            rows.append((f"{times:3}x {label:10}", copy, traffic(copy, options)))
+        for label, copy, figures in rows:  # only now, since a child's peak memory starts from its parent's
             lines, seconds = reading(copy, repeats=1)
-            print(
-                f"{times:3}x {label:10} {lines:8,} lines, read {seconds:5.2f} s, {traffic(copy, options)}", flush=True
-            )
+            print(f"{label} {lines:8,} lines, read {seconds:5.2f} s, {figures}")
 
 
 def main():
