@@ -154,6 +154,8 @@ def _demands(items: Sequence[Item], level: Term, onward: Term, found: Guesses) -
 class Races:
     def __init__(self, hazards: Hazards, semaphores: Semaphores, may_block: bool) -> None:
         self.hazards, self.semaphores, self.may_block = hazards, semaphores, may_block
+        signals = (effect.semaphore for effect in hazards.effects if isinstance(effect, Signal))
+        self.signalled = {level for semaphore in signals for level, _ in semaphores.selected(semaphore)}
         self.elements: dict[Buffer, Term] = {}
         self.flags: dict[tuple[Buffer, bool], dict[Term, Term]] = {}  # by memory and whether written: by level
         for touch in (touch for effect in hazards.effects for touch in touches(effect) if hazards.may_race(touch)):
@@ -176,9 +178,9 @@ class Races:
         for touch in (touch for touch in touches(effect) if touch.memory is memory and self.hazards.may_race(touch)):
             hits = e.and_(touch.happens, covers(touch.footprint, self.elements[memory]))
             rivals = [
-                flag
+                flag if level in self.signalled else e.and_(flag, e.gt(level, 0))  # spares an invariant that says so
                 for writes in ((True, False) if touch.writes else (True,))
-                for flag in self.flags.get((memory, writes), {}).values()
+                for level, flag in self.flags.get((memory, writes), {}).items()
             ]
             footprint = touch.footprint
             end = footprint.base + 1 + e.total((count - 1) * stride for count, stride in footprint.steps)

@@ -131,7 +131,7 @@ class _Checker:
                     "unknown",
                     reason=reason,
                     line=event.tag.op.line,
-                    advice=self.subject.advice(self.replayer.statements, inputs),
+                    advice=self.subject.advice(self.replayer.statements, [name for name in inputs if name[0] != "%"]),
                 )
         return Verdict("unknown") if kind in self.faulty else unknown or doubt or Verdict("proved")
 

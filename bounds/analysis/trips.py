@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from bounds import expr as e
 from bounds.analysis.bounding import UNREACHED, value_bound
 from bounds.analysis.results import Bound, LoopTrips, Trips
@@ -10,8 +12,11 @@ from bounds.analysis.sums import Sums
 from bounds.engine.extremes import Extreme, Observed
 from bounds.engine.regions import LoopRecord
 from bounds.engine.slicing import sliced
-from bounds.ir import Op
-from bounds.model.control import ConditionalLoop
+from bounds.engine.summary import cycles
+from bounds.expr import Term
+from bounds.expr.printing import printable
+from bounds.ir import Op, Value
+from bounds.model.control import ConditionalLoop, LoopLike
 from bounds.model.program import Effect, Marker, Probe, Statement
 from bounds.solve.budget import SECOND, Budget
 
@@ -54,8 +59,9 @@ def trips(subject: Subject, budget: Budget) -> Trips:
 def _per_entry(subject: Subject, record: LoopRecord, budget: Budget) -> Bound:
     def observe(effect: Effect | Probe) -> list[Statement]:
         at_exit = isinstance(effect, Marker) and effect.kind == "exit" and effect.subject is record
-        return [Probe(None, (record.trips,))] if at_exit else []
+        return [Probe(None, (record.trips, *around.values()))] if at_exit else []
 
+    around = _induction_variables(subject, record)
     share, open_ended = budget.share(budget.work / 2), isinstance(record.control, ConditionalLoop)
     observed = Observed(subject.world, sliced(subject.program().statements, observe), share)
     bound = value_bound(subject, observed, share, real=subject.unfollowed is None)
@@ -67,7 +73,49 @@ def _per_entry(subject: Subject, record: LoopRecord, budget: Budget) -> Bound:
         return Bound(
             bound.min, None, bound.attained, bound.witness, depends_on=bound.depends_on, reason="the loop may never end"
         )
+    if bound.formula is None and (formula := _over_induction_variables(observed, list(around))) is not None:
+        return bound._replace(formula=formula)
     return bound
+
+
+def _induction_variables(subject: Subject, record: LoopRecord) -> dict[str, Term]:
+    """Those of the grid and the loops around a loop, innermost first, by name."""
+    lowering, function = subject.program().lowering, subject.function
+    values: list[Value] = []
+    for op in _around(record.op) if record.axis is None else ():
+        control = lowering.regions.controls.get(op)
+        values += reversed(control.induction_variables) if isinstance(control, LoopLike) else ()
+    values += reversed(
+        [argument.value for argument in function.arguments if argument.role == "index" and record.axis is None]
+    )
+    return {function.name_of(value): lowering.quantity(value) for value in values}
+
+
+def _over_induction_variables(observed: Observed, names: list[str]) -> Term | None:
+    """The trips in terms of the enclosing induction variables, by solving each of those for its loop's counter."""
+    sightings = observed.sightings()
+    if len(sightings) != 1:
+        return None
+    place, event = sightings[0]
+    formula, *meanings = event.terms
+    for cycle in reversed(place.around):
+        for at, (name, meaning) in enumerate(zip(names, meanings)):
+            step = e.parts(meaning)[0].get(cycle.counter, 0)
+            if step > 0 and not e.mentions(start := meaning - cycle.counter * step, [cycle.counter]):
+                symbol = e.cell(e.Table(name, (), meaning.lo, meaning.hi).term)
+                put = e.Substitution({cycle.counter: (symbol - start) // step})
+                formula, meanings = put(formula), [e.ZERO if n == at else put(m) for n, m in enumerate(meanings)]
+                break
+    state = {
+        variable for cycle in cycles(observed.summary) for slot in cycle.slots for variable in (slot.head, slot.exit)
+    }
+    return formula if printable(formula) and not e.mentions(formula, state) else None
+
+
+def _around(op: Op) -> Iterator[Op]:
+    while op.parent is not None:
+        op = op.parent.parent.parent
+        yield op
 
 
 def _ends(subject: Subject, record: LoopRecord, most: int, budget: Budget) -> bool:
@@ -85,11 +133,7 @@ def _ends(subject: Subject, record: LoopRecord, most: int, budget: Budget) -> bo
 
 def _parent(records: list[LoopRecord], at: int) -> int | None:
     record = records[at]
-    around: list[Op] = []
-    block = record.op.parent
-    while block is not None:
-        around.append(block.parent.parent)
-        block = around[-1].parent
+    around = list(_around(record.op))
     earlier = reversed(range(at))
     return next(
         (n for n in earlier if records[n].op in around or (record.axis is not None and records[n].axis is not None)),

@@ -55,7 +55,7 @@ class Program:
                 for buffer in list(lowering.memory.changing):
                     lowering.clobber(function.op, buffer)  # each step is another subcore, with memory of its own
             lowering.regions.region(function.body)
-            body.append(Marker("step", None))
+            body += [Marker("end", None)] if function.on_sparse_core else []  # and semaphores of its own
         for counter, trips, axes in reversed(levels):
             body = [*[Marker("body", records[axis]) for axis in axes], *body]
             body = body if counter is e.ZERO else [Loop(counter, trips, None, body, function.op.line)]

@@ -226,10 +226,11 @@ def shrunk(
         for cells in (values.of(table), *list(values.instances[name].values())[:2]):
             if take(Valuation({**values.cells, name: cells}, others)):
                 break
-    for table in (legality.tables[name] for name in sorted(values.cells)):
+    needed = [
+        table for table in map(legality.tables.__getitem__, sorted(values.cells)) if not change(table, plain.of(table))
+    ]
+    for table in needed:
         simple = plain.of(table)
-        if change(table, simple):
-            continue
         uniform = change(table, [max(values.of(table), key=abs)] * table.size)
         width = table.size // 2 if not uniform or table.size <= 8 else 0
         while width and table.size <= 64 * width and not budget.expired():

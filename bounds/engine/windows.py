@@ -45,7 +45,7 @@ class Windows:
         windowed = [argument for argument in self.function.arguments if argument.window is not None]
         _ = self.outputs  # a misspelt name is an error even where there is no window
         if self.function.on_sparse_core:
-            self.unmodelled = "the pipeline of a SparseCore kernel is not modelled"
+            self.unmodelled = "the pipeline of a SparseCore kernel is not modelled" if windowed else None
             return Assign(())
         for argument in windowed:
             index, place = self._block_index(argument)

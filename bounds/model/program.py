@@ -103,9 +103,9 @@ class Opaque(NamedTuple):
 
 
 class Marker(NamedTuple):
-    """A place that a query can name: where an op has just run, or where a loop's body starts or the loop ends."""
+    """A place that a query can name: just after an op, a loop's body or exit, or the end of one core's work."""
 
-    kind: str  # after, body or exit
+    kind: str  # at, body, exit or end
     subject: Any
 
 

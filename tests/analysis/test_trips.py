@@ -57,3 +57,25 @@ def test_a_loop_to_an_unlimited_index_has_no_maximum():
         }""").loops
     assert (loop.trips.min, loop.trips.max) == (0, None)
     assert "%n" in loop.trips.reason
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_formula_may_name_the_induction_variables_around_it(step):
+    kernel = bounds.loads(f"""
+        func.func @nest(%n: index) {{
+          %c2 = arith.constant 2 : index
+          %step = arith.constant {step} : index
+          scf.for %i = %c2 to %n step %step {{
+            scf.for %j = %i to %n step %c2 {{
+            }}
+          }}
+          return
+        }}""").assume("%n <= 20")
+    formula = kernel.loops[1].trips.formula
+    for n, i in ((n, i) for n in range(21) for i in range(2, n, step)):
+        assert formula({"%n": n, "%i": i}) == len(range(i, n, 2))
+
+
+def test_a_formula_may_name_a_grid_index():
+    steps = load("per_step_lengths").loops[-1].trips.formula
+    assert [steps({"arg1": [5, -1, 3, 2], "%arg0": at}) for at in range(4)] == [5, 0, 3, 2]

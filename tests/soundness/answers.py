@@ -1,5 +1,7 @@
 """Checks of what the analyses answer, against the oracle. Each gives the bounds and verdicts that it has checked."""
 
+import itertools
+import math
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
@@ -8,7 +10,7 @@ from bounds.analysis import safety, traffic, trips, values
 from bounds.analysis.hazards import KINDS
 from bounds.engine import extremes, search, totals, unrolling
 from bounds.engine.interpreter import Interpreter
-from bounds.expr import leaves
+from bounds.expr import Valuation, leaves
 from bounds.expr.codegen import evaluator
 from bounds.solve.budget import Budget
 
@@ -132,12 +134,32 @@ def _unless_halted(run, record, key):
     return [] if run.divided_by_zero else record.get(key, [])
 
 
+def _without_induction_variables(case, bound, line):
+    """The oracle does not record these, so a formula over them must give each count for some values of theirs."""
+    known = case.subject.inputs.tables
+    named = (
+        [] if bound.formula is None else [t.data for t in leaves(bound.formula) if known.get(t.data.name) is not t.data]
+    )
+    if not named:
+        return bound
+    if math.prod(table.hi - table.lo + 1 for table in named) <= 4096:
+        compute, points = evaluator([bound.formula]), [range(table.lo, table.hi + 1) for table in named]
+        for run in case.some(3):
+            cells, names = case.valuation(run).cells, [table.name for table in named]
+            possible = {
+                compute(Valuation(cells | {n: [v] for n, v in zip(names, at)}))[0] for at in itertools.product(*points)
+            }
+            assert set(run.trips.get(line, [])) <= possible, f"trips: {bound.formula} misses a count on {run.given}"
+    return bound._replace(formula=None)
+
+
 def check_trips(case, work):
     checked = []
     for loop in trips.trips(case.subject, Budget(work)).loops:
         line, axis = loop.place.line, loop.axis
         if axis is None:
-            checked.append(check_bound(case, "trips", loop.trips, lambda run, line=line: run.trips.get(line, [])))
+            each = _without_induction_variables(case, loop.trips, line)
+            checked.append(check_bound(case, "trips", each, lambda run, line=line: run.trips.get(line, [])))
             check_bound(case, "runs", loop.runs, lambda run, line=line: [run.runs[line]])
         else:
             check_bound(case, "grid", loop.trips, lambda run, axis=axis: [max(run.given["grid"][axis], 0)])
