@@ -17,7 +17,7 @@ from bounds.solve.axioms import expanded_size
 from bounds.solve.budget import Budget
 
 _LONGEST_RUN = 100_000
-_HEAVIEST = 16
+_HEAVIEST, _RUNS_WHEN_HEAVY = 16, 3
 _KEPT_AT_EACH_END, _KEPT_BETWEEN = 8, 24
 
 
@@ -62,12 +62,13 @@ def sampled_steps(
     # A sum among the terms is a loop of its own, which the interpreter's steps do not count.
     terms = [*all_terms(items), *[term for terms in watched.values() for term in terms]]
     weight = 1 + int(min(sum(expanded_size(part) for part in e.walk(terms) if part.op in BINDERS), _LONGEST_RUN)) // 16
-    for values in inputs if weight <= _HEAVIEST else ():
+    few = inputs if weight <= _HEAVIEST else inputs[:_RUNS_WHEN_HEAVY]  # they share the allowance of all
+    for values in few:
         if budget.expired():
             return
         log: list[Any] = [0]
         try:
-            interpreter.run(values, log, _LONGEST_RUN // weight, budget)
+            interpreter.run(values, log, _LONGEST_RUN * len(inputs) // len(few) // weight, budget)
         except (Broken, TooLong):
             continue
         finally:

@@ -72,7 +72,7 @@ def test_a_formula_may_name_the_induction_variables_around_it(step):
           return
         }}""").assume("%n <= 20")
     formula = kernel.loops[1].trips.formula
-    for n, i in ((n, i) for n in range(21) for i in range(2, n, step)):
+    for n, i in ((end, at) for end in range(21) for at in range(2, end, step)):
         assert formula({"%n": n, "%i": i}) == len(range(i, n, 2))
 
 

@@ -1,0 +1,154 @@
+module attributes {stable_mosaic.version = 15 : i64} {
+  func.func @guarded_offsets(%arg0: i32, %arg1: memref<1025xi32, #tpu.memory_space<smem>>, %arg2: memref<1xi32, #tpu.memory_space<smem>>, %arg3: memref<16400x128xf32, #tpu.memory_space<any>>, %arg4: memref<8x128xf32, #tpu.memory_space<any>>, %arg5: memref<16x128xf32, #tpu.memory_space<vmem>>, %arg6: memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>) attributes {dimension_semantics = [#tpu.dimension_semantics<arbitrary>], iteration_bounds = array<i64: 1>, scalar_prefetch = 2 : i64, scratch_operands = 2 : i64, tpu.core_type = #tpu.core_type<tc>, window_params = [{}, {}]} {
+    %c0 = arith.constant 0 : index
+    %0 = memref.load %arg2[%c0] : memref<1xi32, #tpu.memory_space<smem>>
+    %c0_i32 = arith.constant 0 : i32
+    %1 = arith.subi %0, %c0_i32 : i32
+    %c1_i32 = arith.constant 1 : i32
+    %c1_i32_0 = arith.constant 1 : i32
+    %2 = arith.subi %c1_i32, %c1_i32_0 : i32
+    %3 = arith.addi %1, %2 : i32
+    %c1_i32_1 = arith.constant 1 : i32
+    %4 = arith.divsi %3, %c1_i32_1 : i32
+    %c1_i32_2 = arith.constant 1 : i32
+    %c0_i32_3 = arith.constant 0 : i32
+    %c0_i32_4 = arith.constant 0 : i32
+    %5 = arith.subi %4, %c0_i32_4 : i32
+    %6 = arith.addi %c0_i32_4, %5 : i32
+    %c1_i32_5 = arith.constant 1 : i32
+    %7 = arith.divsi %5, %c1_i32_5 : i32
+    %8 = arith.muli %7, %c1_i32_5 : i32
+    %9 = arith.addi %c0_i32_4, %8 : i32
+    %c1_i32_6 = arith.constant 1 : i32
+    scf.for %arg7 = %c0_i32_4 to %9 step %c1_i32_6  : i32 {
+      %10 = arith.muli %arg7, %c1_i32_2 : i32
+      %11 = arith.addi %c0_i32_3, %10 : i32
+      %c1_i32_8 = arith.constant 1 : i32
+      %12 = arith.addi %11, %c1_i32_8 : i32
+      %13 = arith.index_cast %12 : i32 to index
+      %14 = memref.load %arg1[%13] : memref<1025xi32, #tpu.memory_space<smem>>
+      %15 = arith.index_cast %11 : i32 to index
+      %16 = memref.load %arg1[%15] : memref<1025xi32, #tpu.memory_space<smem>>
+      %17 = arith.subi %14, %16 : i32
+      %c15_i32 = arith.constant 15 : i32
+      %18 = arith.addi %17, %c15_i32 : i32
+      %c16_i32 = arith.constant 16 : i32
+      %19 = arith.divsi %18, %c16_i32 : i32
+      %c0_i32_9 = arith.constant 0 : i32
+      %20 = arith.subi %19, %c0_i32_9 : i32
+      %c1_i32_10 = arith.constant 1 : i32
+      %c1_i32_11 = arith.constant 1 : i32
+      %21 = arith.subi %c1_i32_10, %c1_i32_11 : i32
+      %22 = arith.addi %20, %21 : i32
+      %c1_i32_12 = arith.constant 1 : i32
+      %23 = arith.divsi %22, %c1_i32_12 : i32
+      %c1_i32_13 = arith.constant 1 : i32
+      %c0_i32_14 = arith.constant 0 : i32
+      %c0_i32_15 = arith.constant 0 : i32
+      %24 = arith.subi %23, %c0_i32_15 : i32
+      %25 = arith.addi %c0_i32_15, %24 : i32
+      %c1_i32_16 = arith.constant 1 : i32
+      %26 = arith.divsi %24, %c1_i32_16 : i32
+      %27 = arith.muli %26, %c1_i32_16 : i32
+      %28 = arith.addi %c0_i32_15, %27 : i32
+      %c1_i32_17 = arith.constant 1 : i32
+      scf.for %arg8 = %c0_i32_15 to %28 step %c1_i32_17  : i32 {
+        %29 = arith.muli %arg8, %c1_i32_13 : i32
+        %30 = arith.addi %c0_i32_14, %29 : i32
+        %31 = arith.index_cast %11 : i32 to index
+        %32 = memref.load %arg1[%31] : memref<1025xi32, #tpu.memory_space<smem>>
+        %c16_i32_19 = arith.constant 16 : i32
+        %33 = arith.muli %c16_i32_19, %30 : i32
+        %34 = arith.addi %32, %33 : i32
+        %c0_i32_20 = arith.constant 0 : i32
+        %35 = tpu.memref_slice %arg3[%34, %c0_i32_20] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.enqueue_dma source(%35 : memref<16x128xf32, #tpu.memory_space<any>>) target(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>) target_semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>)
+        %c0_i32_21 = arith.constant 0 : i32
+        %36 = tpu.memref_slice %arg3[%34, %c0_i32_21] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.wait_dma2 semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>) src(%36 : memref<16x128xf32, #tpu.memory_space<any>>) dst(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>)
+      }
+      %c1_i32_18 = arith.constant 1 : i32
+      scf.for %arg8 = %28 to %25 step %c1_i32_18  : i32 {
+        %29 = arith.muli %arg8, %c1_i32_13 : i32
+        %30 = arith.addi %c0_i32_14, %29 : i32
+        %31 = arith.index_cast %11 : i32 to index
+        %32 = memref.load %arg1[%31] : memref<1025xi32, #tpu.memory_space<smem>>
+        %c16_i32_19 = arith.constant 16 : i32
+        %33 = arith.muli %c16_i32_19, %30 : i32
+        %34 = arith.addi %32, %33 : i32
+        %c0_i32_20 = arith.constant 0 : i32
+        %35 = tpu.memref_slice %arg3[%34, %c0_i32_20] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.enqueue_dma source(%35 : memref<16x128xf32, #tpu.memory_space<any>>) target(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>) target_semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>)
+        %c0_i32_21 = arith.constant 0 : i32
+        %36 = tpu.memref_slice %arg3[%34, %c0_i32_21] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.wait_dma2 semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>) src(%36 : memref<16x128xf32, #tpu.memory_space<any>>) dst(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>)
+      }
+    }
+    %c1_i32_7 = arith.constant 1 : i32
+    scf.for %arg7 = %9 to %6 step %c1_i32_7  : i32 {
+      %10 = arith.muli %arg7, %c1_i32_2 : i32
+      %11 = arith.addi %c0_i32_3, %10 : i32
+      %c1_i32_8 = arith.constant 1 : i32
+      %12 = arith.addi %11, %c1_i32_8 : i32
+      %13 = arith.index_cast %12 : i32 to index
+      %14 = memref.load %arg1[%13] : memref<1025xi32, #tpu.memory_space<smem>>
+      %15 = arith.index_cast %11 : i32 to index
+      %16 = memref.load %arg1[%15] : memref<1025xi32, #tpu.memory_space<smem>>
+      %17 = arith.subi %14, %16 : i32
+      %c15_i32 = arith.constant 15 : i32
+      %18 = arith.addi %17, %c15_i32 : i32
+      %c16_i32 = arith.constant 16 : i32
+      %19 = arith.divsi %18, %c16_i32 : i32
+      %c0_i32_9 = arith.constant 0 : i32
+      %20 = arith.subi %19, %c0_i32_9 : i32
+      %c1_i32_10 = arith.constant 1 : i32
+      %c1_i32_11 = arith.constant 1 : i32
+      %21 = arith.subi %c1_i32_10, %c1_i32_11 : i32
+      %22 = arith.addi %20, %21 : i32
+      %c1_i32_12 = arith.constant 1 : i32
+      %23 = arith.divsi %22, %c1_i32_12 : i32
+      %c1_i32_13 = arith.constant 1 : i32
+      %c0_i32_14 = arith.constant 0 : i32
+      %c0_i32_15 = arith.constant 0 : i32
+      %24 = arith.subi %23, %c0_i32_15 : i32
+      %25 = arith.addi %c0_i32_15, %24 : i32
+      %c1_i32_16 = arith.constant 1 : i32
+      %26 = arith.divsi %24, %c1_i32_16 : i32
+      %27 = arith.muli %26, %c1_i32_16 : i32
+      %28 = arith.addi %c0_i32_15, %27 : i32
+      %c1_i32_17 = arith.constant 1 : i32
+      scf.for %arg8 = %c0_i32_15 to %28 step %c1_i32_17  : i32 {
+        %29 = arith.muli %arg8, %c1_i32_13 : i32
+        %30 = arith.addi %c0_i32_14, %29 : i32
+        %31 = arith.index_cast %11 : i32 to index
+        %32 = memref.load %arg1[%31] : memref<1025xi32, #tpu.memory_space<smem>>
+        %c16_i32_19 = arith.constant 16 : i32
+        %33 = arith.muli %c16_i32_19, %30 : i32
+        %34 = arith.addi %32, %33 : i32
+        %c0_i32_20 = arith.constant 0 : i32
+        %35 = tpu.memref_slice %arg3[%34, %c0_i32_20] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.enqueue_dma source(%35 : memref<16x128xf32, #tpu.memory_space<any>>) target(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>) target_semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>)
+        %c0_i32_21 = arith.constant 0 : i32
+        %36 = tpu.memref_slice %arg3[%34, %c0_i32_21] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.wait_dma2 semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>) src(%36 : memref<16x128xf32, #tpu.memory_space<any>>) dst(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>)
+      }
+      %c1_i32_18 = arith.constant 1 : i32
+      scf.for %arg8 = %28 to %25 step %c1_i32_18  : i32 {
+        %29 = arith.muli %arg8, %c1_i32_13 : i32
+        %30 = arith.addi %c0_i32_14, %29 : i32
+        %31 = arith.index_cast %11 : i32 to index
+        %32 = memref.load %arg1[%31] : memref<1025xi32, #tpu.memory_space<smem>>
+        %c16_i32_19 = arith.constant 16 : i32
+        %33 = arith.muli %c16_i32_19, %30 : i32
+        %34 = arith.addi %32, %33 : i32
+        %c0_i32_20 = arith.constant 0 : i32
+        %35 = tpu.memref_slice %arg3[%34, %c0_i32_20] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.enqueue_dma source(%35 : memref<16x128xf32, #tpu.memory_space<any>>) target(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>) target_semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>)
+        %c0_i32_21 = arith.constant 0 : i32
+        %36 = tpu.memref_slice %arg3[%34, %c0_i32_21] : memref<16400x128xf32, #tpu.memory_space<any>> -> memref<16x128xf32, #tpu.memory_space<any>>
+        tpu.wait_dma2 semaphore(%arg6 : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>) src(%36 : memref<16x128xf32, #tpu.memory_space<any>>) dst(%arg5 : memref<16x128xf32, #tpu.memory_space<vmem>>)
+      }
+    }
+    return
+  }
+}
