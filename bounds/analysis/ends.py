@@ -10,13 +10,13 @@ from bounds import expr as e
 from bounds.analysis.strided import Axis
 from bounds.analysis.subject import Subject
 from bounds.engine.grid import Program
-from bounds.engine.slicing import flatten, sliced
+from bounds.engine.slicing import flatten, halting, sliced
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.ir import Block, Op, Value
 from bounds.model.context import Context, Denotation, Shaped
 from bounds.model.memory import Buffer, Footprint, Pointer, View
-from bounds.model.program import Access, Assume, Check, Copy, Effect, Marker, Probe, Statement
+from bounds.model.program import Access, Copy, Effect, Marker, Probe, Statement
 
 _FORMS = "a slice is a view such as %15, an end of a DMA such as 40:source or 40:target, or a block such as arg3:window"
 
@@ -63,13 +63,7 @@ class End(NamedTuple):
 
 def probed(program: Program, probes: Callable[[Effect | Probe], list[Statement]]) -> list[Statement]:
     """The program, sliced to some probes. As in any query, an assertion holds for what comes after it."""
-
-    def instrument(effect: Effect | Probe) -> list[Statement]:
-        if isinstance(effect, Check) and effect.halts:
-            return [Assume(effect.condition, effect.fault, effect.op.line)]
-        return probes(effect)
-
-    return sliced(program.statements, instrument, until_last_probe=True)
+    return sliced(program.statements, lambda effect: halting(effect) or probes(effect), until_last_probe=True)
 
 
 def ends_named(subject: Subject, names: Sequence[str]) -> tuple[Program, list[End]]:

@@ -27,7 +27,7 @@ class Subject:
     def __init__(self, function: Function, setup: Setup) -> None:
         self.function, self.setup = function, setup
         self.inputs = Inputs(function, setup)
-        self.world = World(self.inputs)
+        self.world = World(self.inputs, self._statements)
         self._programs: dict[tuple[frozenset[Op | Block], bool], Program] = {}
         self._validated = False
 
@@ -36,6 +36,9 @@ class Subject:
         if key not in self._programs:
             self._programs[key] = Program(self.inputs, key[0], accesses)
         return self._programs[key]
+
+    def _statements(self) -> Sequence[Statement]:
+        return self.program().statements
 
     @property
     def unit(self) -> str:

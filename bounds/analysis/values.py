@@ -13,12 +13,12 @@ from bounds.engine.extremes import Extreme, Observed
 from bounds.engine.function import block_of
 from bounds.engine.grid import Program
 from bounds.engine.lowering import dominates, last_defined
-from bounds.engine.slicing import sliced
+from bounds.engine.slicing import halting, sliced
 from bounds.engine.summary import Cycle, all_terms
 from bounds.errors import InputError
 from bounds.expr import INF, Term
 from bounds.ir import Block, Op, Value
-from bounds.model.program import Assume, Branch, Check, Effect, Marker, Probe, Statement
+from bounds.model.program import Branch, Effect, Marker, Probe, Statement
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.prover import Prover
 
@@ -51,10 +51,8 @@ class Point:
         """The first term is the one observed. The others can be read from the summary's events."""
 
         def instrument(effect: Effect | Probe) -> list[Statement]:
-            if isinstance(effect, Check) and effect.halts:
-                return [Assume(effect.condition, effect.fault, effect.op.line)]
             if not isinstance(effect, Marker) or effect.kind != "at" or effect.subject is not self.place:
-                return []
+                return halting(effect)
             probe = Probe(None, tuple(terms))
             return [probe if self.where is e.TRUE else Branch(self.where, [probe], [])]
 

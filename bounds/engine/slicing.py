@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bounds import expr as e
 from bounds.expr import Term
-from bounds.model.program import Assign, Assume, Branch, Effect, Loop, Probe, Statement
+from bounds.model.program import Assign, Assume, Branch, Check, Effect, Loop, Probe, Statement
 
 Instrument = Callable[[Effect | Probe], Sequence[Statement]]
 
@@ -59,6 +59,13 @@ def instrumented(statements: Sequence[Statement], instrument: Instrument) -> lis
         else:
             result += [statement] if isinstance(statement, Assign | Assume) else instrument(statement)
     return result
+
+
+def halting(effect: Effect | Probe) -> list[Statement]:
+    """An assertion holds for what comes after it. Other effects give nothing."""
+    if isinstance(effect, Check) and effect.halts:
+        return [Assume(effect.condition, effect.fault, effect.op.line)]
+    return []
 
 
 def sliced(

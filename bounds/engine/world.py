@@ -12,6 +12,7 @@ from bounds.engine.legality import Legality, clamped
 from bounds.engine.ranges import Contradiction, narrowed
 from bounds.engine.search import Score, Search, patterns, shrunk
 from bounds.engine.slicing import flatten, tables_of, terms_of
+from bounds.engine.stated import Stated
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.model.program import Statement
 from bounds.solve.budget import SECOND, Budget
@@ -35,8 +36,8 @@ def _some_input(legality: Legality, budget: Budget) -> Valuation | None:
 
 
 class World:
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: Inputs, program: Callable[[], Sequence[Statement]]) -> None:
+        self.inputs, self._program = inputs, program
         self.legality = Legality(inputs.tables, inputs.facts)
         self.theory = Theory(inputs.facts)
         self.doubtful = False  # no legal input is known, though the assumptions were not shown to clash
@@ -46,6 +47,10 @@ class World:
     def wide_theory(self) -> Theory:
         """For unrolled programs, which read many cells at constant places."""
         return Theory(self.inputs.facts, widest=4096)
+
+    @cached_property
+    def _stated(self) -> Stated | None:
+        return Stated(self._program()) if self.inputs.local_facts else None
 
     def validate(self, budget: Budget) -> None:
         if self._base is not None or self.doubtful:
@@ -73,17 +78,20 @@ class World:
 
     def search(self, statements: Sequence[Statement], score: Score, budget: Budget) -> Search:
         """A search over the tables that the statements read, which tries the program's own constants too."""
+        later = None if self._stated is None or self._stated.are_all_in(statements) else self._stated
+        statements = statements if later is None else [*statements, *later.statements]
         terms = [term for statement in flatten(statements) for term in terms_of(statement)]
         compared = (
             arg for part in e.walk(terms) if part.op in _HINTING for arg in part.args[part.op in ("div", "mod") :]
         )
         hints = sorted({n for arg in compared if 1 < (n := abs(e.parts(arg)[1])) < 1 << 24}, reverse=True)[:_MOST_HINTS]
         start = self.start()
-        legal: Score = (
-            (lambda values, spent: score(values, spent) if self.legality.holds(values) else None)
-            if self.doubtful
-            else score
-        )
+
+        def legal(values: Valuation, spent: Budget) -> int | None:
+            if (self.doubtful and not self.legality.holds(values)) or (later and not later.hold(values, spent)):
+                return None
+            return score(values, spent)
+
         return Search(self.legality, tables_of(statements), legal, start, hints, budget)
 
     def tightened(self, search: Search, ceiling: Limit, term: Term, prover: Prover, work: float = 2 * SECOND) -> Limit:

@@ -26,6 +26,11 @@ class Assume(NamedTuple):
     reason: str
     line: int | None = None
 
+    @property
+    def stated(self) -> bool:
+        """Whether the user wrote it. The others are what the program's own ops guarantee."""
+        return self.reason.startswith("the assumption ")
+
 
 class Probe(NamedTuple):
     """Observe some values each time control passes here."""

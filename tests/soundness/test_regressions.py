@@ -100,3 +100,23 @@ def test_a_trip_count_that_another_loop_computes_is_followed(mode):
     checked(methods.check_summaries, body)
     [total] = checked(answers.check_traffic, body, mode)
     assert total.min <= 1536 <= total.max  # one of the two trips copies 3 rows
+
+
+@pytest.mark.parametrize("mode", ["whole", "at scale"])
+def test_a_witness_meets_an_assumption_on_a_later_value(mode):
+    body = [["watch", ["muli", T0, 2]], ["assume", ["addi", T0, 1], 3]]  # so t[0] is at most 2
+    doubled = checked(answers.check_values, body, mode, dialect="func")[0]
+    assert doubled.attained == 4 and doubled.max >= 4
+
+
+def test_slices_do_not_meet_on_an_input_that_a_later_assumption_rules_out():
+    kernel = bounds.loads("""
+        func.func @f(%m: memref<64xf32>, %n: index) {
+          %a = memref.subview %m[%n] [1] [1] : memref<64xf32> to memref<1xf32, strided<[1], offset: ?>>
+          %b = memref.subview %m[8] [1] [1] : memref<64xf32> to memref<1xf32, strided<[1], offset: 8>>
+          %twice = arith.addi %n, %n : index
+          return
+        }""").assume("0 <= %n <= 20")
+    assert kernel.overlap("%a", "%b").witness == {"%n": 8}
+    assert kernel.assume("%twice <= 10").overlap("%a", "%b").witness != {"%n": 8}
+    assert not kernel.assume("%twice <= 10").prove("%n < 8").refuted
