@@ -47,7 +47,7 @@ def from_jax(
     Nothing runs, and no TPU is needed. `llo` compiles on to physical bytes, which needs libtpu.
     """
     from bounds.frontend import extract_kernels
-    from bounds.frontend.chips import choose_chip
+    from bounds.model.chips import choose_chip
 
     chip = choose_chip(tpu, cores)
     kernels = []

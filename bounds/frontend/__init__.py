@@ -25,8 +25,8 @@ def extract_kernels(
 
     An argument with a shape and a dtype stands for any such array. All others are passed as they are.
     """
-    from bounds.frontend.chips import choose_chip
     from bounds.frontend.installation import require_jax, require_libtpu
+    from bounds.model.chips import choose_chip
 
     chip = choose_chip(tpu, cores)
     require_jax()

@@ -13,11 +13,11 @@ from bounds.frontend import jax_internals
 from bounds.frontend.caller_facts import constant_facts, grid_facts
 from bounds.frontend.calls import Call, find_calls
 from bounds.frontend.child import run_child
-from bounds.frontend.chips import Chip
 from bounds.frontend.custom_call import Signature, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
 from bounds.frontend.locations import without_stale_lines
 from bounds.frontend.names import identifiers
+from bounds.model.chips import Chip
 
 
 def kernels_of_function(

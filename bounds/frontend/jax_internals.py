@@ -19,8 +19,8 @@ from jax._src.pallas.mosaic import pallas_call_registration, tpu_info  # noqa: F
 from jax._src.state import discharge
 from jax._src.state.types import AbstractRef
 
-from bounds.frontend.chips import Chip
 from bounds.frontend.installation import has_libtpu
+from bounds.model.chips import Chip
 
 __all__ = ["ir"]
 

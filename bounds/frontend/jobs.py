@@ -12,11 +12,11 @@ import numpy as np
 from jax.experimental import topologies
 
 from bounds.errors import InputError
-from bounds.frontend.chips import CHIPS, Chip
 from bounds.frontend.custom_call import configuration, first_diagnostic, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
 from bounds.frontend.jax_internals import as_function, ir, parse
 from bounds.frontend.locations import without_stale_lines
+from bounds.model.chips import CHIPS, Chip
 
 
 def read_stablehlo(text: str) -> Iterator[Extracted | None]:
