@@ -67,6 +67,7 @@ def probed(program: Program, probes: Callable[[Effect | Probe], list[Statement]]
 
 
 def ends_named(subject: Subject, names: Sequence[str]) -> tuple[Program, list[End]]:
+    subject.require_sizes()
     written = [_parsed(subject, name.strip()) for name in names]
     ops = [what for what, _ in written if isinstance(what, Op)]
     watched = [what.owner for what, _ in written if isinstance(what, Value)] + [op for op in ops if _inserts(op)]

@@ -55,12 +55,14 @@ def touches(effect: Effect | Probe) -> list[Touch]:
 def credits(effect: Effect | Probe) -> list[tuple[Footprint, Term]]:
     """What an effect adds to semaphores. A DMA counts from its start: it is sure to end."""
     if isinstance(effect, Copy):
-        return [(semaphore, effect.size) for semaphore in (effect.semaphore, effect.source_semaphore) if semaphore]
+        amount = e.ONE if effect.counted else effect.size
+        return [(semaphore, amount) for semaphore in (effect.semaphore, effect.source_semaphore) if semaphore]
     return [(effect.semaphore, effect.amount)] if isinstance(effect, Signal) else []
 
 
 class Hazards:
     def __init__(self, subject: Subject) -> None:
+        subject.require_sizes()
         self.subject = subject
         self.program: Program = subject.program(accesses=True)
         live = instrumented(self.program.statements, lambda effect: [effect])

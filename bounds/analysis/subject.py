@@ -8,6 +8,7 @@ from functools import cached_property
 from bounds import expr as e
 from bounds.analysis.results import Place, Witness
 from bounds.engine.function import Function
+from bounds.engine.granule import Granule, granule_of, missing_granule
 from bounds.engine.grid import Program
 from bounds.engine.inputs import Inputs, describe
 from bounds.engine.setup import Setup
@@ -31,10 +32,19 @@ class Subject:
         self._programs: dict[tuple[frozenset[Op | Block], bool], Program] = {}
         self._validated = False
 
+    @cached_property
+    def granule(self) -> Granule:
+        return granule_of(self.function, self.setup)
+
+    def require_sizes(self) -> None:
+        """For a question about memory. Values and trips do not need the unit of a DMA's size."""
+        if self.function.counts_granules and self.granule.bytes is None:
+            raise missing_granule(self.function, self.setup)
+
     def program(self, watched: Collection[Op | Block] = (), accesses: bool = False) -> Program:
         key = frozenset(watched), accesses
         if key not in self._programs:
-            self._programs[key] = Program(self.inputs, key[0], accesses)
+            self._programs[key] = Program(self.inputs, self.granule.bytes, key[0], accesses)
         return self._programs[key]
 
     def _statements(self) -> Sequence[Statement]:
@@ -46,7 +56,9 @@ class Subject:
 
     def notes(self, program: Program | None = None) -> tuple[str, ...]:
         programs = [program] if program else list(self._programs.values())[:1]
-        found = [*self.setup.notes, *[note for each in programs for note in each.lowering.notes]]
+        found = [*self.setup.notes, *self.function.notes, *filter(None, [self.granule.note])]
+        found += [note for each in programs for note in each.lowering.notes]
+        found += [f"{m}; is the chip really {self.setup.tpu}?" for each in programs for m in each.lowering.misfits[:1]]
         found += [f"line {item.op.line}: {item.reason}" for each in programs for item in opaque_in(each)]
         if self.world.doubtful:
             found.append("no input that meets the assumptions was found; if there is none, the proofs say nothing")

@@ -40,6 +40,7 @@ def direction(copy: Copy) -> str:
 
 
 def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
+    subject.require_sizes()
     program = subject.program()
     subject.validate(budget)
     copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))

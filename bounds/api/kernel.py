@@ -107,8 +107,7 @@ class Kernel:
 
     def on(self, tpu: str | None = None, cores: int | None = None) -> Kernel:
         """States the chip, and how many cores share the grid if that is not the chip's usual number."""
-        setups.check_chip(tpu, cores)
-        return self._with(tpu=tpu or self._given.tpu, cores=cores)
+        return self._with(tpu=setups.checked_chip(tpu, cores) or self._given.tpu, cores=cores)
 
     def shape(self, shapes: Mapping[str, Sequence[int]] | None = None, /, **arguments: Sequence[int]) -> Kernel:
         """States the full array behind BlockSpec windows: `shape(arg3=(512, 128))`."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bounds.engine.function import Function, entry_functions, functions_of
 from bounds.engine.setup import Assumption, Setup
 from bounds.errors import InputError, suggestion
-from bounds.ir import Source, dump_folder_files, parse, read_source
+from bounds.ir import Source, dump_folder_kernels, parse, read_source
 
 if TYPE_CHECKING:
     from bounds.frontend import Extracted
@@ -31,7 +31,13 @@ def read(path: str) -> list[Candidate]:
     """Every function of a file, of standard input, or of a dump folder's final files."""
     if path == "-" or not os.path.isdir(path):
         return in_source(read_source(path))
-    found = [candidate for file in dump_folder_files(path) for candidate in in_source(read_source(file))]
+    found = [
+        each._replace(known=each.known._replace(original=read_source(original)))
+        if original and each.function.counts_granules
+        else each
+        for final, original in dump_folder_kernels(path)
+        for each in in_source(read_source(final))
+    ]
     return [_with_backend_facts(each, path) if each.function.is_kernel else each for each in found]
 
 
@@ -88,7 +94,14 @@ def _with_backend_facts(candidate: Candidate, folder: str) -> Candidate:
     from bounds.frontend import backend_facts
 
     function = candidate.function
-    facts = backend_facts(folder, function.name, len(function.grid), function.grid.count(None))
+    try:
+        facts = backend_facts(folder, function.name, len(function.grid), function.grid.count(None))
+    except InputError as error:
+        if not function.notes and {"tpu.main", "xir.main"}.isdisjoint(function.op.attributes):
+            raise
+        # No text of a newer back end has been seen, so it is more likely changed than damaged.
+        note = f"the back end's text is not used: {error}"
+        return candidate._replace(known=candidate.known._replace(notes=(*candidate.known.notes, note)))
     if facts is None:
         return candidate
     known = candidate.known._replace(

@@ -9,8 +9,9 @@ from typing import Any
 
 from bounds.engine.function import Function
 from bounds.engine.inputs import Inputs
-from bounds.engine.setup import CORES, Assumption, Setup
-from bounds.errors import InputError, suggestion
+from bounds.engine.setup import Assumption, Setup
+from bounds.errors import InputError
+from bounds.model.chips import chip_named
 
 
 def merged(known: Setup, given: Setup) -> Setup:
@@ -23,6 +24,7 @@ def merged(known: Setup, given: Setup) -> Setup:
         outputs=given.outputs or known.outputs,
         aliases=known.aliases + given.aliases,
         notes=known.notes + given.notes,
+        original=known.original,
     )
 
 
@@ -41,11 +43,11 @@ def checked_shape(name: str, extents: Any) -> tuple[int, ...]:
     return shape
 
 
-def check_chip(tpu: str | None, cores: int | None) -> None:
-    if tpu is not None and tpu not in CORES:
-        raise InputError(f"unknown TPU {tpu!r}{suggestion(str(tpu), list(CORES)) or '.'} Known: {', '.join(CORES)}")
+def checked_chip(tpu: str | None, cores: int | None) -> str | None:
+    """Our name for the chip."""
     if cores not in (None, 1, 2):
         raise InputError(f"a grid is shared by 1 or 2 cores, not {cores!r}")
+    return None if tpu is None else chip_named(tpu).name
 
 
 def assumptions_in_file(path: str) -> tuple[Assumption, ...]:

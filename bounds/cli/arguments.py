@@ -111,10 +111,10 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def setup_of(options: argparse.Namespace) -> Setup:
-    from bounds.api.setups import assumptions_in_file, check_chip
+    from bounds.api.setups import assumptions_in_file, checked_chip
     from bounds.engine.setup import Assumption, Setup
 
-    check_chip(options.tpu, options.cores)
+    tpu = checked_chip(options.tpu, options.cores)
     from_files = [assumption for path in options.assume_file for assumption in assumptions_in_file(path)]
     pins = [_pair("--arg", text, "%1237=10") for text in options.arg]
     shapes = [_pair("--shape", text, "arg3=512x128") for text in options.shape]
@@ -124,7 +124,7 @@ def setup_of(options: argparse.Namespace) -> Setup:
         pins=tuple((name, _integer("--arg", number)) for name, number in pins),
         default_sld_value=None if default is None else _integer("--default-sld-value", default),
         names=tuple(_pair("--name", text, "arg3=lengths") for text in options.name),
-        tpu=options.tpu,
+        tpu=tpu,
         cores=options.cores,
         shapes=tuple((name, _shape(extents)) for name, extents in shapes),
         outputs=tuple(options.output),

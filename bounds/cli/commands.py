@@ -70,7 +70,7 @@ COMMON = (
     option("--default-sld-value", metavar="N", help="the value of every SMEM cell that is not fixed"),
     option("--name", action="append", default=[], metavar="ARG=NAME", help="name an argument, as in arg3=lengths"),
     option("--func", metavar="NAME", help="which kernel or function; NAME#2 is the second of that name"),
-    option("--tpu", metavar="CHIP", help="v4, v5e, v5p, v6e or tpu7x"),
+    option("--tpu", metavar="CHIP", help="the chip, such as v4, v5e, v5p, v6e or tpu7x"),
     option("--cores", type=int, metavar="N", help="how many cores share the grid"),
     option("--shape", action="append", default=[], metavar="ARG=AxB", help="the full array behind a BlockSpec window"),
     option("--output", action="append", default=[], metavar="ARG", help="an argument that is an output"),

@@ -7,20 +7,21 @@ from collections.abc import Sequence
 from bounds import expr as e
 from bounds.expr import Term
 from bounds.ir import Type, Value
+from bounds.model.chips import Chip
 from bounds.model.context import Context, Denotation, Int, scaled
 from bounds.model.memory import Buffer, Range, View
 from bounds.model.program import Access
-from bounds.model.tiling import default_padding, element_bits, static_shape
+from bounds.model.tiling import SUBLANES, default_padding, element_bits, static_shape
 
 _SPACES = {"any": "hbm", "semaphore_mem": "semaphore"}
 
 
-def buffer_for(name: str, type: Type, sizes: Sequence[Term]) -> Buffer:
+def buffer_for(name: str, type: Type, sizes: Sequence[Term], chip: Chip | None = None) -> Buffer:
     space = type.space or ""
     buffer = Buffer(name, _SPACES.get(space, space), tuple(sizes), element_bits(type), type)
     shape = static_shape(type)
     if shape is not None and buffer.space in ("hbm", "vmem"):
-        buffer.padded = tuple(map(e.const, default_padding(shape, buffer.bits)))
+        buffer.padded = tuple(map(e.const, default_padding(shape, buffer.bits, chip.sublanes if chip else SUBLANES)))
     return buffer
 
 

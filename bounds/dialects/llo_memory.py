@@ -8,15 +8,15 @@ from functools import partial
 from bounds import expr as e
 from bounds.expr import Term
 from bounds.ir import Op, parse_type
+from bounds.model.chips import GRANULES
 from bounds.model.context import Context, Int, Outcome
 from bounds.model.memory import Buffer, Footprint, Pointer
-from bounds.model.program import Access, Copy, Signal, Wait
+from bounds.model.program import Access, Copy, Opaque, Signal, Wait
 from bounds.model.registry import declare
-from bounds.model.tiling import GRANULE, SUBLANES, logical_index
+from bounds.model.tiling import ROW, SUBLANES, logical_index
 
 WORD = 4
-_HBM_UNITS = {"v4": 512, "v5e": 512, "v5p": 32, "v6e": 32, "tpu7x": 32}
-_ALLOCAS = {"vmem": ("vmem", GRANULE), "smem": ("smem", WORD), "sflag": ("semaphore", WORD)}
+_ALLOCAS = {"vmem": ("vmem", ROW), "smem": ("smem", WORD), "sflag": ("semaphore", WORD)}
 
 
 @declare("llo.saddr_scaled", "pointer index", "`pointer + index * multiplier_in_bytes`")
@@ -31,15 +31,18 @@ def _smem_address(op: Context) -> Outcome:
 
 @declare("llo.saddr.vmem", "pointer index", "`pointer + 512 * index`")
 def _vmem_address(op: Context) -> Outcome:
-    return op.pointer("pointer").plus(op.term("index") * GRANULE)
+    return op.pointer("pointer").plus(op.term("index") * ROW)
 
 
-@declare("llo.saddr.hbm", "pointer index", "`pointer + 512 * index` on v4 and v5e, and `pointer + 32 * index` since")
+@declare("llo.saddr.hbm", "pointer index", "`pointer + granule * index`")
 def _hbm_address(op: Context) -> Outcome:
-    pointer = op.pointer("pointer")
-    unit = _HBM_UNITS.get(op.host.tpu or "") or _unit_from_divisor(op, pointer.buffer)
+    pointer, host = op.pointer("pointer"), op.host
+    evident = _unit_from_divisor(op, pointer.buffer)
+    if evident is not None and host.granule not in (None, evident):
+        host.misfit(op.node, f"this address counts units of {evident} bytes")
+    unit = host.granule or evident
     if unit is None:
-        op.host.note(op.node, "the unit of this address depends on the chip; give --tpu")
+        host.note(op.node, "the unit of this address depends on the chip; give --tpu")
         return Pointer(Buffer.unknown("hbm"))
     return pointer.plus(op.term("index") * unit)
 
@@ -50,7 +53,7 @@ def _unit_from_divisor(op: Context, buffer: Buffer) -> int | None:
     if not isinstance(producer, Op) or producer.name != "llo.sdiv.u32":
         return None
     unit = (op.integer_of(producer.operands[1]).term.constant or 0) * buffer.bits // 8
-    return unit if unit in _HBM_UNITS.values() else None
+    return unit if unit in GRANULES else None
 
 
 @declare(
@@ -69,6 +72,11 @@ def _alloca(op: Context) -> Outcome:
     buffer = Buffer(op.node.results[0].name, space, (e.const(words),), 32, parse_type(f"memref<{words}xi32>"))
     buffer.bytes = count * unit
     return Pointer(op.host.allocate(op.node, buffer, shared=False))
+
+
+@declare("llo.internal_scratch", "", "VMEM of the compiler's own, which no DMA touches", kind="effect")
+def _internal_scratch(op: Context) -> Outcome:
+    return Pointer(op.host.allocate(op.node, Buffer("internal scratch", "vmem", (), 32), shared=False))
 
 
 @declare("llo.barrier_sflag", "", "the barrier semaphore that all chips share", kind="effect")
@@ -129,31 +137,69 @@ def _semaphore(op: Context, group: str) -> Footprint:
     return op.pointer(group).footprint((e.const(WORD), e.ONE))
 
 
+def _unit(op: Context) -> int | None:
+    """The bytes in one unit of a DMA's size. If that is not known, neither is what the op does."""
+    unit = op.host.granule if op.host.counts_granules else ROW
+    if unit is None:
+        op.emit(Opaque(op.node, "the unit of DMA sizes depends on the chip; give --tpu"))
+    return unit
+
+
 @declare(
     "llo.enqueue_dma",
-    "source source_semaphore? size target semaphore steps* device? core? subcore?",
-    "starts a DMA of `512 * size` bytes; the last of `steps` is only the length of one run",
+    "source source_semaphore? size target semaphore steps* device? core? subcore? | source source_semaphore? size "
+    "target semaphore source_strides* target_strides* steps* device? core? subcore?",
+    "starts a DMA of `size` units; the last of `steps` is only the length of one run",
     kind="effect",
 )
 def _enqueue(op: Context) -> None:
     counts, size = op.terms("steps"), op.term("size")
     if "operandSegmentSizes" not in op.node.attributes or not counts:
         raise op.node.error("llo.enqueue_dma needs operandSegmentSizes, with at least one step")
+    if has_granule_form(op.node) != op.host.counts_granules:
+        raise op.node.error("this llo.enqueue_dma is of another compiler than the first of its function")
+    if (unit := _unit(op)) is None:
+        op.host.clobber(op.node, op.pointer("target").buffer, assumed=False)
+        return
+    scale = unit if op.host.counts_granules else 1  # the older form has strides and runs in bytes
+    counts[-1] *= scale
     ends = []
     for group, attribute in (("source", "src_strides"), ("target", "dst_strides")):
-        strides = [*map(e.const, op.integers(attribute)), e.ONE]
-        if len(strides) != len(counts):
-            raise op.node.error(f"{attribute} does not fit the DMA's {len(counts)} steps")
-        ends.append(op.pointer(group).footprint(*zip(counts, strides)))
+        strides = [stride * scale for stride in (*op.terms(f"{group}_strides"), *map(e.const, op.integers(attribute)))]
+        if len(strides) + 1 != len(counts):
+            raise op.node.error(f"the {group}'s strides do not fit the DMA's {len(counts)} steps")
+        ends.append(op.pointer(group).footprint(*zip(counts, [*strides, e.ONE])))
+    if op.host.counts_granules:
+        _check_granule(op, counts[-1], ends)
     op.require(e.and_(*[e.ge(count, 0) for count in (size, *counts)]), "the size of the DMA is negative")
     sent = _semaphore(op, "source_semaphore") if op.has("source_semaphore") else None
-    remote = op.has("device") or op.has("core") or op.has("subcore")
-    op.emit(Copy(op.node, ends[0], ends[1], e.maximum(size, 0) * GRANULE, _semaphore(op, "semaphore"), sent, remote))
+    remote, counted = op.has("device") or op.has("core") or op.has("subcore"), op.attribute("done_count", bool, False)
+    moved = e.maximum(size, 0) * unit
+    op.emit(Copy(op.node, ends[0], ends[1], moved, _semaphore(op, "semaphore"), sent, remote, counted=counted))
 
 
-@declare("llo.dma_done", "size semaphore", "waits for `512 * size` bytes", kind="effect")
+def has_granule_form(dma: Op) -> bool:
+    """Whether an `llo.enqueue_dma` has its strides as operands, and so counts in the chip's granules."""
+    groups = dma.attributes.get("operandSegmentSizes")
+    return isinstance(groups, list) and len(groups) > 9
+
+
+def _check_granule(op: Context, run: Term, ends: list[Footprint]) -> None:
+    """Tell the host of a DMA that no compiler would have written with its granule."""
+    if run.constant is not None and run.constant % ROW:
+        op.host.misfit(op.node, f"this DMA would move runs of {run.constant} bytes, which are no whole rows")
+    spans = [e.total((count - 1) * stride for count, stride in end.steps).constant for end in ends]
+    for end, other, span, other_span in zip(ends, ends[::-1], spans, spans[::-1]):
+        # A faulty kernel may copy all of one buffer to a slice, at a run-time offset, of a smaller one.
+        may_be_meant = other.base is e.ZERO and other_span is not None and other_span + 1 == other.buffer.bytes
+        if span is not None and span >= (end.buffer.bytes or e.INF) and not (may_be_meant and end.base.op != "const"):
+            op.host.misfit(op.node, "this DMA would be larger than its buffer")
+
+
+@declare("llo.dma_done", "size semaphore", "waits for `size` units", kind="effect")
 def _done(op: Context) -> None:
-    op.emit(Wait(op.node, _semaphore(op, "semaphore"), e.maximum(op.term("size"), 0) * GRANULE))
+    if (unit := _unit(op)) is not None:
+        op.emit(Wait(op.node, _semaphore(op, "semaphore"), e.maximum(op.term("size"), 0) * unit))
 
 
 @declare("llo.vsync.add", "semaphore amount", "adds to a semaphore; a wait first adds minus its amount", kind="effect")
@@ -161,7 +207,12 @@ def _signal(op: Context) -> None:
     op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount")))
 
 
-@declare("llo.vsync.add.remote", "semaphore device core amount", "adds to a semaphore on another core", kind="effect")
+@declare(
+    "llo.vsync.add.remote",
+    "semaphore device core subcore? amount",
+    "adds to a semaphore on another core",
+    kind="effect",
+)
 def _remote_signal(op: Context) -> None:
     op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), remote=True))
 
@@ -180,22 +231,30 @@ def _read_semaphore(op: Context) -> None:
 
 
 def _access_rows(op: Context, writes: bool) -> None:
-    """Up to 8 rows of 512 bytes, of which a mask selects some."""
-    pointer = op.pointer("pointer").plus(op.term("row") * GRANULE if op.has("row") else e.ZERO)
-    strided = "sublane_stride" in op.node.text
-    stride = op.attribute("sublane_stride", int) * GRANULE if strided else GRANULE
-    count = min(op.attribute("sublane_count", int, SUBLANES), 64) if strided else SUBLANES
+    """Up to 8 rows of 512 bytes, of which a mask selects some. A shuffle lists the row of each sublane."""
+    pointer = op.pointer("pointer").plus(op.term("row") * ROW if op.has("row") else e.ZERO)
+    spelt = "sublane_" in op.node.text
+    stride = op.attribute("sublane_stride", int, 1) * ROW if spelt else ROW
+    count = min(op.attribute("sublane_count", int, SUBLANES), 64) if spelt else SUBLANES
     mask = op.term("rows").constant if op.has("rows") else -1
-    selected = "".join(str((-1 if mask is None else mask) >> row & 1) for row in range(count))
+    places = spelt and op.integers("sublane_offsets") or range(count)
+    if not 0 <= min(places, default=0) <= max(places, default=0) < 1 << 16:
+        raise op.node.error(f"the sublane_offsets of {op.node.name} are out of range")
+    rows = {row for sublane, row in enumerate(places) if (-1 if mask is None else mask) >> sublane & 1}
+    selected = "".join(str(int(row in rows)) for row in range(max(rows, default=0) + 1))
     for run in re.finditer("1+", selected):
-        steps = (e.const(len(run[0])), e.const(stride)), (e.const(GRANULE), e.ONE)
+        steps = (e.const(len(run[0])), e.const(stride)), (e.const(ROW), e.ONE)
         footprint = pointer.plus(e.const(run.start() * stride)).footprint(*steps)
         op.emit(Access(op.node, footprint._replace(exact=mask is not None), writes))
 
 
 for _names, _layout, _writes in (
-    ("llo.vector_load llo.vector_load_slane_stride", "pointer row?@+ rows?@masked", False),
-    ("llo.vector_store llo.vector_store_slane_stride", "value pointer@into row?@+ rows?@masked", True),
+    ("llo.vector_load llo.vector_load_slane_stride llo.vld_sublane_shuffle", "pointer row?@+ rows?@masked", False),
+    (
+        "llo.vector_store llo.vector_store_slane_stride llo.vst_sublane_shuffle",
+        "value pointer@into row?@+ rows?@masked",
+        True,
+    ),
     (
         "llo.vector_store_masked llo.vector_store_masked_slane_stride",
         "value pointer@into row?@+ lanes@masked rows?@slmask",

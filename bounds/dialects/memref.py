@@ -29,7 +29,8 @@ declare_terminator("memref.alloca_scope.return", "passes values to the enclosing
 
 def allocated(op: Context, sizes: Sequence[Term]) -> View:
     type = op.type
-    return View.whole(op.host.allocate(op.node, buffer_for(op.node.results[0].name, type, sizes), shared=False))
+    buffer = buffer_for(op.node.results[0].name, type, sizes, op.host.chip)
+    return View.whole(op.host.allocate(op.node, buffer, shared=False))
 
 
 def somewhere(op: Context, sizes: Sequence[Term]) -> View:

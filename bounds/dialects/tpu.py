@@ -8,12 +8,13 @@ from bounds import expr as e
 from bounds.dialects.accesses import access_vector, buffer_for, sizes_of, subview
 from bounds.model.context import Context, Outcome
 from bounds.model.control import Choice
-from bounds.model.memory import Footprint, View
-from bounds.model.program import Copy, Signal, Wait
+from bounds.model.memory import Buffer, Footprint, View
+from bounds.model.program import Copy, Opaque, Signal, Wait
 from bounds.model.registry import declare, declare_terminator
 from bounds.model.tiling import element_bits
 
 _REMOTE = "device?@device_id core?@core_id subcore?@subcore_id"
+_DMA = f"source@source source_semaphore?@source_semaphore target@target semaphore?@target_semaphore {_REMOTE}"
 
 declare_terminator("tpu.yield", "passes values to the enclosing op")
 
@@ -60,14 +61,23 @@ def _semaphore(op: Context, group: str) -> Footprint:
 
 
 def _start(op: Context, size: e.Term, source: Footprint, target: Footprint) -> None:
-    sent = _semaphore(op, "source_semaphore") if op.groups.get("source_semaphore") else None
+    """A copy out of a SparseCore's VMEM may have only a source semaphore, which then stands for both ends."""
+    used = [_semaphore(op, group) for group in ("semaphore", "source_semaphore") if op.groups.get(group)]
+    counted = {_is_regular(semaphore.buffer) for semaphore in used}
     remote = any(op.groups.get(group) for group in ("device", "core", "subcore"))
-    op.emit(Copy(op.node, source, target, size, _semaphore(op, "semaphore"), sent, remote))
+    if len(counted) != 1:
+        op.emit(Opaque(op.node, "a DMA with no semaphore, or with two of different kinds, has no model"))
+    done, sent, *_ = *used, None, None
+    op.emit(Copy(op.node, source, target, size, done, sent, remote, counted=any(counted)))
+
+
+def _is_regular(semaphores: Buffer) -> bool:
+    return semaphores.type is not None and str(semaphores.type.element) == "!tpu.semaphore"
 
 
 @declare(
     "tpu.enqueue_dma",
-    f"source@source source_semaphore?@source_semaphore target@target semaphore@target_semaphore {_REMOTE}",
+    _DMA,
     "starts a DMA of the source's logical size",
     kind="effect",
 )
@@ -97,18 +107,17 @@ def _enqueue_indirect(op: Context) -> None:
 
 
 @declare(
-    "tpu.wait_dma2",
-    f"semaphore@semaphore source@src target@dst {_REMOTE}",
-    "waits for the size of `dst`",
+    "tpu.wait_dma tpu.wait_dma2",
+    f"semaphore target | semaphore@semaphore source@src target@dst {_REMOTE} | {_DMA}",
+    "waits for the size of the target; with `wait_target = false`, for the source's on its semaphore",
     kind="effect",
 )
 def _wait(op: Context) -> None:
-    op.emit(Wait(op.node, _semaphore(op, "semaphore"), op.view("target").bytes))
-
-
-@declare("tpu.wait_dma", "semaphore target", "waits for the size of the memref", kind="effect")
-def _wait_older(op: Context) -> None:
-    _wait(op)
+    at_target = op.attribute("wait_target", bool, True)
+    semaphore, end = ("semaphore", "target") if at_target else ("source_semaphore", "source")
+    if not op.has(semaphore):
+        raise op.node.error(f"{op.node.name} needs the semaphore that it waits on")
+    op.emit(Wait(op.node, _semaphore(op, semaphore), op.view(end).bytes))
 
 
 @declare(

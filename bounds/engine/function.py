@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from bounds.errors import InputError, suggestion
-from bounds.ir import Block, Module, Op, Type, Value
+from bounds.ir import Block, Module, Op, Raw, Type, Value, parse_affine_map
 from bounds.model.layout import DYNAMIC
 
-_KERNEL_ATTRIBUTES = ("dimension_semantics", "iteration_bounds", "scalar_prefetch", "scratch_operands", "tpu.core_type")
+NEWEST_VERSION = 20  # of `stable_mosaic`, among the compilers whose dumps the op tables were written from
+_CORE_TYPES = ("tpu.core_type", "xir.core_type")
+_KERNEL_ATTRIBUTES = ("dimension_semantics", "iteration_bounds", "scalar_prefetch", "scratch_operands")
 
 
 class Argument(NamedTuple):
@@ -25,7 +27,16 @@ class Function:
         self.op, self.module = op, module
         self.name = op.symbol or "anonymous"
         self.body = op.regions[0]
-        self.is_kernel = any(name in op.attributes for name in _KERNEL_ATTRIBUTES)
+        self.core_type = "".join(str(op.attributes.get(name, "")) for name in _CORE_TYPES)
+        self.is_kernel = any(name in op.attributes for name in _KERNEL_ATTRIBUTES) or (
+            bool(self.core_type) and not self._is_index_map()
+        )
+
+    def _is_index_map(self) -> bool:
+        siblings = self.op.parent.ops if self.op.parent else []
+        listed = (op.attributes.get("window_params") for op in siblings)
+        windows = (window for each in listed if isinstance(each, list) for window in each if isinstance(window, dict))
+        return any(window.get("transform_indices") == self.name for window in windows)
 
     def _attribute(self, name: str, kind: type, default: Any) -> Any:
         found = self.op.attributes.get(name, default)
@@ -48,7 +59,18 @@ class Function:
 
     @property
     def on_sparse_core(self) -> bool:
-        return "<sc_" in str(self.op.attributes.get("tpu.core_type", ""))
+        return "<sc_" in self.core_type
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        module = self.op.parent.parent.parent if self.op.parent else self.op
+        version = module.attributes.get("stable_mosaic.version")
+        if not isinstance(version, int) or version <= NEWEST_VERSION:
+            return ()
+        return (
+            f"this dump is from a newer compiler than bounds knows (Mosaic version {version}, not {NEWEST_VERSION}); "
+            "its ops are taken to mean what they did",
+        )
 
     @cached_property
     def _argument_attributes(self) -> list[dict[str, Any]]:
@@ -64,6 +86,18 @@ class Function:
         """Whether this is LLO, with addresses and padded sizes."""
         typed = any("llo.type" in attributes for attributes in self._argument_attributes)
         return typed or any(op.name.startswith("llo.") for op in self.op.walk())
+
+    @cached_property
+    def counts_granules(self) -> bool:
+        """Whether this is LLO with DMA sizes in the chip's own unit. Without a DMA, its spelling tells."""
+        if not self.physical:
+            return False
+        from bounds.dialects.llo_memory import has_granule_form
+
+        dma = next((op for op in self.op.walk() if op.name == "llo.enqueue_dma"), None)
+        if dma is not None:
+            return has_granule_form(dma)
+        return "xir.core_type" in self.op.attributes and any(op.name == "llo.dma_done" for op in self.op.walk())
 
     @cached_property
     def arguments(self) -> list[Argument]:
@@ -84,10 +118,17 @@ class Function:
             if self.is_kernel and role == "operand" and type is not None and type.space in ("vmem", "smem"):
                 if windows is None:
                     window = None if "llo.passthrough_operand" in attributes else {}
-                elif isinstance(entry := windows[at - first], dict) and entry:
+                elif isinstance(entry := windows[at - first], dict) and entry and not self._is_resident(entry):
                     window = entry
             found.append(Argument(f"arg{at}", value, type, role if self.is_kernel else "plain", window))
         return found
+
+    def _is_resident(self, window: dict[str, Any]) -> bool:
+        """`pl.kernel` has no pipeline. It gives an operand that is already on the chip a map to the origin."""
+        index_map = window.get("transform_indices")
+        if list(window) != ["transform_indices"] or not isinstance(index_map, Raw):
+            return False
+        return not any(self.op.decode(parse_affine_map, index_map).results)
 
     @cached_property
     def _values(self) -> dict[str, list[Value]]:

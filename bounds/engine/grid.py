@@ -26,9 +26,11 @@ class _Level(NamedTuple):
 class Program:
     """A function's statements, with the lowering that knows each value's term."""
 
-    def __init__(self, inputs: Inputs, watched: Collection[Op | Block] = (), accesses: bool = False) -> None:
+    def __init__(
+        self, inputs: Inputs, granule: int | None = None, watched: Collection[Op | Block] = (), accesses: bool = False
+    ) -> None:
         self.inputs, self.function = inputs, inputs.function
-        self.lowering = Lowering(inputs, watched, accesses)
+        self.lowering = Lowering(inputs, granule, watched, accesses)
         self.indices: list[Term] = []  # the grid point
         self.core: Term | None = None  # the counter of the loop over cores
         self.windows = Windows(self.lowering)

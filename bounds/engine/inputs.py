@@ -12,6 +12,7 @@ from bounds.engine.ranges import Contradiction, Ranges, narrowed, with_ranges
 from bounds.engine.setup import Assumption, Setup
 from bounds.errors import InputError, suggestion
 from bounds.expr import INF, Limit, Table, Term
+from bounds.expr.identifiers import DumpName, identifiers, python_path
 from bounds.ir import Type, Value
 from bounds.model.context import type_range
 from bounds.model.tiling import static_shape
@@ -94,8 +95,12 @@ class Inputs:
         self.tables[table.name] = table
 
     def _user_names(self) -> dict[str, str]:
-        """From our names to the user's."""
+        """From our names to the user's, or else to those that a kernel's dump prints."""
         names: dict[str, str] = {}
+        references = [a for a in self.function.arguments if a.role != "plain" and a.type and a.type.kind == "memref"]
+        paths = {argument.name: python_path(argument.value.name) for argument in references}
+        given = [name + suffix for _, name in self.setup.names for suffix in ("", DELIVERED)]
+        self._dump_names = {old: DumpName(new) for old, new in identifiers(paths, given).items()}
         for old, new in self.setup.names:
             argument = self.argument(old, names)
             if argument is None:
@@ -106,18 +111,21 @@ class Inputs:
             if not new.isidentifier() or new in taken or re.fullmatch(r"arg\d+", new) and new != old:
                 raise InputError(f"{old} cannot be called {new!r}: a name must be an identifier that is not in use")
             names[old] = new
-        return names | {
-            old + DELIVERED: new + DELIVERED for old, new in names.items() if old + DELIVERED in self.tables
-        }
+        names = {**self._dump_names, **names}
+        delivered = {old + DELIVERED: type(new)(new + DELIVERED) for old, new in names.items()}
+        return names | {old: new for old, new in delivered.items() if old in self.tables and new not in names.values()}
 
     def argument(self, name: str, names: dict[str, str] | None = None) -> Argument | None:
         """The argument with this position, SSA name or user's name."""
         names = self.names if names is None else names
+        if re.fullmatch(r"%arg\d+", name) and not self.function.has_value(name):  # as older dumps print it
+            name = name[1:]
         for argument in self.function.arguments:
             given = names.get(argument.name) or names.get(argument.value.name) or argument.name
-            if name in (argument.name, argument.value.name, given):
+            if name in (argument.name, argument.value.name, given, self._dump_names.get(argument.name)):
                 return argument
-        return next((a for a in self.function.arguments if names.get(a.name) == name + "_ref"), None)
+        spellings = ((a, known.get(a.name)) for known in (names, self._dump_names) for a in self.function.arguments)
+        return next((argument for argument, spelling in spellings if spelling == name + "_ref"), None)
 
     def required_argument(self, name: str) -> Argument:
         found = self.argument(name)

@@ -32,8 +32,10 @@ _MOVERS = ("dma", "copy", "stream", "transfer", "send", "recv")  # an unknown op
 class Lowering:
     """The host of every op rule. `watched` ops and blocks get a marker; `accesses` adds the core's loads and stores."""
 
-    def __init__(self, inputs: Inputs, watched: Collection[Op | Block] = (), accesses: bool = False) -> None:
-        self.inputs, self.function, self.tpu = inputs, inputs.function, inputs.setup.tpu
+    def __init__(self, inputs: Inputs, granule: int | None, watched: Collection[Op | Block], accesses: bool) -> None:
+        self.inputs, self.function, self.chip = inputs, inputs.function, inputs.setup.chip
+        self.granule, self.counts_granules = granule, inputs.function.counts_granules
+        self.misfits: list[str] = []  # what speaks against the granule
         self.watched, self.accesses = watched, accesses
         self.values: dict[Value, Denotation] = {}
         self.statements: list[Statement] = []
@@ -74,6 +76,9 @@ class Lowering:
 
     def note(self, op: Op, text: str) -> None:
         self.notes[f"line {op.line}: {text}"] = None
+
+    def misfit(self, op: Op, text: str) -> None:
+        self.misfits.append(f"line {op.line}: {text}")
 
     def core(self) -> Term:
         return self.core_number

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-CORES = {"v4": 1, "v5e": 1, "v5p": 2, "v6e": 1, "tpu7x": 1}  # that share a grid by default
+from bounds.ir import Source
+from bounds.model.chips import CHIPS, Chip
 
 
 class Assumption(NamedTuple):
@@ -23,7 +24,12 @@ class Setup(NamedTuple):
     outputs: tuple[str, ...] = ()
     aliases: tuple[tuple[str, str], ...] = ()  # an input, and the output that is the same array
     notes: tuple[str, ...] = ()
+    original: Source | None = None  # for LLO from a dump folder, the same kernel in the `tpu` dialect
+
+    @property
+    def chip(self) -> Chip | None:
+        return CHIPS.get(self.tpu or "")
 
     @property
     def core_count(self) -> int:
-        return self.cores or CORES.get(self.tpu or "", 1)
+        return self.cores or (self.chip.cores if self.chip else 1)

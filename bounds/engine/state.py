@@ -15,7 +15,7 @@ from bounds.ir import Op
 from bounds.model.context import Denotation, Int, Shaped, scaled, type_range
 from bounds.model.memory import Buffer, Footprint, Pointer, View
 from bounds.model.program import Assign, Assume, Branch, Statement
-from bounds.model.tiling import GRANULE, padded_bytes
+from bounds.model.tiling import ROW, padded_bytes
 
 if TYPE_CHECKING:
     from bounds.engine.lowering import Lowering
@@ -41,7 +41,7 @@ class MemoryState:
         ]
         if type.kind != "memref":
             return Shaped(scaled(self.lowering, type, sizes))
-        buffer = self.buffers[argument.name] = buffer_for(argument.name, type, sizes)
+        buffer = self.buffers[argument.name] = buffer_for(argument.name, type, sizes, self.lowering.chip)
         buffer.private = buffer.space != "hbm" and argument.role != "plain"
         for source, target in self.inputs.setup.aliases:
             if (
@@ -58,7 +58,7 @@ class MemoryState:
             return View.whole(buffer)
         buffer.bytes = padded_bytes(type)
         if buffer.bytes is not None and buffer.space in ("hbm", "vmem"):
-            buffer.bytes = -(-buffer.bytes // GRANULE) * GRANULE
+            buffer.bytes = -(-buffer.bytes // ROW) * ROW
         return Pointer(buffer)
 
     @staticmethod
@@ -123,13 +123,14 @@ class MemoryState:
         change = Assign(((state, e.write(state, index, value)),))
         self.lowering.emit(change if valid is e.TRUE else Branch(valid, [change], []))
 
-    def clobber(self, op: Op, buffer: Buffer, part: Footprint | None = None) -> None:
+    def clobber(self, op: Op, buffer: Buffer, part: Footprint | None = None, *, assumed: bool = True) -> None:
         """The buffer, or only a part of it, takes contents from outside the program."""
         if buffer.anywhere and buffer.space in ("smem", ""):
             for other in list(self.changing):
                 self._deliver(op, other, None, assumed=False)
         elif buffer in self.changing:
-            self._deliver(op, buffer, part, assumed=True)
+            self._deliver(op, buffer, part, assumed)
+            self.lowering.regions.guessed += [] if assumed else [op]
 
     def _deliver(self, op: Op, buffer: Buffer, part: Footprint | None, assumed: bool) -> None:
         """Assumptions on delivered data apply only where it is known which cells it replaces."""

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from bounds import expr as e
+from bounds.dialects.affine import evaluate
 from bounds.engine.function import Argument, functions_of
 from bounds.engine.lowering import Lowering
 from bounds.errors import InputError
 from bounds.expr import Term
-from bounds.ir import Op, Symbol
+from bounds.ir import Op, Raw, Symbol, parse_affine_map
 from bounds.model.context import Int
 from bounds.model.memory import Buffer, Range, View
 from bounds.model.program import Access, Assign, Branch, Check, Copy, Statement
@@ -69,6 +70,14 @@ class Windows:
         lowering, name = self.lowering, (argument.window or {}).get("transform_indices")
         if name is None:
             return [], self.function.op
+        if isinstance(name, Raw):
+            affine = self.function.op.decode(parse_affine_map, name)
+            if affine.dims + affine.symbols != len(self.function.grid):
+                raise self.function.op.error(f"the index map of {argument.name} must take the grid's indices")
+            point = [
+                lowering.quantity(index.value) for index in self.function.arguments[: affine.dims + affine.symbols]
+            ]
+            return [evaluate(result, point) for result in affine.results], self.function.op
         module = self.function.op.parent
         siblings = (f for f in functions_of(self.function.module) if f.op.parent is module and f.name == name)
         transform = next(siblings, None) if isinstance(name, Symbol) else None

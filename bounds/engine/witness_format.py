@@ -100,7 +100,7 @@ def _declare_outside_values(inputs: Inputs, keys: list[str]) -> None:
         if key not in inputs.tables and inputs.argument(name) is None and function.has_value(name):
             from bounds.engine.grid import Program
 
-            lowering = lowering or Program(inputs, frozenset(), False).lowering
+            lowering = lowering or Program(inputs).lowering
             lowering.quantity(function.value(name), int(dimension[2]) if dimension else None)
 
 

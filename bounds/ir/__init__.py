@@ -4,7 +4,7 @@ from bounds.ir.affine import AffineExpr, AffineMap, IntegerSet, find_affine, par
 from bounds.ir.aliases import Location
 from bounds.ir.attributes import Attribute, Raw, Symbol, parse_attribute
 from bounds.ir.document import parse
-from bounds.ir.folder import dump_folder_files
+from bounds.ir.folder import dump_folder_files, dump_folder_kernels
 from bounds.ir.nodes import Block, Module, Op, Region, Value
 from bounds.ir.source import Source, read_source
 from bounds.ir.text import split_top_level
@@ -26,6 +26,7 @@ __all__ = [
     "Type",
     "Value",
     "dump_folder_files",
+    "dump_folder_kernels",
     "find_affine",
     "parse",
     "parse_affine_map",

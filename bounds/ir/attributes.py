@@ -41,12 +41,13 @@ def parse_attribute(text: str) -> Attribute:
 
 
 def top_level_attributes(text: str) -> dict[str, Attribute]:
-    """The merged `<{...}>` properties and `{...}` dictionaries in an op's text."""
+    """The merged properties, `<{a = 1}>` or `<a = 1>`, and `{...}` dictionaries in an op's text."""
     merged: dict[str, Attribute] = {}
     for start, end in groups(text):
         group = text[start:end]
         if group[0] == "<" and (start == 0 or text[start - 1] in " \t)]"):
             group = group[1:-1].strip()
+            group = f"{{{group}}}" if pattern(r"\w++\s*+=").match(group) else group
         if group.startswith("{"):
             merged.update(_shared_dictionary(group))
     return merged

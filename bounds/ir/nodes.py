@@ -137,7 +137,8 @@ class Op:
     def attributes(self) -> dict[str, Attribute]:
         """Properties and attributes together. Ops with equal text share the values: do not change them."""
         if self._attributes is None:
-            self._attributes = self.decode(top_level_attributes, self.text) if "{" in self.text else {}
+            written = "{" in self.text or "=" in self.text
+            self._attributes = self.decode(top_level_attributes, self.text) if written else {}
         return self._attributes
 
     @property
@@ -157,6 +158,10 @@ class Op:
     def types(self) -> list[Type]:
         """Every type after the first top-level colon, up to a region or dictionary."""
         return list(self.decode(listed_types, _after_colon(self.text)))
+
+    def mentioned_types(self) -> list[Type]:
+        """Every shaped type in the text, also those that a custom form writes beside its operands."""
+        return [type for type in self.decode(listed_types, self.text.replace("<{", "<")) if type.shape is not None]
 
     def result_types(self) -> list[Type] | None:
         """One type for each result if the op has a functional type, as every op in generic form does."""

@@ -13,8 +13,9 @@ _INTEGER = r"[su]?i([0-9]{1,4})"  # wider ones are left opaque, since their arit
 _FLOAT = r"(?:bf|tf|f)([0-9]{1,3})(?:E[0-9]M[0-9]\w*+)?"
 _DIMENSION = r"\s*+(?:([0-9]{1,19})|\?|\[\s*+([0-9]{1,19})\s*+\])\s*+x"
 _TILE = r"\((?:[1-9][0-9]{,18}(?:,[1-9][0-9]{,18})*+)?\)"
-_TILED = rf"#tpu\.tiled<((?:{_TILE})*+),\[((?:(?:-?[0-9]{{1,19}}+|\?)(?:,|(?=\])))*+)\]>"
-_MEMORY_SPACE = "#tpu.memory_space<"
+_TPU = r"#(?:tpu|xir)\."  # newer LLO has the same layouts and spaces under the second name
+_TILED = rf"{_TPU}tiled<((?:{_TILE})*+),\[((?:(?:-?[0-9]{{1,19}}+|\?)(?:,|(?=\])))*+)\]>"
+_MEMORY_SPACE = rf"{_TPU}memory_space<\s*+(\w++)\s*+(?:,\s*+(\w++)\s*+)?>"
 # These two search outlines, where what is inside brackets is blanked.
 _LIST_ITEM = rf"[{{{REGION_MARK}]|[!%#@^]?[\w$.]++(?:<_*+>)?"
 _FUNCTIONAL = rf"\s*+\(_*+\)\s*+->\s*+(\(_*+\)|!?[\w$.]++(?:<_*+>)?)\s*+(?:$|[{{{REGION_MARK}]|attributes\b)"
@@ -30,6 +31,7 @@ class Type(NamedTuple):
     tiles: tuple[tuple[int, ...], ...] | None = None
     tile_strides: tuple[int | None, ...] = ()
     scalable: tuple[int, ...] = ()  # positions in the shape
+    core: str | None = None  # the kind of core that has the space, where the type names it
 
     def __str__(self) -> str:
         return self.text
@@ -77,10 +79,10 @@ def _shaped(shaped: Type, body: str, extras: list[str], depth: int) -> Type:
         shape=None if unranked else tuple(sizes), element=_parse(element, depth + 1), scalable=tuple(scalable)
     )
     for extra in extras if shaped.kind == "memref" else ():
-        if extra.startswith("#tpu.tiled<"):
+        if pattern(f"{_TPU}tiled<").match(extra):
             shaped = _with_tiles(shaped, extra)
-        elif extra.startswith(_MEMORY_SPACE):
-            shaped = shaped._replace(space=extra[len(_MEMORY_SPACE) : -1].strip())
+        elif space := pattern(_MEMORY_SPACE).fullmatch(extra):
+            shaped = shaped._replace(space=space[1], core=space[2])
         elif not extra.startswith(("strided<", "affine_map<")):
             shaped = shaped._replace(space=extra)
     return shaped

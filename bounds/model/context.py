@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from bounds.expr import FALSE, INF, ONE, TRUE, Limit, Term, const, ite, lt, maximum, minimum, signed_range, truth, wrap
 from bounds.ir import Op, Type, Value, parse_type, split_top_level
+from bounds.model.chips import Chip
 from bounds.model.control import RegionBranch
 from bounds.model.layout import Groups
 from bounds.model.memory import Buffer, Pointer, View
@@ -65,7 +66,9 @@ def fitted(term: Term, bits: int | None) -> Int:
 class Host(Protocol):
     """The engine's side of a rule."""
 
-    tpu: str | None
+    chip: Chip | None
+    granule: int | None  # bytes in the unit of LLO's HBM addresses, if that is known
+    counts_granules: bool  # whether it is the unit of DMA sizes too
 
     def denote(self, value: Value) -> Denotation: ...
     def bind(self, value: Value, denotation: Denotation) -> None: ...
@@ -78,8 +81,9 @@ class Host(Protocol):
     def allocate(self, op: Op, buffer: Buffer, shared: bool) -> Buffer: ...
     def load(self, op: Op, buffer: Buffer, index: Sequence[Term] | None, valid: Term, bits: int | None) -> Term: ...
     def store(self, op: Op, buffer: Buffer, index: Sequence[Term] | None, valid: Term, value: Term | None) -> None: ...
-    def clobber(self, op: Op, buffer: Buffer) -> None: ...
+    def clobber(self, op: Op, buffer: Buffer, *, assumed: bool = True) -> None: ...
     def note(self, op: Op, text: str) -> None: ...
+    def misfit(self, op: Op, text: str) -> None: ...
 
 
 def vscale(host: Host) -> Term:

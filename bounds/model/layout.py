@@ -6,14 +6,19 @@ A layout lists the groups in the order of the generic form, such as `base offset
 - `name~` takes a list of values and integer literals, which the generic form splits over `static_name` and operands;
 - `@token` says that, in the custom form, the group starts after that word or punctuation mark. Groups with the same
   token take its occurrences in turn. Groups without one take the leading operands.
+
+Where compilers differ, `|` separates the forms, oldest first. The first that fits is taken, and the groups that only
+other forms have are empty.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from bounds.errors import InputError
 from bounds.ir import Op, Value
 
 DYNAMIC = -(1 << 63)  # how MLIR marks a size that an operand gives
@@ -30,6 +35,24 @@ class Group(NamedTuple):
 class Layout:
     def __init__(self, text: str) -> None:
         self.text = text
+        self.forms = [_Form(form) for form in text.split("|")]
+        self._absent: Groups = {group.name: () for form in self.forms for group in form.groups}
+
+    def decode(self, op: Op) -> Groups:
+        *older, newest = self.forms
+        for form in older:
+            with suppress(InputError):
+                if not isinstance(sizes := _segment_sizes(op), list) or len(sizes) <= len(form.groups):
+                    return self._absent | form.decode(op)
+        return self._absent | newest.decode(op) if older else newest.decode(op)
+
+
+def _segment_sizes(op: Op) -> Any:
+    return op.attributes.get("operandSegmentSizes") if "operandSegmentSizes" in op.text else None
+
+
+class _Form:
+    def __init__(self, text: str) -> None:
         self.groups = []
         for word in text.split():
             head, _, anchor = word.partition("@")
@@ -49,7 +72,7 @@ class Layout:
         return found
 
     def _by_position(self, op: Op) -> Groups:
-        sizes: Any = op.attributes.get("operandSegmentSizes") if "operandSegmentSizes" in op.text else None
+        sizes = _segment_sizes(op)
         if sizes is None:
             found = _deal(self.groups, op.operands, op)
         elif (

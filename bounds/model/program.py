@@ -66,6 +66,7 @@ class Copy(NamedTuple):
     source_semaphore: Footprint | None = None  # and this one when the source has been read
     remote: bool = False
     window: bool = False
+    counted: bool = False  # its semaphores are given 1, not `size`
 
 
 class Wait(NamedTuple):

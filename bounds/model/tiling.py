@@ -10,7 +10,7 @@ from bounds.expr import ZERO, Term
 from bounds.ir import Type
 
 LANES, SUBLANES, WORD_BITS = 128, 8, 32
-GRANULE = 512  # bytes in a row of a vector register, and the unit of DMA sizes in LLO
+ROW = 512  # bytes in a row of a vector register
 
 
 class _Digit(NamedTuple):
@@ -57,13 +57,13 @@ def padded_bytes(type: Type) -> int | None:
     return -(-tiles * prod(type.tiles[0] if type.tiles else ()) * element_bits(type) // 8) if all(shape) else 0
 
 
-def default_padding(shape: Sequence[int], bits: int) -> tuple[int, ...]:
+def default_padding(shape: Sequence[int], bits: int, sublanes: int = SUBLANES) -> tuple[int, ...]:
     """The shape as any tiling pads it, for the `tpu` dialect, whose types do not show their tiles."""
     padded = list(shape)
     if padded:
         padded[-1] = -(-shape[-1] // LANES) * LANES
     if len(padded) > 1:
-        rows = max(min(SUBLANES, 1 << max(shape[-2] - 1, 0).bit_length()), WORD_BITS // bits)
+        rows = max(min(sublanes, 1 << max(shape[-2] - 1, 0).bit_length()), WORD_BITS // bits)
         padded[-2] = -(-shape[-2] // rows) * rows
     return tuple(padded)
 

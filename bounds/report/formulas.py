@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+from bounds.expr.identifiers import DumpName
 
 if TYPE_CHECKING:
     from bounds.expr import Term
@@ -15,6 +18,10 @@ class Formulas:
     def __init__(self, names: Mapping[str, str], limit: int = 2000) -> None:
         self.names, self.limit = names, limit
         self._texts: dict[Term, str | None] = {}
+
+    @cached_property
+    def for_json(self) -> Formulas:
+        return Formulas({old: new for old, new in self.names.items() if not isinstance(new, DumpName)}, self.limit)
 
     def text(self, term: Term | None) -> str | None:
         if term is None:

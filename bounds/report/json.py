@@ -28,9 +28,9 @@ def bound(found: results.Bound, formulas: Formulas) -> Json:
         "attained": found.attained,
         "exact": found.exact,
         "witness": found.witness,
-        "formula": formulas.text(found.formula),
-        "lower_formula": formulas.text(found.lower_formula),
-        "upper_formula": formulas.text(found.upper_formula),
+        "formula": formulas.for_json.text(found.formula),
+        "lower_formula": formulas.for_json.text(found.lower_formula),
+        "upper_formula": formulas.for_json.text(found.upper_formula),
         "depends_on": list(found.depends_on),
         "reason": found.reason,
         "advice": list(found.advice),
@@ -66,6 +66,7 @@ def traffic(found: results.Traffic, names: Names) -> Json:
     sites = [site(each, brief) for each in found.sites]
     keys = {
         "unit": found.unit,
+        "names": {old: new for old, new in names.items() if old != new},
         "explicit": bound(found.explicit, formulas),
         "pipeline": bound(found.pipeline, formulas),
         "total": bound(found.total, formulas),
@@ -161,4 +162,4 @@ def query(found: results.Query, formulas: Formulas) -> Json:
     keys = {"line": found.place.line, "func": found.func, "kind": found.kind}
     if found.kind == "compare":
         return keys | {"answer": found.answer}
-    return keys | {"constant": found.constant, "formula": formulas.text(found.formula)}
+    return keys | {"constant": found.constant, "formula": formulas.for_json.text(found.formula)}

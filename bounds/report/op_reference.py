@@ -26,7 +26,7 @@ def _rows(declarations: list[Declaration]) -> list[str]:
     """Ops with the same operands and meaning share a row."""
     names: dict[tuple[str, str], list[str]] = {}
     for declaration in declarations:
-        operands = " ".join(group.name + group.arity for group in declaration.layout.groups)
+        operands = " ".join(group.name + group.arity for group in declaration.layout.forms[-1].groups)
         names.setdefault((f"`{operands}`" if operands else "", declaration.meaning), []).append(f"`{declaration.name}`")
     return [
         "| " + " | ".join(cell.replace("|", r"\|") for cell in (", ".join(ops), *rest)) + " |"

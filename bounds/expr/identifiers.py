@@ -1,0 +1,38 @@
+"""Turns Python's paths to kernel arguments, such as `refs[0]['k']`, into names for the assumption language."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Collection, Mapping
+
+_RESERVED = "grid device_id dim mod cdiv min max abs sum all any range distinct i j k"
+
+
+class DumpName(str):
+    """A name that the dump prints. Formulas in JSON keep `argN` for it, so that they fit the keys of a witness."""
+
+    __slots__ = ()
+
+
+def identifiers(paths: Mapping[str, str], taken: Collection[str] = ()) -> dict[str, str]:
+    """A distinct identifier for each path that has a letter in it. A name that is taken gets a trailing `_`."""
+    wanted = {key: re.sub(r"\W+", "_", path, flags=re.ASCII) for key, path in paths.items()}
+    wanted = {key: name if name == paths[key] else name.strip("_") for key, name in wanted.items()}
+    names, used = dict[str, str](), {*taken, *_RESERVED.split()}
+    for key in sorted(wanted, key=lambda key: wanted[key] != paths[key]):  # plain parameters choose first
+        name = wanted[key]
+        if not re.match(r"_*[A-Za-z]", name):
+            continue
+        while name in used or keyword.iskeyword(name) or re.fullmatch(r"arg\d+(_in)?", name):
+            name += "_"
+        names[key] = name
+        used.add(name)
+    return {key: names[key] for key in paths if key in names}
+
+
+def python_path(ssa_name: str) -> str:
+    """The path behind a name, in which MLIR prints brackets and quotes as hex. Empty if MLIR made the name up."""
+    if re.fullmatch(r"%(arg)?\d+(_\d+)?", ssa_name):
+        return ""
+    return re.sub(r"5B(?:27(.*?)27|(.*?))5D", lambda key: f"[{key[1] or key[2]}]", ssa_name[1:])
