@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -46,6 +47,17 @@ def from_jax(
 
     Nothing runs, and no TPU is needed. `llo` compiles on to physical bytes, which needs libtpu.
     """
+    from bounds.frontend.installation import TESTED_JAX, jax_version, misfit, require_jax
+
+    require_jax()
+    if jax_version() not in TESTED_JAX and (fault := _fault_on_known_kernel()):
+        raise misfit(f"on a built-in kernel whose answer is known, {fault}")
+    return _traced(fn, args, kwargs, tpu, cores, llo)
+
+
+def _traced(
+    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], tpu: str, cores: int | None, llo: bool
+) -> list[Kernel]:
     from bounds.frontend import extract_kernels
     from bounds.model.chips import choose_chip
 
@@ -53,6 +65,29 @@ def from_jax(
     kernels = []
     for extracted in extract_kernels(fn, args, kwargs, tpu=tpu, cores=cores, llo=llo):
         name = f"<{extracted.name}>"
-        found = reading.select_one(reading.in_extracted(extracted, name), None, name)
+        found, *others = reading.select(reading.in_extracted(extracted, name), None, name)
+        if others:
+            raise InputError("this call has a function for each kind of core, and bounds models only one a call", name)
         kernels.append(_kernel(found).on(chip.name, chip.cores))
     return kernels
+
+
+@functools.cache
+def _fault_on_known_kernel() -> str:
+    """How the installed JAX's answer differs from the known one; empty if it does not."""
+    try:
+        from bounds.frontend.known_answer import ANSWER, ARGUMENTS, LIMIT, program
+
+        kernels = _traced(program, ARGUMENTS, {}, "v5e", None, False)
+        if len(kernels) != 1:
+            return f"it finds {len(kernels)} kernels, not 1"
+        traffic = kernels[0].assume(LIMIT).dma()
+    except Exception as error:  # an unknown JAX may fail in any way
+        return f"it fails with {type(error).__name__}: {error}"
+    found = {
+        "assumptions": kernels[0].assumptions,
+        "DMA sources": {site.source for site in traffic.sites},
+        "Python lines": {(place.file, place.line) for site in traffic.sites for place in site.python[:1]},
+        "most bytes": traffic.total.max,
+    }
+    return "; ".join(f"the {key} are {found[key]}, not {ANSWER[key]}" for key in ANSWER if found[key] != ANSWER[key])

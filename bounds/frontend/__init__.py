@@ -31,7 +31,7 @@ def extract_kernels(
     chip = choose_chip(tpu, cores)
     require_jax()
     if llo:
-        require_libtpu()
+        require_libtpu(chip)
     from bounds.frontend.function import kernels_of_function
 
     return kernels_of_function(fn, args, kwargs, chip, llo)

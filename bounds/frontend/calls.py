@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bounds.frontend import jax_internals
-from bounds.frontend.caller_values import Cells, Value, apply, constant, on_each_shard
+import jax
+from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
-# Primitives that run one jaxpr once, on their own operands, and the parameter that holds it.
-_PLAIN_CALLS = {
-    "jit": "jaxpr",
-    "remat2": "jaxpr",
-    "eval_jaxpr": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-}
+from bounds.frontend.caller_values import Cells, Value, apply, constant, on_each_shard
+from bounds.frontend.jax_internals import without_refs
+
+_KERNELS = ("pallas_call", "mpmd_map", "core_map")
+# Primitives that run their one jaxpr once, on their own operands.
+_PLAIN_CALLS = ("jit", "remat2", "eval_jaxpr", "closed_call", "custom_jvp_call", "custom_vjp_call")
+_HOST_CALLS = ("debug_print", "debug_callback", "pure_callback", "io_callback")
+# These lower to XLA's own ops. The lowering of any other primitive might call a kernel.
+_ORDINARY = {each for module in (jax.lax, primitives) for each in vars(module).values() if isinstance(each, Primitive)}
 
 
 class Call(NamedTuple):
@@ -24,22 +24,31 @@ class Call(NamedTuple):
     operands: list[Cells | None]  # None where nothing is known
     parameters: Sequence[str]  # the kernel's argument paths, such as "refs[0]"; empty if they are lost
     windowed: list[bool]  # for each input, whether the kernel sees it through a moving window
-    meshes: tuple[Any, ...]  # of the `shard_map`s around the call
+    mesh: Any  # of the `shard_map` around the call, or None
     repeated: bool
 
 
+class Found(NamedTuple):
+    calls: list[Call]
+    opaque: list[tuple[Any, Any]]  # each equation that might hide a kernel, with its mesh
+
+
 class _Place(NamedTuple):
-    meshes: tuple[Any, ...] = ()
+    mesh: Any = None
     repeated: bool = False
 
 
-def find_calls(program: Any) -> list[Call]:
-    calls: list[Call] = []
-    _walk(program, [], _Place(), calls)
-    return calls
+def find_calls(program: Any) -> Found:
+    found = Found([], [])
+    _walk(program, [], _Place(), found)
+    return found
 
 
-def _walk(jaxpr: Any, leading: Sequence[Value | None], place: _Place, calls: list[Call]) -> list[Value]:
+def _is_ref(atom: Any) -> bool:
+    return isinstance(atom.aval, jax.ref.AbstractRef)
+
+
+def _walk(jaxpr: Any, leading: Sequence[Value | None], place: _Place, found: Found) -> list[Value]:
     """Collect the calls in an open or closed jaxpr, given those of its first arguments that are known."""
     consts = getattr(jaxpr, "consts", ())
     jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
@@ -47,40 +56,45 @@ def _walk(jaxpr: Any, leading: Sequence[Value | None], place: _Place, calls: lis
     values.update((var, value) for var, value in zip(jaxpr.invars, leading) if value is not None)
 
     def read(atom: Any) -> Value:
-        if isinstance(atom, jax_internals.Literal):
+        if isinstance(atom, Literal):
             return constant(atom.aval, atom.val)
         if atom not in values:
             values[atom] = Value(atom.aval)
         return values[atom]
 
     for equation in jaxpr.eqns:
-        values.update(zip(equation.outvars, _step(equation, [read(atom) for atom in equation.invars], place, calls)))
+        values.update(zip(equation.outvars, _step(equation, [read(atom) for atom in equation.invars], place, found)))
     return [read(atom) for atom in jaxpr.outvars]
 
 
-def _step(equation: Any, operands: list[Value], place: _Place, calls: list[Call]) -> list[Value]:
+def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> list[Value]:
     """The equation's results, or none if nothing is known of them."""
     name, params = equation.primitive.name, equation.params
     looping = place._replace(repeated=True)
-    if name in ("pallas_call", "mpmd_map", "core_map"):
-        _kernel(equation, operands, place, calls)
+    if name in _KERNELS:
+        _kernel(equation, operands, place, found)
     elif name in _PLAIN_CALLS:
-        return _walk(params[_PLAIN_CALLS[name]], operands, place, calls)
+        return _walk(params.get("call_jaxpr") or params["jaxpr"], operands, place, found)
     elif name == "cond":
         for branch in _tpu_branches(params):
-            _walk(branch, operands[1:], place, calls)
+            _walk(branch, operands[1:], place, found)
     elif name == "scan":
-        _walk(params["jaxpr"], operands[: params["num_consts"]], looping, calls)
+        invariant = len(params["ft_in"].unpack()[0]) if "ft_in" in params else params["num_consts"]
+        _walk(params["jaxpr"], operands[:invariant], looping, found)
     elif name == "while":
         split = params["cond_nconsts"]
-        _walk(params["cond_jaxpr"], operands[:split], looping, calls)
-        _walk(params["body_jaxpr"], operands[split : split + params["body_nconsts"]], looping, calls)
+        _walk(params["cond_jaxpr"], operands[:split], looping, found)
+        _walk(params["body_jaxpr"], operands[split : split + params["body_nconsts"]], looping, found)
     elif name == "shard_map":
         shards = [on_each_shard(value, var.aval) for value, var in zip(operands, params["jaxpr"].invars)]
-        _walk(params["jaxpr"], shards, place._replace(meshes=(*place.meshes, params["mesh"])), calls)
+        _walk(params["jaxpr"], shards, place._replace(mesh=params["mesh"]), found)
     else:
-        for inner in jax_internals.jaxprs_in_params(params):
-            _walk(inner, [], place, calls)
+        before = len(found.calls)
+        for inner in jaxprs_in_params(params):
+            _walk(inner, [], place, found)
+        explained = equation.primitive in _ORDINARY or name in _HOST_CALLS or len(found.calls) > before
+        if not explained and not any(map(_is_ref, (*equation.invars, *equation.outvars))):
+            found.opaque.append((equation, place.mesh))
         return apply(equation, operands)
     return []
 
@@ -93,20 +107,21 @@ def _tpu_branches(params: Any) -> Sequence[Any]:
     return [branch for branch, where in zip(params["branches"], platforms) if where is None or "tpu" in where][:1]
 
 
-def _kernel(equation: Any, operands: list[Value], place: _Place, calls: list[Call]) -> None:
+def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -> None:
     params = equation.params
     body = params["jaxprs"][0] if "jaxprs" in params else params["jaxpr"]
     parameters = list(body.debug_info.arg_names or ())
-    refs = [jax_internals.is_ref(atom) for atom in equation.invars]
+    refs = [_is_ref(atom) for atom in equation.invars]
     if any(refs) or equation.primitive.name == "core_map":
         values = [None if is_ref else value for is_ref, value in zip(refs, operands)]
-        _walk(jax_internals.without_refs(equation, place.meshes), values, place, calls)
+        _walk(without_refs(equation, place.mesh), values, place, found)
+        call = found.calls.pop()
         if equation.primitive.name == "mpmd_map" and len(parameters) == len(body.invars):
-            scratch = len(operands) + len(equation.outvars)  # each ref has become one more output, before the scratch
-            parameters[scratch:scratch] = [""] * sum(refs)
+            scratch = len(operands) + len(equation.outvars)  # refs have become further outputs, before the scratch
+            parameters[scratch:scratch] = [""] * (len(call.equation.outvars) - len(equation.outvars))
         else:
             parameters = []
-        calls[-1] = calls[-1]._replace(parameters=parameters)
+        found.calls.append(call._replace(parameters=parameters))
         return
     windowed = [False] * len(operands)
     if "grid_mapping" in params:
@@ -118,10 +133,10 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, calls: list[Cal
         value.as_signed().cells(symbolic=dynamic > 0) if n < dynamic or _may_be_smem(body, n - dynamic) else None
         for n, value in enumerate(operands)
     ]
-    calls.append(Call(equation, known, parameters, windowed, place.meshes, place.repeated))
+    found.calls.append(Call(equation, known, parameters, windowed, place.mesh, place.repeated))
 
 
 def _may_be_smem(body: Any, position: int) -> bool:
     """Spares evaluating operands that no assumption can speak of."""
     argument = body.invars[position]
-    return not jax_internals.is_ref(argument) or "smem" in str(argument.aval.memory_space).lower()
+    return not _is_ref(argument) or "smem" in str(argument.aval.memory_space).lower()

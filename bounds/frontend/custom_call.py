@@ -5,11 +5,14 @@ from __future__ import annotations
 import base64
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from jax.extend.mlir import ir, passmanager
 
 from bounds.errors import InputError
 from bounds.frontend.extracted import Extracted
-from bounds.frontend.jax_internals import ir, parse
+from bounds.frontend.jax_internals import parse
 
 DYNAMIC = -(2**63)
 
@@ -45,16 +48,58 @@ def first_diagnostic(error: Exception) -> str:
     return str(diagnostics[0].message if diagnostics else error).strip().partition("\n")[0][:300]
 
 
-def _kernel_module(call: Any) -> Any:
+def _embedded(call: Any, field: str) -> Any:
+    """The module that a field of the call's configuration holds."""
     try:
-        body = base64.b64decode(configuration(call)["body"], validate=True)
+        bytecode = base64.b64decode(configuration(call)[field], validate=True)
     except (AttributeError, KeyError, TypeError, ValueError):
-        raise InputError("the tpu_custom_call has no base64 `body` in its backend_config") from None
+        raise InputError(f"the tpu_custom_call has no base64 `{field}` in its backend_config") from None
     try:
-        return parse(body)
+        return parse(bytecode)
     except (ir.MLIRError, ValueError) as error:
         cause = first_diagnostic(error)
-        raise InputError(f"the body of the tpu_custom_call is damaged, or from a newer JAX: {cause}") from None
+        raise InputError(f"the {field} of the tpu_custom_call is damaged, or from a newer JAX: {cause}") from None
+
+
+def _located(op: Any) -> Iterator[Any]:
+    """Ops and block arguments, in the order in which `debug_locations` lists their places."""
+    blocks = [block for region in op.regions for block in region.blocks]
+    yield op
+    for block in blocks:
+        yield from block.arguments
+    for block in blocks:
+        for inner in block.operations:
+            yield from _located(inner)
+
+
+def _restore_locations(module: Any, table: Any) -> None:
+    owners, text = list(_located(module.operation)), table.operation.get_asm(enable_debug_info=True)
+    listed = re.search(r"tpu\.locs = \[(#loc\d*(?:, #loc\d*)*)\]", text)
+    aliases = listed[1].split(", ") if listed else []
+    if len(aliases) != len(owners):
+        raise InputError("the debug_locations of the tpu_custom_call do not match its body")
+    # MLIR's Python bindings cannot take a location out of an attribute, only from an op.
+    carriers = "".join(f"\nmodule {{}} loc({alias})" for alias in aliases)
+    located = ir.Module.parse(text + carriers, module.context)
+    for owner, carrier in zip(owners, list(located.body.operations)[1:]):
+        if isinstance(owner, ir.BlockArgument):
+            owner.set_location(carrier.location)
+        else:
+            owner.operation.location = carrier.location
+
+
+def _kernel_module(call: Any) -> Any:
+    """The kernel's module in the `tpu` dialect, or as it is serialized if the installed JAX is too old for it."""
+    module = _embedded(call, "body")
+    if "debug_locations" in configuration(call):
+        _restore_locations(module, _embedded(call, "debug_locations"))
+    with module.context:
+        copy = module.operation.clone(ip=False)  # a pass that fails leaves its input half converted
+        try:
+            passmanager.PassManager.parse("builtin.module(mosaic-serde{serialize=false})").run(copy.operation)
+        except ir.MLIRError:
+            return module
+        return copy
 
 
 def _aliased_positions(call: Any) -> list[tuple[int, int]]:
@@ -70,7 +115,7 @@ def _aliased_positions(call: Any) -> list[tuple[int, int]]:
 
 def read_call(call: Any) -> tuple[Extracted, Signature]:
     module = _kernel_module(call)
-    functions = [op for op in module.body.operations if op.operation.name == "func.func"]
+    functions = [op for op in module.body.operations if op.operation.name.endswith("func.func")]
     if not functions:
         raise InputError("the body of the tpu_custom_call holds no function")
     attributes = functions[0].attributes

@@ -7,15 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
+from jax.experimental.pallas import tpu as pltpu
 
 from bounds.errors import InputError
 from bounds.frontend import jax_internals
 from bounds.frontend.caller_facts import constant_facts, grid_facts
-from bounds.frontend.calls import Call, find_calls
+from bounds.frontend.calls import Call, Found, find_calls
 from bounds.frontend.child import run_child
 from bounds.frontend.custom_call import Signature, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
-from bounds.frontend.locations import without_stale_lines
+from bounds.frontend.installation import has_libtpu
+from bounds.frontend.locations import with_checked_lines
 from bounds.frontend.names import identifiers
 from bounds.model.chips import Chip
 
@@ -27,9 +29,12 @@ def kernels_of_function(
         raise InputError(f"expected a JAX function, not a {type(fn).__name__}")
     kernels, modules = [], []
     lowered: dict[int, tuple[Extracted, Signature, str]] = {}  # a jitted layer that is called often is lowered once
-    with jax_internals.targeting(chip):
-        calls = _calls_of(fn, args, kwargs, chip)
-        for call in calls:
+    with jax_internals.targeting(chip, has_libtpu()):
+        if not pltpu.is_tpu_device():
+            raise InputError(f"jax {jax.__version__} does not know the {chip.name}; it needs a newer one")
+        found = _calls_of(fn, args, kwargs, chip)
+        _refuse_hidden_kernels(found)
+        for call in found.calls:
             if id(call.equation) not in lowered:
                 lowered[id(call.equation)] = _lower(call, chip, llo)
             kernel, signature, module = lowered[id(call.equation)]
@@ -37,10 +42,10 @@ def kernels_of_function(
             modules.append(module)
     if llo and kernels:
         kernels = _compiled(kernels, modules, chip)
-    return [kernel._replace(text=without_stale_lines(kernel.text)) for kernel in kernels]
+    return [with_checked_lines(kernel) for kernel in kernels]
 
 
-def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip) -> list[Call]:
+def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip) -> Found:
     leaves, tree = jax.tree.flatten((tuple(args), dict(kwargs)))
     traced = [n for n, leaf in enumerate(leaves) if _is_array(leaf)]
 
@@ -59,13 +64,31 @@ def _is_array(leaf: Any) -> bool:
     return hasattr(leaf, "shape") and hasattr(leaf, "dtype") and not isinstance(leaf, type)
 
 
+def _refuse_hidden_kernels(found: Found) -> None:
+    for equation, mesh in {
+        (each.primitive, *each.params.items()): (each, mesh) for each, mesh in found.opaque
+    }.values():
+        name = equation.primitive.name
+        try:
+            hidden = kernel_calls(jax_internals.lower_alone(equation, mesh))
+        except Exception as error:  # a lowering rule may raise anything
+            if found.calls:
+                continue  # code for another platform does not spoil the kernels beside it
+            cause = f"{type(error).__name__}: {error}"
+            raise InputError(f"found no kernel, but `{name}` may hide one and does not lower: {cause}") from error
+        if hidden:
+            raise InputError(
+                f"the primitive `{name}` hides a kernel from tracing; pass the function that makes the Pallas call, "
+                "or load the program's StableHLO"
+            )
+
+
 def _lower(call: Call, chip: Chip, keep_module: bool) -> tuple[Extracted, Signature, str]:
     try:
-        module = jax_internals.lower_call(call.equation, call.meshes)
+        module = jax_internals.lower_alone(call.equation, call.mesh)
     except Exception as error:  # Pallas rejects kernels with errors of many types
         raise InputError(f"a kernel does not lower for {chip.name}: {type(error).__name__}: {error}") from error
-    (custom_call,) = kernel_calls(module)
-    return *read_call(custom_call), module.operation.get_asm() if keep_module else ""
+    return *read_call(kernel_calls(module)[0]), module.operation.get_asm() if keep_module else ""
 
 
 def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call) -> Extracted:

@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 import os
+import re
 from importlib import metadata, util
 
 from bounds.errors import InputError
+from bounds.model.chips import CHIPS, Chip
 
 OLDEST_JAX = (0, 10, 2)
-TOO_NEW_JAX = (0, 11)
+TESTED_JAX = ("0.10.2", "0.11.2", "0.12.1", "0.12.2")
 INSTALL_JAX = "pip install 'kernel-bounds[jax]'"
 
 
-def misfit(detail: str) -> InputError:
-    oldest, too_new = (".".join(map(str, version)) for version in (OLDEST_JAX, TOO_NEW_JAX))
-    return InputError(f"this JAX does not fit ({detail}); bounds needs jax >= {oldest}, < {too_new}: {INSTALL_JAX}")
+def jax_version() -> str:
+    try:
+        return metadata.version("jax")
+    except metadata.PackageNotFoundError:
+        raise InputError(f"reading JAX functions and StableHLO needs JAX: {INSTALL_JAX}") from None
 
 
-def check_jax_version(version: str) -> None:
-    numbers = tuple(int(part) for part in version.split(".")[:3] if part.isdecimal())
-    if not OLDEST_JAX <= numbers < TOO_NEW_JAX:
-        raise misfit(f"version {version}")
+def misfit(cause: str) -> InputError:
+    return InputError(f"jax {jax_version()} does not fit: {cause}. bounds is tested with jax {', '.join(TESTED_JAX)}")
 
 
 def require_jax(*, load: bool = True) -> None:
     """Raise unless a fitting JAX is installed. With `load`, also import the parts of it that are needed."""
-    try:
-        check_jax_version(metadata.version("jax"))
-    except metadata.PackageNotFoundError:
-        raise InputError(f"reading JAX functions and StableHLO needs JAX: {INSTALL_JAX}") from None
+    if tuple(map(int, re.findall(r"\d+", jax_version())[:3])) < OLDEST_JAX:
+        raise misfit("it is too old")
     if not load:
         return
     was_set = "TPU_SKIP_MDS_QUERY" in os.environ
@@ -45,6 +45,9 @@ def has_libtpu() -> bool:
     return "TPU_LIBRARY_PATH" in os.environ or util.find_spec("libtpu") is not None
 
 
-def require_libtpu() -> None:
+def require_libtpu(chip: Chip) -> None:
+    if chip.topology is None:
+        tried = ", ".join(name for name, each in CHIPS.items() if each.topology)
+        raise InputError(f"llo=True compiles for {tried}, and not for {chip.name}; leave it out for logical bytes")
     if not has_libtpu():
         raise InputError("llo=True needs libtpu, though no TPU: pip install 'jax[tpu]'")

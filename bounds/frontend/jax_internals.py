@@ -1,31 +1,28 @@
-"""Every use of JAX's private API: tracing for a chip that is not there, and lowering one kernel."""
+"""Every use of JAX's private API: tracing for a chip that is not there, lowering one call, and Mosaic's bytecode."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
+import inspect
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import jax
-from jax._src import api, config, core, effects, hardware_utils, sharding_impls, source_info_util, xla_bridge
-from jax._src.interpreters import mlir
+import numpy as np
+from jax._src import config, core, effects, hardware_utils, source_info_util, xla_bridge
+from jax._src.interpreters import mlir as private_mlir
+from jax._src.interpreters import partial_eval
 from jax._src.lib import tpu
-from jax._src.lib.mlir import ir, passmanager
-from jax._src.lib.mlir.dialects import func
-from jax._src.pallas.mosaic import pallas_call_registration, tpu_info  # noqa: F401 (registers the TPU lowering)
 from jax._src.state import discharge
-from jax._src.state.types import AbstractRef
+from jax.experimental.pallas import tpu as pltpu
+from jax.extend.backend import clear_backends
+from jax.extend.core import Primitive, primitives
+from jax.extend.mlir import ir
+from jax.interpreters import mlir
 
-from bounds.frontend.installation import has_libtpu
 from bounds.model.chips import Chip
-
-__all__ = ["ir"]
-
-Literal = core.Literal
-jaxprs_in_params = core.jaxprs_in_params
 
 _one_chip_at_a_time = threading.RLock()
 _chip_in_cache_keys = jax.make_user_context()  # so that a trace for one chip is not reused for another
@@ -39,15 +36,25 @@ def machine_has_tpu() -> bool:
 
 
 @contextlib.contextmanager
-def targeting(chip: Chip) -> Iterator[None]:
+def _replaced(table: MutableMapping[Any, Any], key: Any, value: Any) -> Iterator[None]:
+    saved, table[key] = table[key], value
+    try:
+        yield
+    finally:
+        table[key] = saved
+
+
+@contextlib.contextmanager
+def targeting(chip: Chip, has_libtpu: bool) -> Iterator[None]:
     """Make Pallas believe in `chip`, while libtpu stays unloaded.
 
     An abstract mesh would do so only until the first `shard_map`, which brings a mesh of its own.
     """
+    tpu_info = inspect.unwrap(pltpu.get_tpu_info).__globals__
     with (
         _one_chip_at_a_time,
         _chip_in_cache_keys(chip),
-        _without_tpu_client(),
+        _without_tpu_client() if has_libtpu else contextlib.nullcontext(),
         _replaced(tpu_info, "get_device_kind", lambda: chip.device_kind),
         _replaced(tpu_info, "get_num_device_cores", lambda: chip.cores),
     ):
@@ -55,20 +62,10 @@ def targeting(chip: Chip) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _replaced(module: Any, name: str, value: Any) -> Iterator[None]:
-    saved = getattr(module, name)
-    setattr(module, name, value)
-    try:
-        yield
-    finally:
-        setattr(module, name, saved)
-
-
-@contextlib.contextmanager
 def _without_tpu_client() -> Iterator[None]:
     """JAX starts all its clients when the first is needed. Let that be the CPU's alone, and only for now."""
-    platforms = config.jax_platforms.value
-    if platforms == "cpu" or xla_bridge.backends_are_initialized() or not has_libtpu():
+    platforms = jax.config.jax_platforms
+    if platforms == "cpu" or xla_bridge.backends_are_initialized():
         yield
         return
     jax.config.update("jax_platforms", "cpu")
@@ -77,41 +74,52 @@ def _without_tpu_client() -> Iterator[None]:
     finally:
         jax.config.update("jax_platforms", platforms)
         if xla_bridge.backends_are_initialized():
-            api.clear_backends()
+            clear_backends()
 
 
 def trace(fn: Callable[..., Any], arrays: Sequence[Any], chip: Chip) -> Any:
-    """The closed jaxpr of `fn`."""
-    device = jax.sharding.AbstractDevice(chip.device_kind, chip.cores, "tpu")
+    """The closed jaxpr of `fn`, in primitives that have a lowering, and with its dead code."""
+    stage_jit, prune = partial_eval.custom_staging_rules[primitives.jit_p], partial_eval.dce_jaxpr
+
+    def stage_without_options(*args: Any, **params: Any) -> Any:  # only an outermost `jit` may have any
+        return stage_jit(*args, **{**params, "compiler_options_kvs": ()})
+
+    def keep_dead_code(jaxpr: Any, used_outputs: Any, *args: Any, **options: Any) -> Any:
+        if used_outputs is True and options.get("instantiate") is True:  # the signature stays, so this is optional
+            return jaxpr, [True] * len(jaxpr.invars)
+        return prune(jaxpr, used_outputs, *args, **options)
+
     mesh = jax.sharding.get_abstract_mesh()
     if mesh.empty:
+        device = jax.sharding.AbstractDevice(chip.device_kind, chip.cores, "tpu")
         mesh = jax.sharding.AbstractMesh((), (), abstract_device=device)
-    with jax.sharding.use_abstract_mesh(mesh):
+    with (
+        jax.sharding.use_abstract_mesh(mesh),
+        _replaced(partial_eval.custom_staging_rules, primitives.jit_p, stage_without_options),
+        _replaced(vars(partial_eval), "dce_jaxpr", keep_dead_code),
+    ):
         return jax.jit(fn).trace(*arrays).lojax.jaxpr
 
 
-def is_ref(atom: Any) -> bool:
-    return isinstance(atom.aval, AbstractRef)
+def _as_callable(equation: Any) -> Callable[..., Any]:
+    params = equation.params | {flag: False for flag in ("interpret", "debug") if flag in equation.params}
+
+    def bind(*operands: Any) -> Any:
+        with equation.ctx.manager, config._check_vma(False):
+            return equation.primitive.bind(*operands, **equation.primitive.get_bind_params(params))
+
+    return bind
 
 
-def _alone(equation: Any) -> Any:
-    """A jaxpr of just this equation, with one parameter for each operand."""
-    renamed = [core.Var(atom.aval) for atom in equation.invars]
-    results = [core.Var(var.aval) for var in equation.outvars]
-    debug_info = core.DebugInfo("bounds", "kernel", None, None)
-    return core.Jaxpr((), renamed, results, [equation.replace(invars=renamed, outvars=results)], debug_info=debug_info)
+def _axes_of(mesh: Any) -> Any:
+    return core.extend_axis_env_nd(list(mesh.shape.items()) if mesh else [])
 
 
-@contextlib.contextmanager
-def _inside(meshes: Sequence[Any]) -> Iterator[None]:
-    with core.extend_axis_env_nd(list({k: v for mesh in meshes for k, v in mesh.shape.items()}.items())):
-        yield
-
-
-def without_refs(equation: Any, meshes: Sequence[Any]) -> Any:
+def without_refs(equation: Any, mesh: Any) -> Any:
     """A closed jaxpr that does what a kernel call on mutable arrays does, on values."""
-    with _inside(meshes), equation.ctx.manager, config._check_vma(False):
-        return discharge.discharge_state(core.ClosedJaxpr(_alone(equation), ()))
+    with _axes_of(mesh), equation.ctx.manager, config._check_vma(False):
+        alone = jax.make_jaxpr(_as_callable(equation))(*(atom.aval for atom in equation.invars))
+        return discharge.discharge_state(alone)
 
 
 def _user_line(_: Any, traceback: Any) -> Any:
@@ -125,48 +133,40 @@ def _user_line(_: Any, traceback: Any) -> Any:
     return around or ir.Location.unknown()
 
 
-def lower_call(equation: Any, meshes: Sequence[Any]) -> Any:
-    """A StableHLO module with just this kernel call, inside `shard_map`s over `meshes`.
+def _lower_in_place(context: Any, *, equation: Any, mesh: Any) -> list[Any]:
+    """Lower `equation` on arbitrary operands, as a current TPU client would."""
+    axes = mlir.SPMDAxisContext(mesh, frozenset(mesh.axis_names)) if mesh else mlir.ShardingContext(1)
+    module_context = context.module_context.replace(backend=_ABSENT_CLIENT, axis_context=axes)
+    avals = [atom.aval for atom in equation.invars]
+    types = [mlir.aval_to_ir_type(module_context, aval) for aval in avals]
+    target = {"call_target_name": ir.StringAttr.get("arbitrary")}
+    operands = ir.Operation.create("stablehlo.custom_call", types, attributes=target).results
+    rule = mlir.lower_fun(_as_callable(equation), equation.primitive.multiple_results)
+    with _axes_of(mesh):
+        rule(context.replace(module_context=module_context, avals_in=avals), *operands)
+    return [mlir.ir_constant(np.int32(0))]
 
-    Lowering the whole program would start a client, and could fail on ops that have nothing to do with a kernel.
+
+# JAX sees only this primitive and its one used result, so it cannot drop the equation inside as dead.
+_opaque = Primitive("opaque")
+_opaque.def_abstract_eval(lambda **_: jax.core.ShapedArray((), np.int32))
+mlir.register_lowering(_opaque, _lower_in_place)
+
+
+def lower_alone(equation: Any, mesh: Any) -> Any:
+    """A StableHLO module with just this equation, inside a `shard_map` over `mesh` if there is one.
+
+    Lowering the whole program could fail on ops that have nothing to do with a kernel. `jax.export` writes the
+    ops of an older Mosaic than `jit` does, and refuses kernels that need the current one.
     """
-    jaxpr = _alone(equation.replace(params={**equation.params, "interpret": False, "debug": False}))
-    axes: Any = sharding_impls.ShardingContext(1)
-    if meshes:
-        axes = sharding_impls.SPMDAxisContext(meshes[-1], frozenset(meshes[-1].axis_names))
-    context = mlir.ModuleContext(
-        platforms=("tpu",),
-        backend=_ABSENT_CLIENT,
-        axis_context=axes,
-        keepalives=[],
-        channel_iterator=itertools.count(1),
-        host_callbacks=[],
-        lowering_parameters=mlir.LoweringParameters(),
-    )
     with (
-        context.context,
-        ir.Location.unknown(),
-        _inside(meshes),
         config.include_full_tracebacks_in_locations(True),
-        _replaced(mlir, "_traceback_to_location", _user_line),
+        # libtpu then finds the lines in the kernel itself, and dumps them.
+        getattr(config, "jax_mosaic_unzip_debug_locations", contextlib.nullcontext)(False),
+        _replaced(vars(private_mlir), "_traceback_to_location", _user_line),
     ):
-        types = [mlir.aval_to_ir_type(context, var.aval) for var in jaxpr.invars]
-        module = ir.Module.create()  # the context's own module collects unused copies of what is lowered
-        block = func.FuncOp("main", (types, []), ip=ir.InsertionPoint(module.body)).add_entry_block()
-        with ir.InsertionPoint(block):
-            mlir.jaxpr_subcomp(
-                context,
-                jaxpr,
-                source_info_util.NameStack(),
-                mlir.TokenSet(),
-                (),
-                *block.arguments,
-                dim_var_values=(),
-                const_lowering={},
-                outer_traceback=None,
-            )
-            func.return_([])
-    return module
+        traced = jax.jit(lambda: _opaque.bind(equation=equation, mesh=mesh)).trace()
+        return traced.lower(lowering_platforms=("tpu",)).compiler_ir()
 
 
 def parse(source: str | bytes) -> Any:
@@ -174,18 +174,16 @@ def parse(source: str | bytes) -> Any:
     with mlir.make_ir_context() as context:
         tpu.register_dialect(context)
         context.allow_unregistered_dialects = True
-        module = ir.Module.parse(source)
-        if "stable_mosaic.version" in module.operation.attributes:
-            passmanager.PassManager.parse("builtin.module(mosaic-serde{serialize=false})").run(module.operation)
-        return module
+        return ir.Module.parse(source)
 
 
 def as_function(call: Any) -> tuple[Callable[..., Any], list[Any]]:
     """A JAX function that makes the StableHLO custom call `call`, and the shapes of its arguments."""
 
     def aval(value: Any) -> Any:
-        dtypes = {str(make()): dtype for dtype, make in mlir._dtype_to_ir_type.items() if dtype != jax.dtypes.float0}
-        return core.ShapedArray(tuple(value.type.shape), dtypes[str(value.type.element_type)])
+        known = private_mlir._dtype_to_ir_type.items()
+        dtypes = {str(make()): dtype for dtype, make in known if dtype != jax.dtypes.float0}
+        return jax.core.ShapedArray(tuple(value.type.shape), dtypes[str(value.type.element_type)])
 
     def lower(context: Any, *operands: Any) -> Any:
         attributes = {name: ir.Attribute.parse(str(call.attributes[name])) for name in call.attributes}
@@ -194,7 +192,7 @@ def as_function(call: Any) -> tuple[Callable[..., Any], list[Any]]:
 
     with call.context:
         arguments, results = [aval(value) for value in call.operands], [aval(value) for value in call.results]
-    primitive = core.Primitive("kernel")
+    primitive = Primitive("kernel")
     primitive.multiple_results = True
     # The effect keeps a kernel without results alive.
     primitive.def_effectful_abstract_eval(lambda *_: (results, {core.GenericEffect(primitive)}))

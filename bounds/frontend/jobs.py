@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections.abc import Iterator
@@ -10,12 +9,14 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 from jax.experimental import topologies
+from jax.extend.mlir import ir
 
 from bounds.errors import InputError
 from bounds.frontend.custom_call import configuration, first_diagnostic, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
-from bounds.frontend.jax_internals import as_function, ir, parse
-from bounds.frontend.locations import without_stale_lines
+from bounds.frontend.jax_internals import as_function, parse
+from bounds.frontend.locations import with_checked_lines
+from bounds.ir import dump_folder_files, read_source
 from bounds.model.chips import CHIPS, Chip
 
 
@@ -29,8 +30,7 @@ def read_stablehlo(text: str) -> Iterator[Extracted | None]:
         raise InputError(f"not valid StableHLO: {first_diagnostic(error)}", None, line, column) from None
     yield None
     for call in kernel_calls(module):
-        kernel, _ = read_call(call)
-        yield kernel._replace(text=without_stale_lines(kernel.text))
+        yield with_checked_lines(read_call(call)[0])
 
 
 def compile_to_llo(modules: list[str], chip: Chip, dumps: str) -> Iterator[str]:
@@ -43,7 +43,7 @@ def compile_to_llo(modules: list[str], chip: Chip, dumps: str) -> Iterator[str]:
     whole = jax.sharding.PartitionSpec()
     for text in modules:
         module = parse(text)
-        (call,) = kernel_calls(module)
+        call = kernel_calls(module)[0]
         function, avals = as_function(call)
         communicates = configuration(call).get("has_communication")
         mesh = jax.sharding.Mesh(np.array(devices if communicates else devices[:1]), ("device",))
@@ -55,11 +55,18 @@ def compile_to_llo(modules: list[str], chip: Chip, dumps: str) -> Iterator[str]:
             jax.jit(function, out_shardings=sharding, keep_unused=True).lower(*arguments).compile()
         except RuntimeError as error:
             raise InputError(f"libtpu did not compile it for {chip.name}: {first_diagnostic(error)}") from None
-        written = glob.glob(os.path.join(glob.escape(dumps), "*"))
-        final = [path for path in written if path.endswith("-post-finalize-llo.txt")]
-        if not final:
-            raise InputError("libtpu wrote no LLO for it; only TensorCore kernels have any")
-        with open(max(final), encoding="utf-8") as file:
-            yield file.read()
-        for path in written:
-            os.remove(path)
+        yield take_llo(dumps)
+
+
+def take_llo(dumps: str) -> str:
+    """The final LLO of the kernel that was compiled last. Empties the folder for the next."""
+    try:
+        final = dump_folder_files(dumps)[-1]
+    except InputError:
+        raise InputError("libtpu wrote no dump of it under a name that bounds knows") from None
+    if "-post-finalize-llo." not in os.path.basename(final):
+        raise InputError("libtpu wrote no LLO for it; only TensorCore kernels have any")
+    text = read_source(final).text
+    for name in os.listdir(dumps):
+        os.remove(os.path.join(dumps, name))
+    return text

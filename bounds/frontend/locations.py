@@ -4,6 +4,14 @@ from __future__ import annotations
 
 import re
 
+from bounds.frontend.extracted import Extracted
+
+
+def with_checked_lines(kernel: Extracted) -> Extracted:
+    """The kernel without stale Python lines, and with a note if it has none at all."""
+    notes = () if re.search(r'"[^"\n]*":\d+:\d+', kernel.text) else ("JAX recorded no Python lines for this kernel",)
+    return kernel._replace(text=without_stale_lines(kernel.text), notes=(*kernel.notes, *notes))
+
 
 def without_stale_lines(text: str) -> str:
     """Replace `callsite(A at B)` by B wherever it comes from inlining, and not from a call stack.

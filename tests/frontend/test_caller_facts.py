@@ -82,7 +82,8 @@ def test_what_changes_between_calls_is_no_constant():
 
 
 def test_a_sharded_constant_is_known_only_if_all_shards_are_alike():
-    mesh, split = jax.sharding.AbstractMesh((2,), ("d",)), jax.sharding.PartitionSpec("d")
+    mesh = jax.sharding.AbstractMesh((2,), ("d",), (jax.sharding.AxisType.Auto,))
+    split = jax.sharding.PartitionSpec("d")
     call = jax.shard_map(launch, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
     assert facts(lambda: call(jnp.arange(2))) == ()
     assert facts(lambda: call(jnp.full(2, 3))) == ("arg1[0] == 3",)

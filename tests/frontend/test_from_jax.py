@@ -1,6 +1,5 @@
-"""Kernels, and their signatures and source lines, from JAX functions and from StableHLO."""
+"""Kernels, and their signatures and source lines, from JAX functions."""
 
-import base64
 import functools
 import linecache
 import os
@@ -13,9 +12,12 @@ from pathlib import Path
 
 import pytest
 
+import bounds
 from bounds import ir
+from bounds.api import loading
 from bounds.errors import InputError
-from bounds.frontend import extract_kernels, installation, is_stablehlo, kernels_in_stablehlo
+from bounds.frontend import extract_kernels, installation
+from bounds.model.chips import CHIPS
 
 os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 jax = pytest.importorskip("jax", reason="needs the jax extra")
@@ -26,6 +28,7 @@ pltpu = pytest.importorskip("jax.experimental.pallas.tpu")
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 DUMPS = ["paged_copy.llo", "paged_copy.mosaic", "double_buffer_racy.mosaic", "double_buffer_fixed.mosaic"]
 TILE = jax.ShapeDtypeStruct((8, 128), jnp.float32)
+V5E = jax.sharding.AbstractDevice("TPU v5 lite", 1, "tpu")
 ANY, SMEM = pl.BlockSpec(memory_space=pl.ANY), pl.BlockSpec(memory_space=pltpu.SMEM)
 
 
@@ -62,8 +65,28 @@ def test_paged_attention():
     assert kernel.assumptions == ("arg5[0] == 0", "arg6[0] == 1")
     assert [kernel.names[key] for key in kernel.outputs] == ["o_ref", "m_ref", "l_ref"]
     assert kernel.shapes["arg7"] == (4, 16, 128)
-    assert set(python_lines(kernel, "tpu.enqueue_dma")) == {"async_copy.start()"}
     assert pickle.loads(pickle.dumps(kernel)) == kernel
+
+
+def test_the_worst_case_of_paged_attention():
+    from jax.experimental.pallas.ops.tpu.paged_attention import paged_attention
+
+    pages = array(2, 256, 16, 128, dtype=jnp.bfloat16)
+    args = array(4, 16, 128, dtype=jnp.bfloat16), pages, pages, array(4, dtype=jnp.int32), array(4, 32, dtype=jnp.int32)
+    (kernel,) = bounds.from_jax(paged_attention, *args, pages_per_compute_block=4)
+    traffic = kernel.assume("0 <= lengths_ref[i] <= 512", "0 <= page_indices_ref[i] <= 255").dma()
+    sequences, heads, keys_and_values, row = 4, 2, 2, 128 * 2
+    assert traffic.explicit.max == traffic.explicit.attained == sequences * heads * keys_and_values * 512 * row
+    places = [site.python[0] for site in traffic.sites if site.source in ("k_pages_hbm_ref", "v_pages_hbm_ref")]
+    assert places and all(linecache.getline(at.file, at.line).strip().endswith(".start()") for at in places)
+
+
+def test_gmm():
+    from jax.experimental.pallas.ops.tpu.megablox import gmm
+
+    (kernel,) = bounds.from_jax(gmm, array(256, 128), array(2, 128, 128), array(2, dtype=jnp.int32))
+    assert kernel.inputs["group_offset"] == (1,)
+    assert "tpu.matmul" in kernel.text
 
 
 def test_ragged_paged_attention():
@@ -73,7 +96,7 @@ def test_ragged_paged_attention():
     args = array(64, 8, 128), array(64, 16, 4, 128), *tables
     (kernel,) = extract_kernels(ragged_paged_attention, args, {"num_kv_pages_per_block": 2, "num_queries_per_block": 8})
     assert (kernel.names["arg5"], kernel.assumptions) == ("seq_buf_idx_ref", ("arg5[i] == 0",))
-    assert set(python_lines(kernel, "tpu.enqueue_dma")) == {"async_copy.start()"}
+    assert {line[-8:] for line in python_lines(kernel, "tpu.enqueue_dma")} == {".start()"}
 
 
 def thrice(x, out, semaphore):
@@ -132,8 +155,10 @@ def sharded(f, size=4):
     return jax.shard_map(f, mesh=mesh, in_specs=P(), out_specs=P(), check_vma=False)
 
 
+OPTIONS = {"xla_tpu_scoped_vmem_limit_kib": 4096}
 WRAPPERS = {
     "jit": jax.jit,
+    "jit with options": lambda f: jax.jit(jax.jit(f, compiler_options=OPTIONS), compiler_options=OPTIONS),
     "remat": jax.checkpoint,
     "custom_vjp": with_custom_vjp,
     "shard_map": sharded,
@@ -149,6 +174,69 @@ def test_sees_through(wrapper):
     kernel = only(lambda x: WRAPPERS[wrapper](scaled)(x, jnp.full(1, 7)), TILE)
     assert (kernel.name, kernel.names["arg0"], kernel.assumptions) == ("scale", "factor", ("arg0[0] == 7",))
     assert any("in a loop" in note for note in kernel.notes) == (wrapper in ("scan", "while"))
+
+
+def pipelined(x, out):
+    block = pl.BlockSpec((8, 128), lambda i: (i, 0))
+    pltpu.emit_pipeline(lambda x, out: None, grid=(1,), in_specs=[block], out_specs=[block])(x, out)
+
+
+@pytest.mark.filterwarnings("ignore:pltpu.emit_pipeline without")
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("out_shape", [TILE, []], ids=["unused result", "no result"])
+def test_dead_calls_are_found(wrapper, out_shape):
+    def drops(x, n):
+        pl.pallas_call(lambda *refs: None, out_shape, name="idle")(x)
+        pl.pallas_call(pipelined, TILE, in_specs=[ANY], out_specs=ANY)(x)
+        return x
+
+    kernels = extract_kernels(lambda x: WRAPPERS[wrapper](drops)(x, 1), [TILE], {})
+    assert [kernel.name for kernel in kernels] == ["idle", "pipelined"]
+
+
+def test_dead_calls_are_found_beside_a_primitive_that_jax_expands():
+    def drops(x):
+        copy_thrice(x)
+        return x
+
+    saved = jax.config.jax_custom_vjp3
+    jax.config.update("jax_custom_vjp3", True)
+    try:
+        assert only(jax.jit(with_custom_vjp(drops)), TILE).name == "thrice"
+    finally:
+        jax.config.update("jax_custom_vjp3", saved)
+
+
+def test_compiler_options_on_the_function_itself():
+    assert only(jax.jit(copy_thrice, compiler_options=OPTIONS), TILE).name == "thrice"
+
+
+def primitive_for(fn):
+    from jax.extend.core import Primitive
+    from jax.interpreters import mlir
+
+    primitive = Primitive("homemade")
+    primitive.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(primitive, mlir.lower_fun(fn, multiple_results=False))
+    return primitive.bind
+
+
+def test_a_hidden_kernel_is_refused():
+    with pytest.raises(InputError, match="`homemade` hides a kernel"):
+        extract_kernels(lambda x: primitive_for(copy_thrice)(copy_thrice(x)), [TILE], {})
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=V5E)):
+        exported = jax.export.export(jax.jit(copy_thrice), platforms=["tpu"])(TILE)
+    with pytest.raises(InputError, match="`call_exported` hides a kernel"):
+        extract_kernels(exported.call, [TILE], {})
+
+
+def test_no_kernels_is_an_answer_only_if_nothing_can_hide_one():
+    broken = primitive_for(lambda x: 1 // 0)
+    with pytest.raises(InputError, match="`homemade` may hide one.*ZeroDivisionError"):
+        extract_kernels(broken, [TILE], {})
+    assert only(lambda x: copy_thrice(broken(x)), TILE).name == "thrice"
+    assert extract_kernels(primitive_for(jnp.sin), [TILE], {}) == []
+    assert extract_kernels(lambda x: jax.debug.print("{}", jnp.linalg.svd(x)), [TILE], {}) == []
 
 
 def test_each_call_has_its_own_facts():
@@ -174,6 +262,20 @@ def test_the_chip_is_known_inside_shard_map_and_no_trace_is_reused():
         assert only(sharded(call), TILE, tpu=tpu, cores=cores).assumptions == (f"arg0[0] == {code}",)
 
 
+@pytest.mark.parametrize("chip", CHIPS)
+def test_every_chip_that_jax_knows(chip):
+    mesh = jax.sharding.AbstractMesh(
+        (), (), abstract_device=jax.sharding.AbstractDevice(CHIPS[chip].device_kind, 1, "tpu")
+    )
+    with jax.sharding.use_abstract_mesh(mesh):
+        known = pltpu.is_tpu_device()
+    if known:
+        assert only(sharded(scaled), TILE, array(1, dtype=jnp.int32), tpu=chip).name == "scale"
+    else:
+        with pytest.raises(InputError, match=f"does not know the {chip}"):
+            only(copy_thrice, TILE, tpu=chip)
+
+
 def test_remote_dma():
     def kernel(x, out, sent, received):
         pltpu.async_remote_copy(x, out, sent, received, ((lax.axis_index("d") + 1) % 4,)).wait()
@@ -182,13 +284,25 @@ def test_remote_dma():
     assert "device_id(" in only(sharded(call), TILE).text
 
 
-def test_core_map_and_kernels_on_refs():
-    def call(x):
-        mesh, ref, row = pltpu.create_tensorcore_mesh("core", num_cores=1), jax.new_ref(x), jnp.int32(1) + 1
+def one_core():
+    make = getattr(pltpu, "TensorCoreMesh", None) or pltpu.create_tensorcore_mesh
+    return make(axis_name="core", num_cores=1)
 
-        @pl.core_map(mesh)
-        def _():
-            pltpu.sync_copy(ref.at[0], ref.at[1])
+
+@pytest.mark.filterwarnings("ignore:.*core_map is deprecated")
+def test_core_map():
+    def call(x):
+        ref = jax.new_ref(x)
+        pl.core_map(one_core())(lambda: pltpu.sync_copy(ref.at[0], ref.at[1]))
+
+    if not hasattr(pl, "core_map"):
+        pytest.skip("this JAX has no core_map")
+    assert only(call, array(4, 8, 128)).aliases == (("arg1", "arg2"),)
+
+
+def test_kernels_on_refs():
+    def call(x):
+        mesh, ref, row = one_core(), jax.new_ref(x), jnp.int32(1) + 1
 
         @pl.kernel(out_type=TILE, mesh=mesh, scratch_types=[pltpu.SemaphoreType.DMA])
         def take(source, target, done):
@@ -200,10 +314,60 @@ def test_core_map_and_kernels_on_refs():
 
         return take(ref), take_row()
 
-    mapped, take, take_row = extract_kernels(call, [array(4, 8, 128)], {})
-    assert mapped.aliases == (("arg1", "arg2"),)
-    assert take.names == {"arg1": "source", "arg2": "target", "arg4": "done"}
+    take, take_row = extract_kernels(call, [array(4, 8, 128)], {})
+    assert take.names == {"arg1": "source", "arg2": "target", f"arg{2 + len(take.outputs)}": "done"}
     assert [re.sub(r"\d", "N", fact, count=1) for fact in take_row.assumptions] == ["argN[0] == 2"]
+
+
+def test_a_function_for_each_kind_of_core_is_refused():
+    from jax.experimental.pallas import tpu_sc
+
+    def on_vectors(out):
+        pass
+
+    def call():
+        scalar = tpu_sc.ScalarSubcoreMesh(axis_name="core", num_cores=2)
+        vector = tpu_sc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore", num_cores=2)
+        return pl.kernel([on_vectors, lambda out: None], mesh=[vector, scalar], out_type=TILE)()
+
+    with pytest.raises(InputError, match="a function for each kind of core"):
+        bounds.from_jax(call, tpu="v6e")
+
+
+@pytest.fixture
+def untested_jax(monkeypatch):
+    monkeypatch.setattr(installation, "TESTED_JAX", ("0.0.1",))
+    loading._fault_on_known_kernel.cache_clear()
+    yield
+    loading._fault_on_known_kernel.cache_clear()
+
+
+@pytest.mark.parametrize("sizes", [(), (2, 2)], ids=["no mesh", "the caller's mesh"])
+def test_an_untested_jax_that_gives_the_known_answer_is_tried_once(untested_jax, sizes):
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh(sizes, ("x", "y")[: len(sizes)])):
+        for _ in range(2):
+            assert bounds.from_jax(copy_thrice, TILE)[0].dma().total.max == 3 * 4096
+    assert loading._fault_on_known_kernel.cache_info()[:2] == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("part", "broken", "cause"),
+    [
+        (
+            "jax_internals._user_line",
+            lambda *_: jax.interpreters.mlir.ir.Location.unknown(),
+            r"Python lines are set\(\)",
+        ),
+        ("function.constant_facts", lambda smem: ([], []), "assumptions are .*most bytes are"),
+        ("function.grid_facts", lambda *_: ([], []), "assumptions are .*most bytes are"),
+        ("calls._kernel", lambda *_: None, "it finds 0 kernels"),
+        ("jax_internals.targeting", None, "it fails with TypeError"),
+    ],
+)
+def test_an_untested_jax_that_gives_another_answer_is_refused(untested_jax, monkeypatch, part, broken, cause):
+    monkeypatch.setattr(f"bounds.frontend.{part}", broken)
+    with pytest.raises(InputError, match=rf"jax {jax.__version__} does not fit: on a built-in kernel.*{cause}"):
+        bounds.from_jax(copy_thrice, TILE)
 
 
 def test_failures_are_input_errors():
@@ -240,40 +404,8 @@ def test_the_example_dumps_are_current(monkeypatch, dump):
     if dump.endswith("llo") and not installation.has_libtpu():
         pytest.skip("needs libtpu")
     monkeypatch.syspath_prepend(EXAMPLES)
-    assert (
-        runpy.run_path(str(EXAMPLES / "regenerate.py"))["dump"](f"{dump}.mlir")
-        == (EXAMPLES / f"{dump}.mlir").read_text()
-    )
-
-
-@pytest.fixture(scope="module")
-def stablehlo():
-    def call(x, factor):
-        return scaled(copy_thrice(x), factor)
-
-    device = jax.sharding.AbstractDevice("TPU v5 lite", 1, "tpu")
-    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((1,), ("x",), abstract_device=device)):
-        return jax.jit(call).trace(TILE, array(1, dtype=jnp.int32)).lower(lowering_platforms=("tpu",)).as_text()
-
-
-def test_stablehlo(stablehlo):
-    assert is_stablehlo(stablehlo)
-    copy, product = kernels_in_stablehlo(stablehlo, "f.mlir")
-    assert (copy.name, copy.outputs, copy.aliases) == ("thrice", ("arg1",), (("arg0", "arg1"),))
-    assert python_lines(copy, "tpu.enqueue_dma")[:2] == ["copy.start()  # first", "copy.start()  # second"]
-    assert (product.shapes, product.aliases) == ({"arg0": (1,), "arg1": (8, 128), "arg2": (8, 128)}, ())
-
-
-@pytest.mark.parametrize(
-    "damage", [lambda body: body[:-1] + "!", lambda body: base64.b64encode(base64.b64decode(body)[:200]).decode()]
-)
-def test_a_damaged_body_is_reported_with_its_line(stablehlo, damage):
-    body = re.findall(r"body\\22: \\22([\w+/=]+)", stablehlo)[1]
-    with pytest.raises(InputError, match="body") as raised:
-        kernels_in_stablehlo(stablehlo.replace(body, damage(body)), "f.mlir")
-    assert (raised.value.file, raised.value.line) == ("f.mlir", stablehlo[: stablehlo.index(body)].count("\n") + 1)
-
-
-def test_invalid_stablehlo(stablehlo):
-    with pytest.raises(InputError, match=r"f\.mlir:2:\d+: not valid StableHLO"):
-        kernels_in_stablehlo(stablehlo.replace("%arg0:", "%arg0 ?", 1), "f.mlir")
+    made = runpy.run_path(str(EXAMPLES / "regenerate.py"))["dump"](f"{dump}.mlir")
+    stored = (EXAMPLES / f"{dump}.mlir").read_text()
+    if len(set(re.findall(r"stable_mosaic\.version = \d+", made + stored))) > 1:
+        pytest.skip("another generation of JAX wrote the example")
+    assert made == stored

@@ -7,9 +7,10 @@ from importlib import metadata
 import pytest
 
 from bounds.errors import InputError
-from bounds.frontend import extract_kernels, installation, is_stablehlo, kernels_in_stablehlo
-from bounds.frontend.locations import without_stale_lines
+from bounds.frontend import Extracted, extract_kernels, installation, is_stablehlo, kernels_in_stablehlo
+from bounds.frontend.locations import with_checked_lines, without_stale_lines
 from bounds.frontend.names import identifiers
+from bounds.model.chips import CHIPS
 
 
 def test_importing_the_front_end_imports_no_jax():
@@ -28,16 +29,16 @@ def test_missing_jax(monkeypatch):
         kernels_in_stablehlo("", "f.mlir")
 
 
-@pytest.mark.parametrize("version", ["0.4.35", "0.10.1", "0.11.0", "0.11.0.dev20270101", "1.0.0"])
-def test_a_jax_that_does_not_fit(monkeypatch, version):
+@pytest.mark.parametrize("version", ["0.4.35", "0.10.1", "0.10.1.dev20260501", "0.9.0rc1"])
+def test_a_jax_that_is_too_old(monkeypatch, version):
     monkeypatch.setattr(metadata, "version", lambda name: version)
-    with pytest.raises(InputError, match=rf"does not fit \(version {version}\).*>= 0.10.2, < 0.11"):
+    with pytest.raises(InputError, match=rf"jax {version} does not fit: it is too old.*tested with jax 0.10.2"):
         extract_kernels(print, (), {})
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"tpu": "v9"}, "choose from v4, v5e"), ({"cores": 2}, "v5e kernel runs on 1 core"), ({"cores": 0}, "not 0")],
+    [({"tpu": "v9"}, "Known: .*v4, v5e"), ({"cores": 2}, "v5e kernel runs on 1 core"), ({"cores": 0}, "not 0")],
 )
 def test_bad_chip(options, message):
     with pytest.raises(InputError, match=message):
@@ -47,7 +48,12 @@ def test_bad_chip(options, message):
 def test_missing_libtpu(monkeypatch):
     monkeypatch.setattr(installation, "has_libtpu", lambda: False)
     with pytest.raises(InputError, match="needs libtpu"):
-        installation.require_libtpu()
+        installation.require_libtpu(CHIPS["v5e"])
+
+
+def test_llo_for_a_chip_that_libtpu_was_never_tried_on():
+    with pytest.raises(InputError, match=r"llo=True compiles for v4, v5e.*not for v3"):
+        installation.require_libtpu(CHIPS["v3"])
 
 
 @pytest.mark.parametrize(
@@ -68,6 +74,12 @@ def test_names_are_distinct_identifiers():
     paths = ["r[0]", "r_0", "kv['k'].pages", "_", "grid", "arg7", "i", "_x", "", "x['a b']", "x['a-b']"]
     names = identifiers({f"arg{n}": path for n, path in enumerate(paths)})
     assert list(names.values()) == ["r_0_", "r_0", "kv_k_pages", "grid_", "arg7_", "i_", "_x", "x_a_b", "x_a_b_"]
+
+
+@pytest.mark.parametrize(("place", "noted"), [('"k.py":3:4', False), ('"get:"(#loc)', True), ("unknown", True)])
+def test_a_kernel_without_python_lines_says_so(place, noted):
+    kernel = with_checked_lines(Extracted("k", f"#loc1 = loc({place})\n", {}, (), {}, (), (), ()))
+    assert any("no Python lines" in note for note in kernel.notes) is noted
 
 
 @pytest.mark.parametrize(("name", "inner"), [("get/get", 2), ("s/get/s/get", 2), ("", 2), ("get", 3), ("s/get", 3)])
