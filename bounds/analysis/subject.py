@@ -56,7 +56,7 @@ class Subject:
 
     def notes(self, program: Program | None = None) -> tuple[str, ...]:
         programs = [program] if program else list(self._programs.values())[:1]
-        found = [*self.setup.notes, *self.function.notes, *filter(None, [self.granule.note])]
+        found = [*self.setup.notes, *filter(None, [self.granule.note])]
         found += [note for each in programs for note in each.lowering.notes]
         found += [f"{m}; is the chip really {self.setup.tpu}?" for each in programs for m in each.lowering.misfits[:1]]
         found += [f"line {item.op.line}: {item.reason}" for each in programs for item in opaque_in(each)]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _PASS_BANNER = "// IR Dump "
 _MOST_LISTED = 40
+_NEWEST_DUMP, _NEWEST_LOWERED = 20, 23  # Mosaic versions that were tried: as libtpu dumps it, and as JAX lowers it
 
 
 class Candidate(NamedTuple):
@@ -25,6 +26,9 @@ class Candidate(NamedTuple):
     position: int  # among the functions of its text
     known: Setup  # what the front end found out
     is_entry: bool  # not an index map, nor an earlier copy
+
+    def noted(self, *notes: str) -> Candidate:
+        return self._replace(known=self.known._replace(notes=(*self.known.notes, *notes)))
 
 
 def read(path: str) -> list[Candidate]:
@@ -57,7 +61,16 @@ def in_source(source: Source, known: Setup | None = None) -> list[Candidate]:
         raise InputError("found no function with a body in this text", source.name)
     entries = set(entry_functions(functions))
     found = [Candidate(each, at, known or Setup(), each in entries) for at, each in enumerate(functions)]
+    found = [_with_version_note(each, lowered=known is not None) for each in found]
     return _latest_copies(found) if _PASS_BANNER in source.text else found
+
+
+def _with_version_note(candidate: Candidate, lowered: bool) -> Candidate:
+    version = candidate.function.version
+    if version <= (newest := _NEWEST_LOWERED if lowered and not candidate.function.physical else _NEWEST_DUMP):
+        return candidate
+    cause = f"this is from a newer compiler than bounds knows (Mosaic version {version}, not {newest})"
+    return candidate.noted(f"{cause}; its ops are taken to mean what they did")
 
 
 def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
@@ -85,7 +98,7 @@ def _latest_copies(candidates: list[Candidate]) -> list[Candidate]:
         elif len(copies[name]) > 1:
             note = f"@{name} is printed {len(copies[name])} times; this is the last, on line {line}"
             note += f" (--func '{name}#1' is the first)"
-            candidate = candidate._replace(known=candidate.known._replace(notes=(*candidate.known.notes, note)))
+            candidate = candidate.noted(note)
         found.append(candidate)
     return found
 
@@ -97,11 +110,11 @@ def _with_backend_facts(candidate: Candidate, folder: str) -> Candidate:
     try:
         facts = backend_facts(folder, function.name, len(function.grid), function.grid.count(None))
     except InputError as error:
-        if not function.notes and {"tpu.main", "xir.main"}.isdisjoint(function.op.attributes):
+        if function.version <= _NEWEST_DUMP and {"tpu.main", "xir.main"}.isdisjoint(function.op.attributes):
             raise
         # No text of a newer back end has been seen, so it is more likely changed than damaged.
         note = f"the back end's text is not used: {error}"
-        return candidate._replace(known=candidate.known._replace(notes=(*candidate.known.notes, note)))
+        return candidate.noted(note)
     if facts is None:
         return candidate
     known = candidate.known._replace(
@@ -109,9 +122,8 @@ def _with_backend_facts(candidate: Candidate, folder: str) -> Candidate:
         shapes=tuple(facts.shapes.items()),
         aliases=facts.aliases,
         cores=facts.cores,
-        notes=(*candidate.known.notes, *facts.notes),
     )
-    return candidate._replace(known=known)
+    return candidate._replace(known=known).noted(*facts.notes)
 
 
 def select(candidates: Sequence[Candidate], func: str | None, path: str) -> list[Candidate]:

@@ -9,7 +9,6 @@ from bounds.errors import InputError, suggestion
 from bounds.ir import Block, Module, Op, Raw, Type, Value, parse_affine_map
 from bounds.model.layout import DYNAMIC
 
-NEWEST_VERSION = 20  # of `stable_mosaic`, among the compilers whose dumps the op tables were written from
 _CORE_TYPES = ("tpu.core_type", "xir.core_type")
 _KERNEL_ATTRIBUTES = ("dimension_semantics", "iteration_bounds", "scalar_prefetch", "scratch_operands")
 
@@ -62,15 +61,11 @@ class Function:
         return "<sc_" in self.core_type
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def version(self) -> int:
+        """Of Mosaic, as the module states it; else 0."""
         module = self.op.parent.parent.parent if self.op.parent else self.op
         version = module.attributes.get("stable_mosaic.version")
-        if not isinstance(version, int) or version <= NEWEST_VERSION:
-            return ()
-        return (
-            f"this dump is from a newer compiler than bounds knows (Mosaic version {version}, not {NEWEST_VERSION}); "
-            "its ops are taken to mean what they did",
-        )
+        return version if isinstance(version, int) else 0
 
     @cached_property
     def _argument_attributes(self) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ import jax
 from jax.experimental.pallas import tpu as pltpu
 
 from bounds.errors import InputError
+from bounds.expr.identifiers import identifiers
 from bounds.frontend import jax_internals
 from bounds.frontend.caller_facts import constant_facts, grid_facts
 from bounds.frontend.calls import Call, Found, find_calls
@@ -18,7 +19,6 @@ from bounds.frontend.custom_call import Signature, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
 from bounds.frontend.installation import has_libtpu
 from bounds.frontend.locations import with_checked_lines
-from bounds.frontend.names import identifiers
 from bounds.model.chips import Chip
 
 

@@ -7,9 +7,9 @@ from importlib import metadata
 import pytest
 
 from bounds.errors import InputError
+from bounds.expr.identifiers import identifiers
 from bounds.frontend import Extracted, extract_kernels, installation, is_stablehlo, kernels_in_stablehlo
 from bounds.frontend.locations import with_checked_lines, without_stale_lines
-from bounds.frontend.names import identifiers
 from bounds.model.chips import CHIPS
 
 
