@@ -46,7 +46,7 @@ _SPELLINGS = {_plain(spelling): chip for chip in CHIPS.values() for spelling in 
 def chip_named(spelling: str) -> Chip:
     """The chip with that name here, in `tpu_info`, or as a JAX device's `device_kind`."""
     chip = _SPELLINGS.get(_plain(str(spelling)))
-    if chip is None:
+    if chip is None or str(spelling).lower() in ("v5", "5"):  # JAX says "TPU v5" for a v5p, but a user may mean a v5e
         near = suggestion(str(spelling), list(CHIPS)) or "."
         raise InputError(f"unknown TPU {spelling!r}{near} Known: {', '.join(CHIPS)}")
     return chip

@@ -26,7 +26,9 @@ def executed(path):
         )
         settings = {"IPYTHONDIR": folder, "PYTHONPATH": str(ROOT), "JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
         environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"} | settings
-        client = NotebookClient(notebook, km=manager, timeout=600, startup_timeout=300, record_timing=False)
+        client = NotebookClient(
+            notebook, km=manager, timeout=600, startup_timeout=300, record_timing=False, coalesce_streams=True
+        )
         client.execute(cwd=folder, env=environment, cleanup_kc=True)
     notebook.metadata.language_info = {"name": "python"}
     return notebook

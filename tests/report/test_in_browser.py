@@ -46,7 +46,7 @@ def test_sites_sort_by_value_in_both_directions(browser, show):
     assert column(2) == sorted(512 * n for n in rows)
     assert browser.texts("th[aria-sort=ascending]") == ["most bytes"]
     browser.click("#sites th:nth-child(6) button")
-    assert column(1) == list(range(3, 11))  # the buffers are numbered in the order of the lines
+    assert column(1) == [3 + rows.index(n) for n in sorted(rows)]  # each buffer is named after its rows
 
 
 def test_links_lead_to_the_source_and_back(browser, show):
