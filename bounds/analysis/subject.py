@@ -7,13 +7,13 @@ from functools import cached_property
 
 from bounds import expr as e
 from bounds.analysis.results import Place, Witness
-from bounds.engine.function import Function
-from bounds.engine.granule import Granule, granule_of, missing_granule
-from bounds.engine.grid import Program
-from bounds.engine.inputs import Inputs, describe
-from bounds.engine.setup import Setup
-from bounds.engine.slicing import flatten, instrumented, sliced, tables_of
-from bounds.engine.world import World
+from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.inputs.setup import Setup
+from bounds.engine.inputs.signature import Function
+from bounds.engine.inputs.tables import Inputs, describe
+from bounds.engine.lowering.granule import Granule, granule_of, missing_granule
+from bounds.engine.lowering.grid import Program
+from bounds.engine.lowering.slicing import flatten, instrumented, sliced, tables_of
 from bounds.errors import InputError
 from bounds.expr import INF, Table, Valuation
 from bounds.ir import Block, Op
@@ -28,7 +28,7 @@ class Subject:
     def __init__(self, function: Function, setup: Setup) -> None:
         self.function, self.setup = function, setup
         self.inputs = Inputs(function, setup)
-        self.world = World(self.inputs, self._statements)
+        self.legal = LegalInputs(self.inputs, self._statements)
         self._programs: dict[tuple[frozenset[Op | Block], bool], Program] = {}
         self._validated = False
 
@@ -60,28 +60,28 @@ class Subject:
         found += [note for each in programs for note in each.lowering.notes]
         found += [f"{m}; is the chip really {self.setup.tpu}?" for each in programs for m in each.lowering.misfits[:1]]
         found += [f"line {item.op.line}: {item.reason}" for each in programs for item in opaque_in(each)]
-        if self.world.doubtful:
+        if self.legal.none_known:
             found.append("no input that meets the assumptions was found; if there is none, the proofs say nothing")
         return tuple(dict.fromkeys(found))
 
     def validate(self, budget: Budget) -> None:
-        self.world.validate(budget)
+        self.legal.validate(budget)
         if self.inputs.local_facts and not self._validated:
             self._validate_local_facts(budget.reserve(2 * SECOND))
         self._validated = True
 
     def _validate_local_facts(self, budget: Budget) -> None:
         """An assumption on a value may rule out some runs, but not all that compute the value."""
-        from bounds.engine.recurrences import solved
-        from bounds.engine.summary import Given, places, summarise
-        from bounds.solve.prover import Prover
+        from bounds.engine.loops.recurrences import solved
+        from bounds.engine.loops.summary import Assumed, places, summarise
+        from bounds.solve.smt.prover import Prover
 
         stated = {f"the assumption {fact.source.text}": fact.source for fact in self.inputs.local_facts}
         seen = []
         for item, context, _ in places(solved(summarise(sliced(self.program().statements, lambda effect: ())))):
-            if isinstance(item, Given) and item.reason in stated:
+            if isinstance(item, Assumed) and item.reason in stated:
                 seen.append(describe(stated[item.reason]))
-                prover = Prover(self.world.theory, budget, context)
+                prover = Prover(self.legal.theory, budget, context)
                 if prover.proves(e.not_(item.condition), item.guard) and not prover.proves(e.not_(item.guard)):
                     others = [
                         describe(fact.source)
@@ -104,7 +104,7 @@ class Subject:
         return self.inputs.names.get(name, name)
 
     def witness(self, values: Valuation) -> Witness:
-        from bounds.engine.witness_format import to_witness
+        from bounds.engine.inputs.json import to_witness
 
         return to_witness(self.inputs, values)
 
@@ -130,7 +130,7 @@ class Subject:
     def advice(self, statements: Sequence[Statement], depends_on: Sequence[str]) -> tuple[str, ...]:
         """An assumption to add for each input that has the whole range of its type."""
         found = []
-        for table in (table for table in tables_of(statements) if table.name not in self.inputs.strays):
+        for table in (table for table in tables_of(statements) if table.name not in self.inputs.out_of_range):
             for name in (name for name in depends_on if name.partition("[")[0] == self.name(table.name)):
                 index = [int(at) for at in name[:-1].replace("]", "").split("[")[1:]] if name.endswith("]") else None
                 lo, hi = (table.lo, table.hi) if index is None else table.cell_range(table.position(index) or 0)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bounds import expr as e
-from bounds.analysis.bounding import UNREACHED, value_bound
+from bounds.analysis.explaining import UNREACHED, value_bound
 from bounds.analysis.results import Bound, LoopTrips, Trips
 from bounds.analysis.subject import Subject
-from bounds.analysis.sums import Sums
+from bounds.analysis.traffic.sums import Sums
 from bounds.engine.extremes import Extreme, Observed
-from bounds.engine.regions import LoopRecord
-from bounds.engine.slicing import sliced
-from bounds.engine.summary import cycles
+from bounds.engine.loops.summary import loops
+from bounds.engine.lowering.regions import LoopRecord
+from bounds.engine.lowering.slicing import sliced
 from bounds.expr import Term
 from bounds.expr.printing import printable
 from bounds.ir import Op, Value
@@ -35,13 +35,13 @@ def trips(subject: Subject, budget: Budget) -> Trips:
         )
 
     sums = Sums(subject, sliced(program.statements, count_bodies), budget)
-    loops = []
+    found = []
     for at, record in enumerate(records):
         share = budget.share(min(4 * SECOND, budget.work / min(4, len(records) - at)))
         each = Bound(None, None, reason=record.problem) if record.problem else _per_entry(subject, record, share)
         runs = each if record.problem else sums.minor_bound({at}, share, None)
         kind = record.op.name if record.axis is None else "grid"
-        loops.append(
+        found.append(
             LoopTrips(
                 subject.place(record.op),
                 subject.function.name,
@@ -53,7 +53,7 @@ def trips(subject: Subject, budget: Budget) -> Trips:
                 record.problem,
             )
         )
-    return Trips(tuple(loops), subject.notes())
+    return Trips(tuple(found), subject.notes())
 
 
 def _per_entry(subject: Subject, record: LoopRecord, budget: Budget) -> Bound:
@@ -63,7 +63,7 @@ def _per_entry(subject: Subject, record: LoopRecord, budget: Budget) -> Bound:
 
     around = _induction_variables(subject, record)
     share, open_ended = budget.share(budget.work / 2), isinstance(record.control, ConditionalLoop)
-    observed = Observed(subject.world, sliced(subject.program().statements, observe), share)
+    observed = Observed(subject.legal, sliced(subject.program().statements, observe), share)
     bound = value_bound(subject, observed, share, real=subject.unfollowed is None)
     if bound.min is None and bound.max is None and bound.reason == UNREACHED:
         if open_ended:  # a loop that no run leaves may well be entered
@@ -93,22 +93,20 @@ def _induction_variables(subject: Subject, record: LoopRecord) -> dict[str, Term
 
 def _over_induction_variables(observed: Observed, names: list[str]) -> Term | None:
     """The trips in terms of the enclosing induction variables, by solving each of those for its loop's counter."""
-    sightings = observed.sightings()
-    if len(sightings) != 1:
+    events_with_contexts = observed.events_with_contexts()
+    if len(events_with_contexts) != 1:
         return None
-    place, event = sightings[0]
+    place, event = events_with_contexts[0]
     formula, *meanings = event.terms
-    for cycle in reversed(place.around):
+    for loop in reversed(place.around):
         for at, (name, meaning) in enumerate(zip(names, meanings)):
-            step = e.parts(meaning)[0].get(cycle.counter, 0)
-            if step > 0 and not e.mentions(start := meaning - cycle.counter * step, [cycle.counter]):
+            step = e.parts(meaning)[0].get(loop.counter, 0)
+            if step > 0 and not e.mentions(start := meaning - loop.counter * step, [loop.counter]):
                 symbol = e.cell(e.Table(name, (), meaning.lo, meaning.hi).term)
-                put = e.Substitution({cycle.counter: (symbol - start) // step})
+                put = e.Substitution({loop.counter: (symbol - start) // step})
                 formula, meanings = put(formula), [e.ZERO if n == at else put(m) for n, m in enumerate(meanings)]
                 break
-    state = {
-        variable for cycle in cycles(observed.summary) for slot in cycle.slots for variable in (slot.head, slot.exit)
-    }
+    state = {variable for loop in loops(observed.summary) for phi in loop.phis for variable in (phi.head, phi.exit)}
     return formula if printable(formula) and not e.mentions(formula, state) else None
 
 
@@ -126,7 +124,7 @@ def _ends(subject: Subject, record: LoopRecord, most: int, budget: Budget) -> bo
         return [Probe(None, (record.trips,))] if in_body else []
 
     budget = budget.reserve(2 * SECOND)
-    started = Extreme(Observed(subject.world, sliced(subject.program().statements, observe), budget), 1)
+    started = Extreme(Observed(subject.legal, sliced(subject.program().statements, observe), budget), 1)
     started.tighten(budget, enough=most - 1, goal=most)
     return started.proved < most
 

@@ -9,8 +9,8 @@ from copy import copy
 from typing import Literal
 
 from bounds import expr as e
-from bounds.analysis.columns import Column, Columns, named_value
-from bounds.analysis.values import Question
+from bounds.analysis.values.columns import Column, Columns, named_value
+from bounds.analysis.values.questions import Question
 from bounds.api.formula import Formula
 from bounds.api.kernel import Kernel
 from bounds.api.setups import integer

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from bounds.analysis import results
-from bounds.analysis.overlap import Example, Overlap
+from bounds.analysis.slices.overlap import Example, Overlap
 from bounds.api.result import Result
 from bounds.errors import InputError
 from bounds.expr import Term

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from bounds import expr as e
-from bounds.analysis import domains
-from bounds.analysis.domains import Lister, Nest, Point
-from bounds.analysis.mappings import Map
-from bounds.analysis.symbols import Symbols, Written
+from bounds.analysis.slices import domains
+from bounds.analysis.slices.domains import Coordinates, Lister, Nest
+from bounds.analysis.slices.mappings import Map
+from bounds.analysis.slices.symbols import Symbols, Written
 from bounds.api.bound import Bound
 from bounds.api.formula import Formula
 from bounds.api.kernel import _ENGINE
@@ -61,7 +61,7 @@ def whole_input(symbols: Symbols, input: Input | None, named: Input) -> dict[str
 
 
 def _valuation(symbols: Symbols, input: Input | None, named: Input) -> Valuation:
-    from bounds.analysis.run import legal_input
+    from bounds.analysis.safety.replay import legal_input
 
     return legal_input(symbols.subject, whole_input(symbols, input, named))
 
@@ -133,7 +133,7 @@ class Domain:
         with budgeted(timeout, effort) as budget:
             return Bound(self._nest.count_points(budget), self._nest.symbols.names)
 
-    def points(self, input: Input | None = None, /, **named: Any) -> list[Point]:
+    def points(self, input: Input | None = None, /, **named: Any) -> list[Coordinates]:
         """The points for one input, in order."""
         return Mapping._of(Map(self._nest, self._nest.variables))._results_on(input, named)
 
@@ -147,7 +147,7 @@ class Domain:
 
     def isl(self) -> Any:
         """An `islpy.Set` whose parameters are the inputs. Raises ValueError unless it is exact and quasi-affine."""
-        from bounds.solve.sets import to_set
+        from bounds.solve.export.isl import to_set
 
         if self._nest.doubt:
             raise ValueError(f"the domain is not exact: {self._nest.doubt}")
@@ -264,11 +264,11 @@ class Mapping:
         with budgeted(timeout, effort) as budget:
             return Bound(self._map.count_image(budget), self._map.domain.symbols.names)
 
-    def image(self, input: Input | None = None, /, **named: Any) -> list[Point]:
+    def image(self, input: Input | None = None, /, **named: Any) -> list[Coordinates]:
         """The different results for one input, in order."""
         return sorted(set(self._results_on(input, named)))
 
-    def _results_on(self, input: Input | None, named: Input) -> list[Point]:
+    def _results_on(self, input: Input | None, named: Input) -> list[Coordinates]:
         with budgeted() as budget:
             domain, results, *_ = self._map.known()
             values = _valuation(domain.symbols, input, named)
@@ -276,7 +276,7 @@ class Mapping:
 
     def isl(self) -> Any:
         """An `islpy.Map` whose parameters are the inputs. Raises ValueError unless it is exact and quasi-affine."""
-        from bounds.solve.sets import to_map
+        from bounds.solve.export.isl import to_map
 
         if self.reason:
             raise ValueError(f"the mapping is not exact: {self.reason}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bounds.api.result import Names
-from bounds.engine.witness_format import INSTANCES, cells_of
+from bounds.engine.inputs.json import INSTANCES, cells_of
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Term, Valuation, leaves
 from bounds.expr.printing import latex, printable, show
@@ -52,19 +52,19 @@ class Formula:
 
     def sympy(self) -> Any:
         """A sympy expression over integer symbols, with an `IndexedBase` for each table."""
-        from bounds.solve.convert import to_sympy
+        from bounds.solve.export.sympy import to_sympy
 
         return to_sympy(self._term, self._names)
 
     def isl(self) -> Any:
         """An `islpy.PwAff` whose parameters are the inputs. Raises ValueError unless it is piecewise quasi-affine."""
-        from bounds.solve.convert import to_isl
+        from bounds.solve.export.isl import to_isl
 
         return to_isl(self._term, self._names)
 
     def affine_map(self) -> tuple[str, str, tuple[str, ...]] | None:
         """`(kind, map, operands)` for an `affine.apply`, `affine.min` or `affine.max`; None if there is none."""
-        from bounds.solve.convert import to_affine_map
+        from bounds.solve.export.affine_map import to_affine_map
 
         found = to_affine_map(self._term)
         return found and (found[0], found[1], tuple(show(operand, self._names) for operand in found[2]))

@@ -16,8 +16,8 @@ from bounds.api.queries import Query
 from bounds.api.result import Names
 from bounds.api.traffic import Traffic
 from bounds.api.verdicts import Run, Safety, Verdict
-from bounds.engine.function import Function, functions_of
-from bounds.engine.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.signature import Function, functions_of
 from bounds.errors import InputError
 from bounds.ir import Source, parse
 from bounds.solve.budget import DEFAULT_WORK, Budget
@@ -156,7 +156,7 @@ class Kernel:
 
     def dma(self, *, reuse: bool = False, timeout: float | None = None, effort: float = 1) -> Traffic:
         """The bytes that the kernel moves, for any input. With `reuse`, each site's different bytes are counted too."""
-        from bounds.analysis.traffic import traffic
+        from bounds.analysis.traffic.traffic import traffic
 
         with self._budget(timeout, effort) as budget:
             return Traffic(traffic(self._subject, budget, reuse), self._names, self)
@@ -182,7 +182,7 @@ class Kernel:
 
     def check(self, *, timeout: float | None = None, effort: float = 1) -> Safety:
         """Whether every input is in bounds, free of races and balanced."""
-        from bounds.analysis.safety import check
+        from bounds.analysis.safety.check import check
 
         with self._budget(timeout, effort) as budget:
             return Safety(check(self._subject, budget), self._names, self._assumed)
@@ -195,7 +195,7 @@ class Kernel:
 
     def slice(self, name: str) -> Slice:
         """A view such as `%15`; an end of a DMA, load or store, `40:source` or `40:target`; or `arg3:window`."""
-        from bounds.analysis.symbols import Symbols
+        from bounds.analysis.slices.symbols import Symbols
         from bounds.api.slices import Slice
 
         with _ENGINE:
@@ -207,7 +207,7 @@ class Kernel:
 
     def domain(self, line: int) -> Domain:
         """The iterations in which the op on a line runs."""
-        from bounds.analysis.accesses import domain_of
+        from bounds.analysis.slices.accesses import domain_of
         from bounds.api.domains import Domain
 
         with self._budget(None, 1) as budget:
@@ -222,7 +222,7 @@ class Kernel:
         effort: float = 1,
     ) -> Run:
         """What one input does. It is given as a witness is, or as the path of a JSON file."""
-        from bounds.analysis.run import run
+        from bounds.analysis.safety.replay import run
 
         data: Any = read_json(os.fspath(input)) if isinstance(input, str | os.PathLike) else input
         with self._budget(timeout, effort) as budget:
@@ -238,7 +238,7 @@ class Kernel:
         effort: float = 1,
     ) -> Bound:
         """The range of an expression, over the executions that reach line `at`."""
-        from bounds.analysis.values import value
+        from bounds.analysis.values.questions import value
 
         wanted = [in_terms_of] if isinstance(in_terms_of, str) else in_terms_of
         with self._budget(timeout, effort) as budget:
@@ -248,7 +248,7 @@ class Kernel:
         self, condition: str, *, at: int | None = None, timeout: float | None = None, effort: float = 1
     ) -> Verdict:
         """Whether a condition holds in every execution that reaches line `at`."""
-        from bounds.analysis.values import prove
+        from bounds.analysis.values.questions import prove
 
         with self._budget(timeout, effort) as budget:
             return Verdict(prove(self._subject, _text(condition, "a condition"), budget, at), self._names)
@@ -257,14 +257,14 @@ class Kernel:
         self, name: str, *, at: int | None = None, timeout: float | None = None, effort: float = 1
     ) -> int | tuple[str, ...]:
         """The one integer that a value can be, or else the names of what it still depends on."""
-        from bounds.analysis.values import resolve
+        from bounds.analysis.values.questions import resolve
 
         with self._budget(timeout, effort) as budget:
             return resolve(self._subject, _text(name, "a name"), budget, at)
 
     def queries(self, *, timeout: float | None = None, effort: float = 1) -> tuple[Query, ...]:
         """The answers to the function's `test.reify_bound` and `test.compare` ops."""
-        from bounds.analysis.queries import queries
+        from bounds.analysis.values.test_ops import queries
 
         with self._budget(timeout, effort) as budget:
             return tuple(Query(query, self._names) for query in queries(self._subject, budget))

@@ -9,7 +9,7 @@ from typing import Any
 
 from bounds.api import reading
 from bounds.api.kernel import Kernel
-from bounds.engine.setup import Setup
+from bounds.engine.inputs.setup import Setup
 from bounds.errors import InputError
 from bounds.ir import Source
 

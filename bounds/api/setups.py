@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from operator import index
 from typing import Any
 
-from bounds.engine.function import Function
-from bounds.engine.inputs import Inputs
-from bounds.engine.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.signature import Function
+from bounds.engine.inputs.tables import Inputs
 from bounds.errors import InputError
 from bounds.model.chips import chip_named
 
@@ -51,19 +50,10 @@ def checked_chip(tpu: str | None, cores: int | None) -> str | None:
 
 
 def assumptions_in_file(path: str) -> tuple[Assumption, ...]:
-    """One on each line, which goes on while a bracket is open. `#` starts a comment, except in a name like `%5#1`."""
     from bounds.api.files import read_text
+    from bounds.expr.source import assumption_lines
 
-    found: list[Assumption] = []
-    depth = 0
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        text = re.sub(r"(%[\w$.-]+#\d+)|#.*", lambda match: match[1] or "", line).rstrip()
-        if depth > 0:
-            found[-1] = found[-1]._replace(text=f"{found[-1].text} {text.strip()}")
-        elif text:
-            found.append(Assumption(text.strip(), (path, number)))
-        depth = max(0, depth + text.count("(") + text.count("[") - text.count(")") - text.count("]"))
-    return tuple(found)
+    return tuple(Assumption(text, (path, line)) for line, text in assumption_lines(read_text(path)))
 
 
 def distributed(given: Setup, functions: Sequence[tuple[Function, Setup]]) -> list[Setup]:

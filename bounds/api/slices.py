@@ -7,19 +7,19 @@ from copy import deepcopy
 from typing import Any, NoReturn
 
 from bounds import expr as e
-from bounds.analysis import overlap
-from bounds.analysis.accesses import access_of, axes_of, executions
-from bounds.analysis.domains import Nest, Point
-from bounds.analysis.ends import End, ends_named
-from bounds.analysis.overlap import Iteration, Slices
-from bounds.analysis.strided import Axis, reshaped
-from bounds.analysis.symbols import Symbols, Written
+from bounds.analysis.slices import overlap
+from bounds.analysis.slices.accesses import access_of, axes_of, executions
+from bounds.analysis.slices.domains import Coordinates, Nest
+from bounds.analysis.slices.naming import NamedSlice, ends_named
+from bounds.analysis.slices.overlap import Iteration, Slices
+from bounds.analysis.slices.strided import Axis, reshaped
+from bounds.analysis.slices.symbols import Symbols, Written
 from bounds.api.bound import Bound
 from bounds.api.domains import Domain, Input, Mapping, Tables, budgeted, formula, listed, symbols_with, whole_input
 from bounds.api.formula import Formula, formula_of
 from bounds.api.result import Result
 from bounds.api.verdicts import Verdict
-from bounds.engine.grid import Program
+from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
 from bounds.model.memory import Buffer
 from bounds.report import overlap as report
@@ -133,7 +133,7 @@ class Slice:
             self._symbols = symbols_with(tables)
             box = tuple(Axis(at, ((n, step),)) for at, n, step in zip(*[map(self._symbols.read, row) for row in rows]))
             self._symbols.assume(assume)
-        self._end = End("the slice", _ARRAY, Axis(e.ZERO, ()), box)
+        self._end = NamedSlice("the slice", _ARRAY, Axis(e.ZERO, ()), box)
         self._program: Program | None = None
 
     @staticmethod
@@ -193,17 +193,17 @@ class Slice:
         with budgeted():
             return Mapping._of(access_of(nest, axes, self._end, unknown))
 
-    def trace(self, input: Input | None = None, /, **named: Any) -> list[tuple[Iteration, list[Point]]]:
+    def trace(self, input: Input | None = None, /, **named: Any) -> list[tuple[Iteration, list[Coordinates]]]:
         """The iteration and the elements, for each execution in the run of one input."""
         with budgeted() as budget:
             symbols, data = self._symbols, whole_input(self._symbols, input, named)
             return list(executions(symbols.subject, self._program, self._bound(symbols, "the slice"), data, budget))
 
-    def elements(self, input: Input | None = None, /, **named: Any) -> list[Point]:
+    def elements(self, input: Input | None = None, /, **named: Any) -> list[Coordinates]:
         """All that it holds in the run of one input, in order."""
         return sorted({element for _, elements in self.trace(input, **named) for element in elements})
 
-    def _bound(self, symbols: Symbols, label: str) -> End:
+    def _bound(self, symbols: Symbols, label: str) -> NamedSlice:
         if self._program is not None:
             return self._end
         terms = [symbols.bind(term) for axis in self._end.axes for term in axis.terms]

@@ -11,7 +11,7 @@ from bounds.cli.commands import COMMANDS, COMMON
 from bounds.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from bounds.engine.setup import Setup
+    from bounds.engine.inputs.setup import Setup
 
 _UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 _UNITS |= {"kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
@@ -112,7 +112,7 @@ def _check(options: argparse.Namespace) -> None:
 
 def setup_of(options: argparse.Namespace) -> Setup:
     from bounds.api.setups import assumptions_in_file, checked_chip
-    from bounds.engine.setup import Assumption, Setup
+    from bounds.engine.inputs.setup import Assumption, Setup
 
     tpu = checked_chip(options.tpu, options.cores)
     from_files = [assumption for path in options.assume_file for assumption in assumptions_in_file(path)]

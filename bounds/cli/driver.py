@@ -7,11 +7,11 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bounds.cli import arguments, terminal
 from bounds.cli.commands import COMMANDS
-from bounds.cli.job import BAD_INPUT, OK, UNKNOWN, Job, worst
+from bounds.cli.job import BAD_INPUT, OK, UNKNOWN, Job, Reply, worst
 from bounds.cli.stopping import Clock, Stopped
 from bounds.errors import InputError
 from bounds.report.lines import render
@@ -19,16 +19,9 @@ from bounds.report.lines import render
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from bounds.engine.setup import Setup
+    from bounds.engine.inputs.setup import Setup
 
 TRACEBACK = "BOUNDS_TRACEBACK"
-
-
-class Reply:
-    """What is printed for one file. It can cross between processes."""
-
-    def __init__(self, status: int, json: dict[str, Any] | None = None, text: str = "", problem: str = "") -> None:
-        self.status, self.json, self.text, self.problem = status, json, text, problem
 
 
 def run(words: Sequence[str], started: float | None = None) -> int:
@@ -73,7 +66,7 @@ def _replies(options: Namespace, setup: Setup, paths: list[str], clock: Clock) -
     if options.jobs > 1 and len(paths) > 1:
         from bounds.cli.workers import in_parallel
 
-        yield from in_parallel(options, setup, paths, clock)
+        yield from in_parallel(lambda path: answer(options, setup, path, clock), options.jobs, paths, clock)
         return
     for at, path in enumerate(paths):
         if at:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
 
     from bounds.analysis.subject import Subject
-    from bounds.engine.setup import Setup
+    from bounds.engine.inputs.setup import Setup
     from bounds.report.lines import Line
     from bounds.solve.budget import Budget
 
@@ -71,3 +71,10 @@ class Job:
     def fresh_budget(self) -> Budget:
         """The whole work budget once more, so that an answer does not depend on what else is in the file."""
         return self.budget.reserve(self._work)
+
+
+class Reply:
+    """What is printed for one file. It can cross between processes."""
+
+    def __init__(self, status: int, json: dict[str, Any] | None = None, text: str = "", problem: str = "") -> None:
+        self.status, self.json, self.text, self.problem = status, json, text, problem

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from bounds.analysis.results import Safety, Verdict
-from bounds.analysis.safety import check
-from bounds.analysis.traffic import traffic
+from bounds.analysis.safety.check import check
+from bounds.analysis.traffic.traffic import traffic
 from bounds.analysis.trips import trips
 from bounds.cli import saving
 from bounds.cli.job import FAULT, OK, UNKNOWN, VERDICT_STATUS, Job, Outcome, worst

@@ -16,7 +16,7 @@ def _nothing_known(reason: str) -> Safety:
 
 def check(job: Job) -> Outcome:
     job.unanswered = lambda reason: json.safety(_nothing_known(reason))
-    from bounds.analysis.safety import check
+    from bounds.analysis.safety.check import check
 
     subject = job.subject()
     found = check(subject, job.budget)
@@ -30,7 +30,7 @@ def check(job: Job) -> Outcome:
 
 def run(job: Job) -> Outcome:
     job.unanswered = lambda reason: json.run(Run("unknown", None, None, (), (reason,)))
-    from bounds.analysis.run import run
+    from bounds.analysis.safety.replay import run
 
     path = job.options.input
     data = {} if path is None else read_json(path)

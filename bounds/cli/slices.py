@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from bounds.analysis.overlap import Overlap, Slices
 from bounds.analysis.results import Bound
+from bounds.analysis.slices.overlap import Overlap, Slices
 from bounds.cli.job import FAULT, OK, UNKNOWN, Job, Outcome
 from bounds.report.overlap import as_json, as_text
 

@@ -17,7 +17,7 @@ def _nothing_known(reason: str) -> Traffic:
 def dma(job: Job) -> Outcome:
     job.unanswered = lambda reason: json.traffic(_nothing_known(reason), {})
     limit = None if job.options.max_bytes is None else byte_count(job.options.max_bytes)
-    from bounds.analysis.traffic import traffic
+    from bounds.analysis.traffic.traffic import traffic
 
     subject = job.subject()
     found, names = traffic(subject, job.budget, job.options.reuse), subject.inputs.names
@@ -36,7 +36,7 @@ def dma(job: Job) -> Outcome:
 
 
 def diff(job: Job) -> Outcome:
-    from bounds.analysis.traffic import traffic
+    from bounds.analysis.traffic.traffic import traffic
     from bounds.report import change
 
     job.unanswered = lambda reason: change.as_json(_nothing_known(reason), {}, _nothing_known(reason), {})

@@ -11,7 +11,7 @@ from bounds.report.lines import Line
 
 
 def value(job: Job) -> Outcome:
-    from bounds.analysis.values import value
+    from bounds.analysis.values.questions import value
     from bounds.report import text
 
     def as_json(found: Bound, formulas: Formulas, notes: tuple[str, ...]) -> json.Json:
@@ -31,7 +31,7 @@ def value(job: Job) -> Outcome:
 
 
 def prove(job: Job) -> Outcome:
-    from bounds.analysis.values import prove
+    from bounds.analysis.values.questions import prove
     from bounds.report import text
 
     job.unanswered = lambda reason: json.document(json.verdict(Verdict("unknown", reason=reason)), [reason])
@@ -47,7 +47,7 @@ def prove(job: Job) -> Outcome:
 
 def queries(job: Job) -> Outcome:
     job.unanswered = lambda reason: json.document({"queries": []}, [reason])
-    from bounds.analysis.queries import queries
+    from bounds.analysis.values.test_ops import queries
 
     subjects = job.subjects()
     answers = [

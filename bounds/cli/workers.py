@@ -6,20 +6,17 @@ import contextlib
 import multiprocessing
 import os
 import signal
-from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from bounds.cli.driver import Reply, answer
-from bounds.cli.job import UNKNOWN
+from bounds.cli.job import UNKNOWN, Reply
 from bounds.cli.stopping import Clock
-from bounds.engine.setup import Setup
 
 _RELAYED_INTERRUPT = signal.SIGUSR1  # a terminal sends Ctrl-C to every process, and a second one would end a worker
 
 
-def in_parallel(options: Namespace, setup: Setup, paths: list[str], clock: Clock) -> Iterator[Reply]:
+def in_parallel(answer: Callable[[str], Reply], jobs: int, paths: list[str], clock: Clock) -> Iterator[Reply]:
     """The replies in the order of `paths`. A worker that dies loses its own file and no other."""
     context = multiprocessing.get_context("fork")
     running: dict[Connection, tuple[int, BaseProcess]] = {}
@@ -35,13 +32,13 @@ def in_parallel(options: Namespace, setup: Setup, paths: list[str], clock: Clock
     try:
         for turn in range(len(paths)):
             while turn not in done:
-                while waiting and len(running) < options.jobs:
+                while waiting and len(running) < jobs:
                     at, path = waiting.pop()
                     if path == "-":  # a worker has no standard input
-                        done[at] = answer(options, setup, path, clock)
+                        done[at] = answer(path)
                         continue
                     ours, theirs = context.Pipe(duplex=False)
-                    process = context.Process(target=_work, args=(options, setup, path, clock, theirs))
+                    process = context.Process(target=_work, args=(answer, path, clock, theirs))
                     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, _RELAYED_INTERRUPT])
                     process.start()
                     running[ours] = at, process
@@ -66,10 +63,10 @@ def _received(connection: Connection, worker: BaseProcess, path: str) -> Reply:
     return reply or Reply(UNKNOWN, problem=f"{path}: its process ended early, with status {worker.exitcode}")
 
 
-def _work(options: Namespace, setup: Setup, path: str, clock: Clock, connection: Connection) -> None:
+def _work(answer: Callable[[str], Reply], path: str, clock: Clock, connection: Connection) -> None:
     clock.progress = clock.on_interrupt = None
     for number in (signal.SIGINT, _RELAYED_INTERRUPT):
         signal.signal(number, signal.SIG_IGN)
     with clock.installed(_RELAYED_INTERRUPT):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [_RELAYED_INTERRUPT])
-        connection.send(answer(options, setup, path, clock))
+        connection.send(answer(path))

@@ -11,7 +11,7 @@ from bounds.expr import Term
 from bounds.ir import Op, Raw, parse_attribute
 from bounds.model.context import INDEX_BITS, Context, Int, Outcome, Shaped, fitted
 from bounds.model.merging import merge
-from bounds.model.registry import declare
+from bounds.model.registry import OpKind, declare
 
 _SPELLINGS = {
     "addi": "add", "subi": "sub", "muli": "mul", "divsi": "divs", "divui": "divu", "remsi": "rems", "remui": "remu",
@@ -55,7 +55,7 @@ def _has_overflow_flags(op: Op) -> bool:
 
 def _declare_binary(name: str, operation: Operation) -> None:
     flagged = _has_overflow_flags if name in _MAY_OVERFLOW else _is_exact if name in _MAY_BE_EXACT else None
-    kind = "effect" if operation.divides else "pure"
+    kind: OpKind = "effect" if operation.divides else "pure"
     trust = "; `nsw` and `nuw` hold" if name in _MAY_OVERFLOW else "; `exact` holds" if name in _MAY_BE_EXACT else ""
 
     @declare(f"arith.{name}", "a b", operation.meaning + trust, kind=kind, effect_if=flagged)

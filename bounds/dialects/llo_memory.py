@@ -61,6 +61,7 @@ def _unit_from_divisor(op: Context, buffer: Buffer) -> int | None:
     "",
     "so many new rows of 512 bytes, words or semaphores",
     kind="effect",
+    role="allocates",
 )
 def _alloca(op: Context) -> Outcome:
     written = re.match(r"\s*(\d{1,12})\b", op.node.text)
@@ -74,12 +75,14 @@ def _alloca(op: Context) -> Outcome:
     return Pointer(op.host.allocate(op.node, buffer, shared=False))
 
 
-@declare("llo.internal_scratch", "", "VMEM of the compiler's own, which no DMA touches", kind="effect")
+@declare(
+    "llo.internal_scratch", "", "VMEM of the compiler's own, which no DMA touches", kind="effect", role="allocates"
+)
 def _internal_scratch(op: Context) -> Outcome:
     return Pointer(op.host.allocate(op.node, Buffer("internal scratch", "vmem", (), 32), shared=False))
 
 
-@declare("llo.barrier_sflag", "", "the barrier semaphore that all chips share", kind="effect")
+@declare("llo.barrier_sflag", "", "the barrier semaphore that all chips share", kind="effect", role="allocates")
 def _barrier(op: Context) -> Outcome:
     buffer = Buffer("barrier", "semaphore", (), 32)
     buffer.bytes = WORD

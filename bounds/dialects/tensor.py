@@ -64,6 +64,7 @@ def _extract_slice(op: Context) -> Outcome:
     f"source destination {SLICE}",
     "replaces a slice, and keeps the destination's shape",
     kind="effect",
+    role="inserts",
 )
 def _insert_slice(op: Context) -> Outcome:
     view = tensor_of(op, "destination", position=1)

@@ -7,16 +7,26 @@ from functools import cached_property
 from typing import Any
 
 from bounds import expr as e
-from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
-from bounds.engine.recurrences import solved
-from bounds.engine.search import Search
-from bounds.engine.summary import Cycle, Event, Item, Place, all_terms, cycles, known_after, places, summarise
-from bounds.engine.world import World
+from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.execution.search import Search
+from bounds.engine.loops.recurrences import solved
+from bounds.engine.loops.summary import (
+    Event,
+    InContext,
+    Item,
+    LoopSummary,
+    all_terms,
+    known_after,
+    loops,
+    places,
+    summarise,
+)
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.expr.codegen import Code
 from bounds.model.program import Probe, Statement
 from bounds.solve.budget import SECOND, Budget
-from bounds.solve.prover import Prover
+from bounds.solve.smt.prover import Prover
 
 _SHORT, _LONG = 3000, 40_000  # terms of an unrolled program
 _MOST_INPUTS = 256
@@ -27,20 +37,20 @@ _ENUMERATED_STEPS = 1_000_000
 class Observed:
     """A sliced program with probes of one value. Further terms of a probe say which trip it is on."""
 
-    def __init__(self, world: World, statements: list[Statement], budget: Budget) -> None:
-        self.world, self.statements, self.budget = world, statements, budget
+    def __init__(self, legal: LegalInputs, statements: list[Statement], budget: Budget) -> None:
+        self.legal, self.statements, self.budget = legal, statements, budget
         self.plain = solved(summarise(statements))
 
     @cached_property
     def summary(self) -> list[Item]:
         """Invariants cost solver time, so they are sought only where there is state or wrap-around."""
-        from bounds.engine.invariants import has_state, refined
+        from bounds.engine.loops.invariants import has_state, refined
 
         if not has_state(self.plain) and not any(
             part.op in ("wrap", "cell") and part.args[1:] or part.op == "wrap" for part in e.walk(all_terms(self.plain))
         ):
             return self.plain
-        return refined(self.plain, self.world.theory, self.budget.share(min(self.budget.work / 2, 6 * SECOND)))
+        return refined(self.plain, self.legal.theory, self.budget.share(min(self.budget.work / 2, 6 * SECOND)))
 
     @cached_property
     def interpreter(self) -> Interpreter:
@@ -65,7 +75,7 @@ class Observed:
         _, value, trip = state
         return (int(value), trip) if isinstance(value, int) and isinstance(trip, tuple) else None
 
-    def sightings(self, items: Sequence[Item] | None = None) -> list[tuple[Place, Event]]:
+    def events_with_contexts(self, items: Sequence[Item] | None = None) -> list[tuple[InContext, Event]]:
         return [
             (place, place.item)
             for place in places(self.summary if items is None else items)
@@ -74,9 +84,9 @@ class Observed:
 
     def formula(self) -> Term | None:
         """The value, if it is one term over the inputs wherever it is seen."""
-        terms = {event.terms[0] for _, event in self.sightings()}
+        terms = {event.terms[0] for _, event in self.events_with_contexts()}
         term = terms.pop() if len(terms) == 1 else None
-        state = {leaf for cycle in cycles(self.summary) for slot in cycle.slots for leaf in (slot.head, slot.exit)}
+        state = {leaf for loop in loops(self.summary) for phi in loop.phis for leaf in (phi.head, phi.exit)}
         return (
             term
             if term is not None and all(leaf.op == "table" and leaf not in state for leaf in e.leaves(term))
@@ -90,7 +100,7 @@ def reaching(items: Sequence[Item], holds: dict[int, Term]) -> Term:
     for item in reversed(items):
         here = (
             e.and_(*item.inside(), reaching(item.body, holds))
-            if isinstance(item, Cycle)
+            if isinstance(item, LoopSummary)
             else holds.get(id(item), e.FALSE)
         )
         onward = e.or_(e.and_(item.guard, here) if isinstance(item, Event) else here, e.and_(known_after(item), onward))
@@ -101,11 +111,13 @@ class Extreme:
     """The highest value of `sign` times the probe. `proved` is minus infinity if no run reaches it."""
 
     def __init__(self, observed: Observed, sign: int) -> None:
-        self.observed, self.world, self.sign = observed, observed.world, sign
+        self.observed, self.legal, self.sign = observed, observed.legal, sign
         self.proved: Limit = self.by_intervals(observed.plain)
 
     def by_intervals(self, items: Sequence[Item]) -> Limit:
-        return max(((event.terms[0] * self.sign).hi for _, event in self.observed.sightings(items)), default=-INF)
+        return max(
+            ((event.terms[0] * self.sign).hi for _, event in self.observed.events_with_contexts(items)), default=-INF
+        )
 
     @cached_property
     def search(self) -> Search:
@@ -113,7 +125,7 @@ class Extreme:
             peak = self.observed.peak(values, self.sign, budget)
             return None if peak is None else peak[0]
 
-        return self.world.search(self.observed.statements, score, self.observed.budget)
+        return self.legal.search(self.observed.statements, score, self.observed.budget)
 
     def tighten(self, budget: Budget, enough: Limit = -INF, goal: Limit = INF) -> None:
         """Stops early once the bound is down to `enough`, or a witness is up to `goal`."""
@@ -124,9 +136,9 @@ class Extreme:
             budget.report(activity)
 
     def _methods(self, budget: Budget) -> Iterator[str]:
-        from bounds.engine.unrolling import unrolled
+        from bounds.engine.loops.unrolling import unrolled
 
-        observed, theory, whole = self.observed, self.world.theory, budget.work
+        observed, theory, whole = self.observed, self.legal.theory, budget.work
         yield "trying extreme inputs"
         if self.proved < 1 << 30:
             self.search.corners(self.proved, budget)
@@ -136,17 +148,17 @@ class Extreme:
         items = observed.summary
         self.proved = min(self.proved, self.by_intervals(items))
         self._maximise(items, budget.share(whole / 3))
-        stateful = any(cycle.results() for cycle in cycles(items)) or any(
+        stateful = any(loop.results() for loop in loops(items)) or any(
             part.op in ("sum", "mul", "bitand") for part in e.walk(all_terms(items))
         )
-        for limit in (_SHORT, _LONG) if stateful and cycles(items) else ():
+        for limit in (_SHORT, _LONG) if stateful and loops(items) else ():
             yield "unrolling"
             share = budget.share(min(budget.work / 2, 4 * SECOND))
             if (flat := unrolled(items, theory, share, limit)) is not None:
                 self._maximise(flat, share)
                 break
         yield "searching for an input"
-        self.world.follow_lead(self.search, budget.share(budget.work / 3))
+        self.legal.follow_lead(self.search, budget.share(budget.work / 3))
         if self.proved < INF:
             share = budget.share(min(whole / 10, SECOND / 2))
             self.search.extremes(self.proved, share)
@@ -160,9 +172,9 @@ class Extreme:
                 self.proved = proved  # longer runs were left out
 
     def _run_every_input(self, budget: Budget) -> None:
-        from bounds.engine.enumeration import every_input
+        from bounds.engine.execution.enumeration import every_input
 
-        inputs = list(every_input(self.world, self.observed.statements, _MOST_INPUTS) or ())
+        inputs = list(every_input(self.legal, self.observed.statements, _MOST_INPUTS) or ())
         if not inputs:
             return
         interpreter, best = self.observed.interpreter, None
@@ -184,18 +196,20 @@ class Extreme:
         self.search.offer(best, budget)
 
     def _maximise(self, items: Sequence[Item], budget: Budget) -> None:
-        sightings = self.observed.sightings(items)
-        if len(sightings) == 1:
-            ((place, event),) = sightings
+        events_with_contexts = self.observed.events_with_contexts(items)
+        if len(events_with_contexts) == 1:
+            ((place, event),) = events_with_contexts
             term, conditions = event.terms[0] * self.sign, [*place.context, event.guard]
         else:
             term = e.var("observed", -INF, self.by_intervals(items))
             conditions = [
-                reaching(items, {id(event): e.eq(term, event.terms[0] * self.sign) for _, event in sightings})
+                reaching(
+                    items, {id(event): e.eq(term, event.terms[0] * self.sign) for _, event in events_with_contexts}
+                )
             ]
-        theory = self.world.theory if cycles(items) else self.world.wide_theory
+        theory = self.legal.theory if loops(items) else self.legal.wide_theory
         self.proved = (
-            self.world.tightened(self.search, self.proved, term, Prover(theory, budget, conditions), budget.work / 2)
-            if sightings
+            self.legal.tightened(self.search, self.proved, term, Prover(theory, budget, conditions), budget.work / 2)
+            if events_with_contexts
             else -INF
         )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
-from bounds.engine.slicing import flatten, halting, sliced
+from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.lowering.slicing import flatten, halting, sliced
 from bounds.expr import Valuation
 from bounds.model.program import Assume, Statement
 from bounds.solve.budget import Budget

@@ -1,28 +1,8 @@
 """Integer terms and conditions: normal form, intervals, substitution, evaluation, parsing and printing."""
 
-from bounds.expr.term import (
-    FALSE,
-    INF,
-    ONE,
-    TRUE,
-    ZERO,
-    Limit,
-    Term,
-    as_term,
-    const,
-    dependents,
-    leaves,
-    mentions,
-    size,
-    var,
-    walk,
-)
-
-# isort: split
-# `term` comes first: the modules below build on it, and its operators on them.
 from bounds.expr.bits import bit_and, bit_length, bit_or, bit_xor, pow2
-from bounds.expr.division import cdiv, congruence, quot, rem, signed_range, wrap
-from bounds.expr.linear import combine, content, divide_exactly, parts, product, total
+from bounds.expr.division import cdiv, congruence, signed_range, wrap
+from bounds.expr.linear import combine, content, divide_exactly, parts, total
 from bounds.expr.logic import (
     absolute,
     and_,
@@ -43,78 +23,24 @@ from bounds.expr.logic import (
     or_,
     truth,
 )
+from bounds.expr.products import product, quot, rem
 from bounds.expr.rewrite import Substitution, expand, for_all, instantiate, rebuild, settle, substitute, sum_over
 from bounds.expr.tables import Table, cell, contains, either, instance, is_state, overlay, subscripts, table_of, write
+from bounds.expr.term import (
+    FALSE,
+    INF,
+    ONE,
+    TRUE,
+    ZERO,
+    Limit,
+    Term,
+    as_term,
+    const,
+    dependents,
+    leaves,
+    mentions,
+    size,
+    var,
+    walk,
+)
 from bounds.expr.valuation import Valuation
-
-__all__ = [
-    "FALSE",
-    "INF",
-    "Limit",
-    "ONE",
-    "Substitution",
-    "TRUE",
-    "Table",
-    "Term",
-    "Valuation",
-    "ZERO",
-    "absolute",
-    "and_",
-    "as_term",
-    "between",
-    "bit_and",
-    "bit_length",
-    "bit_or",
-    "bit_xor",
-    "cdiv",
-    "cell",
-    "clamp",
-    "combine",
-    "congruence",
-    "conjuncts",
-    "const",
-    "contains",
-    "content",
-    "dependents",
-    "divide_exactly",
-    "either",
-    "eq",
-    "expand",
-    "for_all",
-    "ge",
-    "gt",
-    "implies",
-    "instance",
-    "instantiate",
-    "is_state",
-    "ite",
-    "le",
-    "leaves",
-    "lt",
-    "maximum",
-    "mentions",
-    "minimum",
-    "ne",
-    "not_",
-    "or_",
-    "overlay",
-    "parts",
-    "pow2",
-    "product",
-    "quot",
-    "rebuild",
-    "rem",
-    "settle",
-    "signed_range",
-    "size",
-    "subscripts",
-    "substitute",
-    "sum_over",
-    "table_of",
-    "total",
-    "truth",
-    "var",
-    "walk",
-    "wrap",
-    "write",
-]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from math import gcd
 
 from bounds.expr.linear import WIDEST_COPIED, combine, parts
-from bounds.expr.term import INF, ZERO, Limit, Term, as_term, const, node
+from bounds.expr.term import INF, OPERATORS, ZERO, Limit, Term, as_term, const, node
 
 
-def _floor(limit: Limit, divisor: int) -> Limit:
+def floor_of(limit: Limit, divisor: int) -> Limit:
     return limit if type(limit) is float else limit // divisor
 
 
@@ -29,8 +29,8 @@ def floordiv(dividend: Term, divisor: Term) -> Term:
             lo = 0 if dividend.lo >= 0 and divisor.lo >= 0 else -largest
             return node("div", (dividend, divisor), None, lo, largest)
         near, far = int(divisor.lo), divisor.hi
-        lo = _floor(dividend.lo, near) if dividend.lo < 0 else 0 if far == INF else _floor(dividend.lo, int(far))
-        hi = _floor(dividend.hi, near) if dividend.hi >= 0 else -1 if far == INF else _floor(dividend.hi, int(far))
+        lo = floor_of(dividend.lo, near) if dividend.lo < 0 else 0 if far == INF else floor_of(dividend.lo, int(far))
+        hi = floor_of(dividend.hi, near) if dividend.hi >= 0 else -1 if far == INF else floor_of(dividend.hi, int(far))
         return node("div", (dividend, divisor), None, lo, hi)
     if divisor.data <= 0:
         return floordiv(-dividend, -divisor) if divisor.data else ZERO
@@ -42,7 +42,7 @@ def floordiv(dividend: Term, divisor: Term) -> Term:
         if coefficient == 1 and atom.op == "div" and atom.args[1].op == "const":
             inner = atom.args[1].data
             return whole + floordiv(atom.args[0] + constant * inner, const(inner * by))
-    return whole + node("div", (rest, const(by)), None, _floor(rest.lo, by), _floor(rest.hi, by))
+    return whole + node("div", (rest, const(by)), None, floor_of(rest.lo, by), floor_of(rest.hi, by))
 
 
 def cdiv(dividend: Term, divisor: Term | int) -> Term:
@@ -88,47 +88,16 @@ def mod(dividend: Term, divisor: Term) -> Term:
     for form in (dividend, modulo_form(dividend, divisor.data)):
         _, rest, common, residue = _split(form, divisor.data)
         by: int = divisor.data // common
-        period = _floor(rest.lo, by)
-        if type(period) is int and period == _floor(rest.hi, by):
+        period = floor_of(rest.lo, by)
+        if type(period) is int and period == floor_of(rest.hi, by):
             return (rest - period * by) * common + residue
     return node("mod", (rest, const(by)), None, 0, by - 1) * common + residue
 
 
-def quot(dividend: Term, divisor: Term) -> Term:
-    """Division toward zero, kept as written so that `ite` can recognise the idiom that makes it round down."""
-    if dividend.op == divisor.op == "const" or divisor.constant in (0, 1, -1):
-        return settled_quot(dividend, divisor)
-    largest = max(abs(dividend.lo), abs(dividend.hi))
-    lo, hi = -largest, largest
-    if divisor.lo > 0:
-        lo, hi = -_floor(max(-dividend.lo, 0), int(divisor.lo)), _floor(max(dividend.hi, 0), int(divisor.lo))
-    return node("quot", (dividend, divisor), None, lo, hi)
-
-
-def rem(dividend: Term, divisor: Term) -> Term:
-    """The remainder of `quot`, also kept as written. It has the dividend's sign."""
-    if dividend.op == divisor.op == "const" or divisor.constant in (0, 1, -1):
-        return settled_rem(dividend, divisor)
+def written_rem(dividend: Term, divisor: Term) -> Term:
+    """The remainder of a division toward zero, not yet in normal form. It has the dividend's sign."""
     largest = INF if divisor.lo <= 0 <= divisor.hi else max(abs(divisor.lo), abs(divisor.hi)) - 1
     return node("rem", (dividend, divisor), None, max(-largest, min(dividend.lo, 0)), min(largest, max(dividend.hi, 0)))
-
-
-def settled_quot(dividend: Term, divisor: Term) -> Term:
-    """`quot` in terms of `floordiv`."""
-    from bounds.expr.logic import ge, ite
-
-    def by_positive(by: Term) -> Term:
-        return ite(ge(dividend, 0), floordiv(dividend, by), -floordiv(-dividend, by))
-
-    return (
-        by_positive(divisor) if divisor.lo >= 0 else ite(ge(divisor, 0), by_positive(divisor), -by_positive(-divisor))
-    )
-
-
-def settled_rem(dividend: Term, divisor: Term) -> Term:
-    from bounds.expr.logic import absolute, ge, ite
-
-    return ite(ge(dividend, 0), mod(dividend, absolute(divisor)), -mod(-dividend, absolute(divisor)))
 
 
 def signed_range(bits: int) -> tuple[int, int]:
@@ -141,8 +110,8 @@ def wrap(value: Term, bits: int) -> Term:
     if lo <= value.lo and value.hi <= hi:
         return value
     value = modulo_form(value, 1 << bits)
-    turns = _floor(value.lo - lo, 1 << bits)
-    if type(turns) is int and turns == _floor(value.hi - lo, 1 << bits):
+    turns = floor_of(value.lo - lo, 1 << bits)
+    if type(turns) is int and turns == floor_of(value.hi - lo, 1 << bits):
         return value - (turns << bits)
     return node("wrap", (value,), bits, lo, hi)
 
@@ -160,3 +129,6 @@ def congruence(term: Term) -> tuple[int, int]:
 def congruence_of_wrap(wrapped: Term) -> int:
     atoms, constant = parts(wrapped.args[0])
     return gcd(constant, *atoms.values())
+
+
+OPERATORS.update(floordiv=floordiv, mod=mod)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from math import gcd
 from operator import attrgetter
 
-from bounds.expr.term import INF, ZERO, Limit, Term, const, node
+from bounds.expr.term import INF, OPERATORS, Limit, Term, const, node
 
 by_key = attrgetter("key")
 WIDEST_COPIED = 256  # a longer sum is boxed before more is added, or a chain of additions would cost n**2
@@ -102,37 +102,4 @@ def interval_product(a: tuple[Limit, Limit], b: tuple[Limit, Limit]) -> tuple[Li
     return min(corners), max(corners)
 
 
-def product(terms: Iterable[Term]) -> Term:
-    """Constant factors are pulled out. Sums are not multiplied out, since that would loosen their intervals."""
-    scale, factors = 1, []
-    for term in terms:
-        if term.op == "const":
-            scale *= term.data
-        else:
-            factors.append(term)
-    if not scale:
-        return ZERO
-    if len(factors) < 2:
-        return combine(((factors[0], scale),)) if factors else const(scale)
-    flat: list[Term] = []
-    for factor in factors:
-        common = content(factor)
-        if factor.op == "add" and all(k < 0 for k in factor.data[0]) and factor.data[1] <= 0:
-            common = -common
-        scale *= common
-        factor = divide_exactly(factor, common)
-        flat.extend(factor.args if factor.op == "mul" and len(factor.args) < 8 else (factor,))
-    switch = next((factor for factor in flat if factor.is_condition), None)
-    if switch is not None:
-        from bounds.expr.logic import ite
-
-        flat.remove(switch)
-        return ite(switch, product(flat), ZERO) * scale
-    flat.sort(key=by_key)
-    lo: Limit = 1
-    hi: Limit = 1
-    for factor in flat:
-        lo, hi = interval_product((lo, hi), (factor.lo, factor.hi))
-    if len(flat) == 2 and flat[0] is flat[1]:
-        lo = max(lo, 0)
-    return combine(((node("mul", tuple(flat), None, lo, hi), scale),))
+OPERATORS.update(plus=plus, combine=combine)

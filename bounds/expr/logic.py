@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from math import gcd
 
-from bounds.expr import division
+from bounds.expr.division import written_rem
 from bounds.expr.linear import by_key, combine, content, divide_exactly, parts
-from bounds.expr.term import FALSE, TRUE, ZERO, Term, as_term, const, node
+from bounds.expr.term import FALSE, TRUE, ZERO, Term, TermKind, as_term, const, node
 
 _WIDEST_FLATTENED = 12  # operands are compared pairwise, so wider minima stay nested
 _WIDEST_JUNCTION = 64
@@ -184,7 +184,7 @@ def _rounded_down(condition: Term, then: Term, otherwise: Term) -> Term | None:
     if otherwise.op not in ("quot", "rem"):
         return None
     dividend, divisor = otherwise.args
-    remainder = division.rem(dividend, divisor)
+    remainder = written_rem(dividend, divisor)
     inexact = ne(remainder, 0)
     if divisor.lo <= 0:
         return None
@@ -215,7 +215,7 @@ def clamp(value: Term, lo: Term | int, hi: Term | int) -> Term:
     return minimum(maximum(value, lo), hi)
 
 
-def _extreme(op: str, values: Iterable[Term]) -> Term:
+def _extreme(op: TermKind, values: Iterable[Term]) -> Term:
     def beats(a: Term, b: Term) -> bool:
         if op == "max":
             a, b = b, a

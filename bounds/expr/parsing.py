@@ -13,15 +13,14 @@ from typing import NamedTuple
 from bounds.errors import InputError, suggestion
 from bounds.expr.bits import LARGEST_SHIFT, bit_and, bit_or, bit_xor, pow2
 from bounds.expr.division import cdiv
-from bounds.expr.linear import combine, parts, product, total
+from bounds.expr.linear import combine, parts, total
 from bounds.expr.logic import absolute, and_, between, eq, ge, gt, implies, ite, le, lt, maximum, minimum, ne, not_, or_
-from bounds.expr.quantified import View, distinct, distinct_table, extreme, free_counts
+from bounds.expr.products import product
+from bounds.expr.quantified import View, distinct, extreme, free_counts
 from bounds.expr.rewrite import for_all, substitute, sum_over
-from bounds.expr.source import AmbiguousNameError, Source, assumption_lines
+from bounds.expr.source import Source
 from bounds.expr.tables import is_state, table_of
 from bounds.expr.term import FALSE, TRUE, ZERO, Term, const, leaves, mentions, var, walk
-
-__all__ = ["AmbiguousNameError", "assumption_lines", "distinct_table", "parse"]
 
 DEEPEST_NESTING = 120
 DEEPEST_LOOPS = 8

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from bounds.expr import bits, division, logic, tables
-from bounds.expr.linear import combine, content, divide_exactly, interval_product, product
-from bounds.expr.term import BINDERS, TRUE, ZERO, Term, as_term, mentions, node, size, walk
+from bounds.expr import bits, division, logic, products, tables
+from bounds.expr.linear import combine, content, divide_exactly, interval_product
+from bounds.expr.products import product
+from bounds.expr.term import BINDERS, TRUE, ZERO, Term, TermKind, as_term, mentions, node, size, walk
 
 _BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "add": lambda term, args: combine(zip(args, term.data[0]), term.data[1]),
@@ -14,8 +15,8 @@ _BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "mul": lambda term, args: product(args),
     "div": lambda term, args: division.floordiv(*args),
     "mod": lambda term, args: division.mod(*args),
-    "quot": lambda term, args: division.settled_quot(*args),
-    "rem": lambda term, args: division.settled_rem(*args),
+    "quot": lambda term, args: products.settled_quot(*args),
+    "rem": lambda term, args: products.settled_rem(*args),
     "wrap": lambda term, args: division.wrap(args[0], term.data),
     "min": lambda term, args: logic.minimum(*args),
     "max": lambda term, args: logic.maximum(*args),
@@ -74,7 +75,7 @@ def settle(term: Term) -> Term:
     return substitute(term, {})
 
 
-def _bind(op: str, body: Term, index: Term, count: Term) -> Term:
+def _bind(op: TermKind, body: Term, index: Term, count: Term) -> Term:
     count = logic.clamp(count, 0, int(index.hi) + 1) if type(index.hi) is int else logic.maximum(count, 0)
     if count.hi <= 1 or not mentions(body, (index,)):
         first = substitute(body, {index: ZERO})
@@ -90,7 +91,7 @@ def _bind(op: str, body: Term, index: Term, count: Term) -> Term:
     return node("sum", (body, index, count), None, *interval_product((body.lo, body.hi), (count.lo, count.hi))) * common
 
 
-def _abstract(op: str, variable: Term, count: Term, body: Term) -> Term:
+def _abstract(op: TermKind, variable: Term, count: Term, body: Term) -> Term:
     """Bound variables are numbered by how deeply binders nest below them, so equal sums are the same term."""
     if count.hi <= 0:
         return ZERO if op == "sum" else TRUE

@@ -8,13 +8,19 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Container, Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 from zlib import crc32
 
 INF = float("inf")
 Limit = int | float  # an integer, or an infinity
 CONDITIONS = frozenset({"le", "eq", "not", "and", "all"})
 BINDERS = frozenset({"sum", "all"})  # args: body, bound variable, count
+TermKind = Literal[
+    "const", "var", "index", "table", "add", "box", "mul", "div", "mod", "quot", "rem", "wrap", "min", "max", "ite",
+    "le", "eq", "not", "and", "pow2", "bitand", "cell", "instance", "write", "overlay", "either", "sum", "all",
+]  # fmt: skip
+# The normal form is built on terms, so its modules enter here what a term's own operators do.
+OPERATORS: dict[str, Callable[..., Term]] = {}
 _HUGE = 1 << 256  # limits past this count as infinite, so that chains of products stay cheap
 
 
@@ -22,7 +28,7 @@ class Term:
     """Build terms with the functions of `bounds.expr`, which keep them in normal form."""
 
     __slots__ = ("__weakref__", "args", "data", "hi", "key", "lo", "op")
-    op: str
+    op: TermKind
     args: tuple[Term, ...]
     data: Any
     lo: Limit
@@ -38,37 +44,33 @@ class Term:
         return self.op in CONDITIONS or self is TRUE or self is FALSE
 
     def __add__(self, other: Term | int) -> Term:
-        return linear.plus(self, as_term(other), 1)
-
-    __radd__ = __add__
+        return OPERATORS["plus"](self, as_term(other), 1)
 
     def __sub__(self, other: Term | int) -> Term:
-        return linear.plus(self, as_term(other), -1)
+        return OPERATORS["plus"](self, as_term(other), -1)
 
     def __rsub__(self, other: int) -> Term:
-        return linear.plus(const(other), self, -1)
+        return OPERATORS["plus"](const(other), self, -1)
 
     def __neg__(self) -> Term:
-        return linear.combine(((self, -1),))
+        return OPERATORS["combine"](((self, -1),))
 
     def __mul__(self, other: Term | int) -> Term:
-        return linear.product((self, as_term(other)))
-
-    __rmul__ = __mul__
+        return OPERATORS["product"]((self, as_term(other)))
 
     def __floordiv__(self, other: Term | int) -> Term:
-        return division.floordiv(self, as_term(other))
+        return OPERATORS["floordiv"](self, as_term(other))
 
     def __mod__(self, other: Term | int) -> Term:
-        return division.mod(self, as_term(other))
+        return OPERATORS["mod"](self, as_term(other))
+
+    __radd__, __rmul__ = __add__, __mul__
 
     def __bool__(self) -> bool:
         raise TypeError("a term has no truth value; compare it with TRUE or FALSE")
 
     def __repr__(self) -> str:
-        from bounds.expr.printing import show
-
-        return show(self)
+        return f"{self.op}({self.data if not self.args else len(self.args)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         order = list(walk([self]))
@@ -86,7 +88,7 @@ def _forget(reference: weakref.KeyedRef[Any, Term], table: dict[Any, Any] = _int
         del table[reference.key]
 
 
-def node(op: str, args: tuple[Term, ...], data: Any, lo: Limit, hi: Limit) -> Term:
+def node(op: TermKind, args: tuple[Term, ...], data: Any, lo: Limit, hi: Limit) -> Term:
     """The term with exactly this structure. It does not normalise, except that a one-point interval is a constant."""
     if lo == hi and op not in _NEVER_FOLDED:
         return const(int(lo))
@@ -134,7 +136,7 @@ def var(name: str, lo: Limit = -INF, hi: Limit = INF) -> Term:
     return node("var", (), name, lo, max(lo, hi))
 
 
-def _unpickle(rows: list[tuple[str, list[int], Any, Limit, Limit]]) -> Term:
+def _unpickle(rows: list[tuple[TermKind, list[int], Any, Limit, Limit]]) -> Term:
     terms: list[Term] = []
     for op, args, data, lo, hi in rows:
         terms.append(node(op, tuple(terms[at] for at in args), data, lo, hi))
@@ -185,5 +187,3 @@ def size(*roots: Term) -> int:
 
 FALSE = ZERO = const(0)
 TRUE = ONE = const(1)
-
-from bounds.expr import division, linear  # noqa: E402  (they build on Term, whose operators call them)

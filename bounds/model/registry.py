@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
+from bounds.ir import Op
 from bounds.model.layout import Layout
 
-if TYPE_CHECKING:
-    from bounds.ir import Op
-    from bounds.model.context import Context, Outcome
-
-Rule = Callable[["Context"], "Outcome"]
+Rule = Callable[[Any], Any]  # from a `Context`, which is built on declarations, to an `Outcome`
+AnyRule = TypeVar("AnyRule", bound=Rule)
+OpKind = Literal["pure", "effect", "load", "access", "terminator"]
+Role = Literal["allocates", "inserts"]
+_MOVERS = ("dma", "copy", "stream", "transfer", "send", "recv")
 
 
 class Declaration(NamedTuple):
@@ -33,10 +34,11 @@ class Declaration(NamedTuple):
     name: str
     layout: Layout
     types: str
-    kind: str
+    kind: OpKind
     meaning: str  # one sentence, for the op reference
     rule: Rule
     effect_if: Callable[[Op], bool] | None  # tells which `pure` or `access` ops must run at their place after all
+    role: Role | None  # it gives new memory, or a tensor with one slice replaced
 
 
 _declarations: dict[str, Declaration] = {}
@@ -51,17 +53,18 @@ def declare(
     meaning: str,
     *,
     types: str = "last",
-    kind: str = "pure",
+    kind: OpKind = "pure",
     effect_if: Callable[[Op], bool] | None = None,
-) -> Callable[[Rule], Rule]:
+    role: Role | None = None,
+) -> Callable[[AnyRule], AnyRule]:
     """Declare the ops in `names`, separated by spaces, with the decorated function as their rule.
 
     The name `dialect.*` stands for each op of that dialect that has no declaration of its own.
     """
 
-    def register(rule: Rule) -> Rule:
+    def register(rule: AnyRule) -> AnyRule:
         for name in names.split():
-            _declarations[name] = Declaration(name, Layout(layout), types, kind, meaning, rule, effect_if)
+            _declarations[name] = Declaration(name, Layout(layout), types, kind, meaning, rule, effect_if, role)
         return rule
 
     return register
@@ -83,6 +86,15 @@ def lookup(name: str) -> Declaration | None:
         importlib.import_module(_tables[dialect])
         _loaded.add(dialect)
     return _declarations.get(name) or _declarations.get(f"{dialect}.*")
+
+
+def role_of(name: str) -> Role | None:
+    return declaration.role if (declaration := lookup(name)) else None
+
+
+def may_move_data(name: str) -> bool:
+    """For an op that has no declaration, and is given no memory that is known."""
+    return any(word in name for word in _MOVERS)
 
 
 def all_declarations() -> list[Declaration]:

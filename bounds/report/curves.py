@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from bounds.analysis.results import Bound
 from bounds.analysis.subject import HUGE, Subject, opaque_in
-from bounds.engine.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
-from bounds.engine.slicing import sliced
-from bounds.engine.witness_format import from_witness
+from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.inputs.json import from_witness
+from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.codegen import Code
@@ -68,7 +68,7 @@ class Sweep:
         self._interpreter = Interpreter(statements, translate, add_up=record is None)
         self._subject, self._bound, self._budget = subject, bound, budget
         self._quantity = "bytes" if record is None else "trips"
-        self._base = subject.world.start()
+        self._base = subject.legal.start()
         if bound.witness is not None:
             worst = from_witness(subject.inputs, bound.witness)
             self._base = Valuation({**self._base.cells, **worst.cells}, worst.instances)
@@ -155,7 +155,7 @@ class Sweep:
 
     def _run(self, table: Table, cells: list[int], x: int, budget: Budget) -> int | None:
         """Other inputs move only where an assumption ties them to this one, as it does a dynamic grid."""
-        legality, filled = self._subject.world.legality, list(self._base.of(table))
+        legality, filled = self._subject.legal.legality, list(self._base.of(table))
         for at in cells:
             filled[at] = x
         values: Valuation | None = self._base.replace(table, filled)

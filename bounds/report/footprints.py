@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from bounds.analysis.overlap import Example
-from bounds.analysis.runs import Run, Steps, TooMany, merged
+from bounds.analysis.slices.concrete import Interval, StridedSet, TooMany, merged
+from bounds.analysis.slices.overlap import Example
 from bounds.errors import InputError
 
 MOST_PIECES = 50_000
-Rectangle = tuple[Run, Run]  # rows and columns
+Rectangle = tuple[Interval, Interval]  # rows and columns
 
 
 class Footprints(NamedTuple):
-    ranges: tuple[Run, ...]  # of each dimension: the buffer, and whatever a slice reaches outside it
+    ranges: tuple[Interval, ...]  # of each dimension: the buffer, and whatever a slice reaches outside it
     layers: tuple[list[Rectangle], ...]  # the first slice, the second, and what they share
 
     @property
-    def rows(self) -> Run:
+    def rows(self) -> Interval:
         each = prod(end - start for start, end in self.ranges[1:-1])
         return self.ranges[0][0] * each, self.ranges[0][1] * each
 
@@ -47,17 +47,17 @@ def footprints(example: Example) -> Footprints:
         raise InputError(f"a slice has more than {MOST_PIECES:,} pieces, which is too many to draw") from None
 
 
-def _runs(axis: Steps) -> list[Run]:
+def _runs(axis: StridedSet) -> list[Interval]:
     if axis.pieces > MOST_PIECES:
         raise TooMany
     return axis.runs()
 
 
-def _hull(runs: Sequence[Run]) -> Run:
+def _hull(runs: Sequence[Interval]) -> Interval:
     return (min(start for start, _ in runs), max(end for _, end in runs)) if runs else (0, 1)
 
 
-def _common(first: list[Run], second: list[Run]) -> list[Run]:
+def _common(first: list[Interval], second: list[Interval]) -> list[Interval]:
     left, right, both = list(first), list(second), []
     while left and right:
         start, end = max(left[-1][0], right[-1][0]), min(left[-1][1], right[-1][1])
@@ -66,7 +66,7 @@ def _common(first: list[Run], second: list[Run]) -> list[Run]:
     return both[::-1]
 
 
-def _boxes(axes: list[list[Run]], ranges: Sequence[Run]) -> list[Rectangle]:
+def _boxes(axes: list[list[Interval]], ranges: Sequence[Interval]) -> list[Rectangle]:
     rows = axes[0] if axes[1:] else [(0, 1)]
     for runs, (low, high) in zip(axes[1:-1], ranges[1:-1]):
         extent = high - low
@@ -82,9 +82,9 @@ def _boxes(axes: list[list[Run]], ranges: Sequence[Run]) -> list[Rectangle]:
     return [(down, across) for down in rows for across in axes[-1]]
 
 
-def _wrapped(runs: list[Run], width: int) -> list[Rectangle]:
+def _wrapped(runs: list[Interval], width: int) -> list[Rectangle]:
     """A run is the end of one row, some whole rows, and the start of another."""
-    by_columns: dict[Run, list[Run]] = {}
+    by_columns: dict[Interval, list[Interval]] = {}
     for start, end in runs:
         while start < end:
             row, column = divmod(start, width)

@@ -9,7 +9,7 @@ from bounds.report.formulas import Formulas
 from bounds.report.lines import Line
 
 if TYPE_CHECKING:
-    from bounds.analysis.overlap import Example, Overlap
+    from bounds.analysis.slices.overlap import Example, Overlap
 
 STYLES = {"never": "good", "always": "bad", "sometimes": "bad", "unknown": "open"}
 

@@ -11,9 +11,9 @@ from bounds.report.charts import BLUE, GREY, ORANGE, RED
 from bounds.report.lines import printable
 
 if TYPE_CHECKING:
-    from bounds.analysis.overlap import Overlap
     from bounds.analysis.results import Traffic
-    from bounds.analysis.runs import Run
+    from bounds.analysis.slices.concrete import Interval
+    from bounds.analysis.slices.overlap import Overlap
     from bounds.report.curves import Curve
 
 _FEW_POINTS = 40
@@ -141,7 +141,7 @@ def slices(found: Overlap, names: Mapping[str, str], ax: Any) -> Any:
     return ax
 
 
-def _view(used: Sequence[Run], whole: Run) -> Run:
+def _view(used: Sequence[Interval], whole: Interval) -> Interval:
     """The whole buffer, or just the part about the slices if they would be lost in it."""
     low, high = min([start for start, _ in used], default=whole[0]), max([end for _, end in used], default=whole[1])
     start, end = min(low, whole[0]), max(high, whole[1])

@@ -4,7 +4,7 @@ import islpy as isl
 import pytest
 
 import bounds
-from bounds.solve import projection
+from bounds.solve.presburger import optimum as projection
 
 
 def test_a_refusal_without_a_file_names_its_line():

@@ -1,7 +1,7 @@
 import pytest
 
 import bounds
-from bounds.engine.witness_format import from_witness, to_witness
+from bounds.engine.inputs.json import from_witness, to_witness
 from bounds.expr import Valuation
 
 KERNEL = """

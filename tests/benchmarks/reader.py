@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bounds.engine.function import entry_functions, functions_of
+from bounds.engine.inputs.signature import entry_functions, functions_of
 from bounds.ir import parse, read_source
 
 TARGET = 150_000  # lines a second

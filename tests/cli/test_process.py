@@ -24,7 +24,7 @@ bounds.api.reading.read = read
 """
 # An analysis that has its bracket, and goes on trying until it is told to stop.
 ENDLESS_SEARCH = """
-import sys, bounds.analysis.traffic as module
+import sys, bounds.analysis.traffic.traffic as module
 from bounds.solve.budget import Budget
 whole = module.traffic
 def traffic(subject, budget, *options):

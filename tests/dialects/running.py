@@ -6,12 +6,12 @@ import subprocess
 import pytest
 
 from bounds import expr as e
-from bounds.engine.function import functions_of
-from bounds.engine.grid import Program
-from bounds.engine.inputs import Inputs
-from bounds.engine.interpreter import Broken, Interpreter
-from bounds.engine.setup import Setup
-from bounds.engine.slicing import sliced
+from bounds.engine.execution.interpreter import Broken, Interpreter
+from bounds.engine.inputs.setup import Setup
+from bounds.engine.inputs.signature import functions_of
+from bounds.engine.inputs.tables import Inputs
+from bounds.engine.lowering.grid import Program
+from bounds.engine.lowering.slicing import sliced
 from bounds.ir import Source, parse
 from bounds.model.context import Int
 from bounds.model.program import Check, Marker, Probe

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from dialects.running import functions, mlir_opt
 
-from bounds.engine.grid import Program
-from bounds.engine.inputs import Inputs
-from bounds.engine.setup import Setup
+from bounds.engine.inputs.setup import Setup
+from bounds.engine.inputs.tables import Inputs
+from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
 
 EVERY_OP = Path(__file__).with_name("every_op.mlir").read_text()

@@ -7,8 +7,10 @@ import pytest
 from bounds.errors import InputError
 from bounds.expr import Table, Valuation, cell, const, instance, minimum, total, var, wrap, write
 from bounds.expr.codegen import evaluate
-from bounds.expr.parsing import AmbiguousNameError, assumption_lines, distinct_table, parse
+from bounds.expr.parsing import parse
 from bounds.expr.printing import latex, printable, show
+from bounds.expr.quantified import distinct_table
+from bounds.expr.source import AmbiguousNameError, assumption_lines
 
 SHAPES = {"t": (4,), "u": (2, 3), "big": (256, 256), "empty": (0,), "a": (), "b": (), "n": ()}
 SHAPES |= dict.fromkeys(["%a", "%c-1", "%5#1", "%15@17", "dim(%t, 0)", "dim(%c-1, 1)"], ())

@@ -8,8 +8,8 @@ from report.samples import PAGED, RACY, copies, hostile_dump
 
 import bounds
 from bounds import InputError, Slice
-from bounds.analysis.overlap import Example
-from bounds.analysis.runs import Steps
+from bounds.analysis.slices.concrete import StridedSet
+from bounds.analysis.slices.overlap import Example
 from bounds.report.charts import ticks
 from bounds.report.footprints import footprints
 
@@ -147,10 +147,10 @@ def test_rectangles_against_enumeration(flat):
         axes = [(rng.randrange(-2, 9), rng.randrange(5), rng.randrange(-3, 4)) for _ in range(1 if flat else 3)]
         if not flat:
             cells = product(*[[base + at * stride for at in range(count)] for base, count, stride in axes])
-            return [Steps.of(axis) for axis in axes], set(cells)
+            return [StridedSet.of(axis) for axis in axes], set(cells)
         (base, count, stride), length = axes[0], rng.randrange(1, 14)
         places = {base + 7 * at * stride + each for at in range(count) for each in range(length)}
-        return [Steps.of((base, count, 7 * stride, length, 1))], {(p // 20, p // 5 % 4, p % 5) for p in places}
+        return [StridedSet.of((base, count, 7 * stride, length, 1))], {(p // 20, p // 5 % 4, p % 5) for p in places}
 
     for _ in range(300):
         (first, a), (second, b) = some_slice(), some_slice()

@@ -12,8 +12,8 @@ import pytest
 import bounds
 from bounds import InputError, Slice
 from bounds import expr as e
-from bounds.analysis import runs
-from bounds.analysis.strided import Axis, Comparison, member, size
+from bounds.analysis.slices import concrete as runs
+from bounds.analysis.slices.strided import Axis, Comparison, member, size
 from bounds.expr.codegen import evaluate
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
@@ -90,7 +90,7 @@ def test_footprints_with_several_steps(seed):
         picks = itertools.product(*[range(count) for count, _ in steps])
         points = {base + sum(k * stride for k, (_, stride) in zip(pick, steps)) for pick in picks}
         axis = Axis.of(e.const(base), [(e.const(count), e.const(stride)) for count, stride in steps])
-        return points, axis, runs.Steps.of([base, *itertools.chain(*steps)])
+        return points, axis, runs.StridedSet.of([base, *itertools.chain(*steps)])
 
     def holds(claim):
         return claim is e.TRUE

@@ -13,7 +13,9 @@ from expr.trees import AFFINE, EVERYTHING, World
 
 from bounds.expr import TRUE, Table, cdiv, cell, const, contains, le, maximum, minimum, settle, sum_over, var, walk
 from bounds.expr.codegen import evaluate
-from bounds.solve.convert import to_affine_map, to_isl, to_sympy
+from bounds.solve.export.affine_map import to_affine_map
+from bounds.solve.export.isl import to_isl
+from bounds.solve.export.sympy import to_sympy
 
 CASES = int(os.environ.get("BOUNDS_CASES", "150"))
 MLIR_OPT = shutil.which("mlir-opt-22") or shutil.which("mlir-opt")

@@ -13,7 +13,7 @@ from bounds.expr.codegen import evaluator
 from bounds.expr.parsing import parse
 from bounds.expr.printing import show
 from bounds.solve.budget import Budget
-from bounds.solve.parametric import parametric_bound
+from bounds.solve.presburger.parametric import parametric_bound
 
 CASES = int(os.environ.get("BOUNDS_CASES", "150"))
 LOOP = "0 <= t and lb + step * t < ub and step >= 1"
@@ -112,7 +112,7 @@ def test_an_unknown_kind_is_refused():
 @pytest.mark.parametrize("with_isl", [True, False])
 def test_against_enumeration(operations, with_isl, monkeypatch):
     if not with_isl:
-        monkeypatch.setattr("bounds.solve.parametric._MOST_COLUMNS", 0)
+        monkeypatch.setattr("bounds.solve.presburger.parametric._MOST_COLUMNS", 0)
     bounds = tight = 0
     for number in range(CASES):
         rng = random.Random(f"{len(operations)} {number}")

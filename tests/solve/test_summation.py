@@ -7,6 +7,7 @@ import pytest
 from bounds import expr as e
 from bounds.expr import Table, Valuation
 from bounds.expr.codegen import evaluate
+from bounds.expr.printing import show
 from bounds.solve.summation import has_sum, join_tiles, summed
 
 TRIP = e.var("trip", 0, 3)
@@ -19,14 +20,14 @@ def read(at):
 
 def test_unrolled_sites_are_rolled_back_into_one_sum():
     closed = summed(TRIP, e.const(4), e.total(read(TRIP * 8 + at) for at in range(8)))
-    assert str(closed) == "sum(t[i] for i in range(32))"
+    assert show(closed) == "sum(t[i] for i in range(32))"
 
 
 def test_nested_ranges_become_one():
     inner = e.var("inner", 0, 7)
     closed = summed(TRIP, e.const(4), e.sum_over(inner, 8, read(TRIP * 8 + inner) // 2))
     cells = [random.Random(at).randrange(10) for at in range(32)]
-    assert str(closed) == "sum(t[i] // 2 for i in range(32))"
+    assert show(closed) == "sum(t[i] // 2 for i in range(32))"
     assert evaluate(closed, Valuation({"t": cells})) == sum(cell // 2 for cell in cells)
 
 

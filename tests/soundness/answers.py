@@ -5,11 +5,17 @@ import math
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-from bounds.analysis import run as running
-from bounds.analysis import safety, traffic, trips, values
-from bounds.analysis.hazards import KINDS
-from bounds.engine import extremes, search, totals, unrolling
-from bounds.engine.interpreter import Interpreter
+from bounds.analysis import trips
+from bounds.analysis.safety import check as safety
+from bounds.analysis.safety import replay as running
+from bounds.analysis.safety.hazards import KINDS
+from bounds.analysis.traffic import traffic
+from bounds.analysis.values import questions as values
+from bounds.engine import extremes
+from bounds.engine.execution import search
+from bounds.engine.execution.interpreter import Interpreter
+from bounds.engine.loops import unrolling
+from bounds.engine.totals import total as totals
 from bounds.expr import Valuation, leaves
 from bounds.expr.codegen import evaluator
 from bounds.solve.budget import Budget
@@ -33,7 +39,7 @@ def engine(mode):
 
     patches = [(Interpreter, "run", short_run)]
     if mode != "whole":
-        patches += [(unrolling._Unroller, "cycle", too_large), (totals.Total, "_enumerate", nothing)]
+        patches += [(unrolling._Unroller, "loop", too_large), (totals.Total, "_enumerate", nothing)]
         patches += [(extremes.Extreme, "_run_every_input", nothing)]
     if mode == "blind":
         patches += [(search.Search, method, nothing) for method in ("corners", "extremes", "climb")]

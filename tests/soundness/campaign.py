@@ -25,9 +25,9 @@ from soundness.generator import TESTS, generate
 
 from bounds.analysis.results import Bound
 from bounds.errors import InputError
-from bounds.solve import encoding
 from bounds.solve.budget import SECOND
-from bounds.solve.encoding import Encoder
+from bounds.solve.smt import encoding
+from bounds.solve.smt.encoding import Encoder
 
 KERNELS, ALL = ("tpu", "tpu", "llo"), ("tpu", "tpu", "llo", "func")
 CHECKS = {  # each with the dialects that it takes, and the share of its programs that are mostly correct

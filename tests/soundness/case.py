@@ -12,8 +12,8 @@ from soundness.oracle import Run
 from soundness.translation import Translation
 
 from bounds.analysis.subject import Subject
-from bounds.engine.function import functions_of
-from bounds.engine.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.signature import functions_of
 from bounds.expr import Valuation
 from bounds.ir import Source, parse
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from unittest import mock
 
 import bounds
-from bounds.analysis import safety
-from bounds.analysis.hazards import KINDS
+from bounds.analysis.safety import check as safety
+from bounds.analysis.safety.hazards import KINDS
 from bounds.errors import InputError
 from bounds.solve.budget import SECOND, Budget
 
@@ -35,7 +35,7 @@ def load(folder, text):
 def legal_inputs(kernel, count, seed):
     subject = kernel._subject
     subject.validate(Budget())
-    search = subject.world.search(safety._Checker(subject, Budget()).replayer.statements, lambda *_: 0, Budget())
+    search = subject.legal.search(safety._Checker(subject, Budget()).replayer.statements, lambda *_: 0, Budget())
     search.random.seed(seed)
     for table in [table for table in search.tables if table.name.startswith("%")]:  # these differ between dumps
         search.tables.remove(table)

@@ -6,8 +6,8 @@ from soundness.case import LANGUAGE
 from bounds import expr as e
 from bounds.expr.parsing import parse
 from bounds.solve.budget import Budget
-from bounds.solve.prover import Prover, Theory
-from bounds.solve.simplify import Simplifier
+from bounds.solve.smt.prover import Prover, Theory
+from bounds.solve.smt.simplify import Simplifier
 from bounds.solve.summation import summed
 
 

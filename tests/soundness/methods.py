@@ -4,17 +4,17 @@ from soundness.answers import check_formula, moved
 from soundness.summaries import Scope, events
 
 from bounds import expr as e
-from bounds.engine import folding
-from bounds.engine.features import LEVELS, features
-from bounds.engine.potentials import Potential
-from bounds.engine.recurrences import solved
-from bounds.engine.slicing import sliced
-from bounds.engine.summary import Cycle, known_after, summarise
-from bounds.engine.totals import Totals
-from bounds.engine.unrolling import unrolled
+from bounds.engine.loops.recurrences import solved
+from bounds.engine.loops.summary import LoopSummary, known_after, summarise
+from bounds.engine.loops.unrolling import unrolled
+from bounds.engine.lowering.slicing import sliced
+from bounds.engine.totals import closed_forms as folding
+from bounds.engine.totals.features import LEVELS, features
+from bounds.engine.totals.potentials import Potential
+from bounds.engine.totals.total import Totals
 from bounds.model.program import Copy, Marker, Probe
 from bounds.solve.budget import Budget
-from bounds.solve.prover import Prover
+from bounds.solve.smt.prover import Prover
 
 
 def _amounts(case):
@@ -46,17 +46,17 @@ def _check_limit(case, what, limit, sign, measure):
 
 
 def check_summaries(case, work):
-    (statements, measure), world, runs = _amounts(case), case.subject.world, case.some(6)
+    (statements, measure), legal, runs = _amounts(case), case.subject.legal, case.some(6)
     raw = summarise(statements)
-    items = folding.pruned(Totals(world, statements, Budget(work)).summary)
+    items = folding.pruned(Totals(legal, statements, Budget(work)).summary)
     stages = {
         "summarised": raw,
         "solved": solved(raw),
         "refined": items,
-        "folded": folding.pruned(folding.folded(items, Prover(world.theory, Budget(work)))),
+        "folded": folding.pruned(folding.folded(items, Prover(legal.theory, Budget(work)))),
         "folded to sums": folding.folded(items, None, folding.Style.READABLE),
         "written out": folding.folded(items, None, folding.Style.SHORT),
-        "unrolled": unrolled(items, world.theory, Budget(work), 400),
+        "unrolled": unrolled(items, legal.theory, Budget(work), 400),
     }
     for what, stage in stages.items():
         if stage is not None:
@@ -64,22 +64,24 @@ def check_summaries(case, work):
             lo, hi = folding.interval(stage)
             _check_limit(case, f"interval of {what}", -lo, -1, measure)
             _check_limit(case, f"interval of {what}", hi, 1, measure)
-    check_formula(case, "formula", folding.formula(items, Prover(world.theory, Budget(work))), measure)
+    check_formula(case, "formula", folding.formula(items, Prover(legal.theory, Budget(work))), measure)
     check_formula(case, "relaxed below", folding.relaxed(items, False), measure, lambda own, real: own <= real)
     check_formula(case, "relaxed above", folding.relaxed(items, True), measure, lambda own, real: own >= real)
     for what in ("folded", "unrolled"):
         stage, sign = stages[what], case.chance.choice([1, -1])
-        if stage is not None and not any(isinstance(item, Cycle) and folding.has_events(item.body) for item in stage):
+        if stage is not None and not any(
+            isinstance(item, LoopSummary) and folding.has_events(item.body) for item in stage
+        ):
             prover = Prover(
-                case.chance.choice([world.theory, world.wide_theory]), Budget(work), map(known_after, stage)
+                case.chance.choice([legal.theory, legal.wide_theory]), Budget(work), map(known_after, stage)
             )
             _check_limit(case, f"maximum of {what}", prover.maximum(folding.amount(stage) * sign), sign, measure)
     return []
 
 
 def check_potentials(case, work):
-    (statements, measure), theory = _amounts(case), case.subject.world.theory
-    summary = items = folding.pruned(Totals(case.subject.world, statements, Budget(work)).summary)
+    (statements, measure), theory = _amounts(case), case.subject.legal.theory
+    summary = items = folding.pruned(Totals(case.subject.legal, statements, Budget(work)).summary)
     sign, level = case.chance.choice([1, 1, -1]), case.chance.randrange(LEVELS)
     items = folding.selected(items, {None: sign})
     reached = 0 if sign > 0 else -max(measure(run)[0] for run in case.runs) - 4096

@@ -5,7 +5,7 @@ from math import prod
 
 from soundness.oracle import wrap
 
-from bounds.engine.summary import Cycle, Given
+from bounds.engine.loops.summary import Assumed, LoopSummary
 
 
 def _quotient(a, b):
@@ -73,30 +73,30 @@ class Excluded(Exception):
 def events(items, scope):
     """The tag and values of each event in a run."""
     for item in items:
-        if isinstance(item, Given):
+        if isinstance(item, Assumed):
             if not scope(item.condition):
                 raise Excluded
-        elif isinstance(item, Cycle):
-            yield from _cycle(item, scope)
+        elif isinstance(item, LoopSummary):
+            yield from _loop(item, scope)
         elif scope(item.guard):
             yield item.tag, [scope(term) for term in item.terms]
 
 
-def _cycle(cycle, scope):
-    if not scope(cycle.guard):  # its results may then be anything in their ranges
-        scope.known |= {v: int(max(v.lo, min(7, v.hi))) if v.op == "var" else _least(v) for v in cycle.results()}
+def _loop(loop, scope):
+    if not scope(loop.guard):  # its results may then be anything in their ranges
+        scope.known |= {v: int(max(v.lo, min(7, v.hi))) if v.op == "var" else _least(v) for v in loop.results()}
         return
-    state = [scope(slot.entry) for slot in cycle.slots]
+    state = [scope(phi.entry) for phi in loop.phis]
     for turn in range(2000):
-        trip = scope.within({cycle.turn: turn, cycle.counter: turn} | {s.head: v for s, v in zip(cycle.slots, state)})
-        for fact in cycle.invariants:
+        trip = scope.within({loop.turn: turn, loop.counter: turn} | {s.head: v for s, v in zip(loop.phis, state)})
+        for fact in loop.invariants:
             assert trip(fact), f"invariant: {fact} fails at turn {turn}"
-        if not trip(cycle.going):
+        if not trip(loop.going):
             break
-        yield from events(cycle.body, trip)
-        state = [trip(slot.next) for slot in cycle.slots]
-    assert not cycle.counted or scope(cycle.trips) == turn, f"trips: {cycle.trips} is not {turn}"
-    scope.known |= dict(zip(cycle.results(), [*state, turn]))
+        yield from events(loop.body, trip)
+        state = [trip(phi.next) for phi in loop.phis]
+    assert not loop.counted or scope(loop.trips) == turn, f"trips: {loop.trips} is not {turn}"
+    scope.known |= dict(zip(loop.results(), [*state, turn]))
 
 
 def _least(table):

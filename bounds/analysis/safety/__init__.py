@@ -1,0 +1,1 @@
+"""Whether a kernel is in bounds, free of races and balanced."""

@@ -1,0 +1,1 @@
+"""Questions about sets of elements: overlap, domains and mappings."""

@@ -1,0 +1,188 @@
+"""Bounds on many totals of one program, which share their summary and their witnesses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import gcd
+from typing import Any
+
+from bounds import expr as e
+from bounds.analysis.explaining import explained, is_huge, shrunk_witness
+from bounds.analysis.results import Bound, Witness
+from bounds.analysis.subject import HUGE, Subject
+from bounds.engine.execution.enumeration import every_input
+from bounds.engine.execution.legal_inputs import finite
+from bounds.engine.loops.summary import Event, Item, all_terms, places
+from bounds.engine.loops.unrolling import unrolled
+from bounds.engine.totals import closed_forms
+from bounds.engine.totals.total import Part, Tags, Total, Totals
+from bounds.expr import Term, Valuation
+from bounds.expr.printing import printable
+from bounds.model.program import Statement
+from bounds.solve.budget import SECOND, Budget
+
+_LONGEST_UNROLLED_FORMULA = 300
+_WORK_PER_BOUND = SECOND // 50
+
+
+class Sums:
+    def __init__(self, subject: Subject, statements: list[Statement], budget: Budget) -> None:
+        self.subject, self.budget = subject, budget
+        self.totals = Totals(subject.legal, statements, budget)
+        self.pool: list[tuple[Valuation, Witness, dict[Any, int]]] = []  # inputs, with the total of each tag on them
+        self.slack: list[tuple[Tags, int | None, int]] = []  # parts of a total: proved, and attained on its witness
+        self._known: dict[object, tuple[Bound, int]] = {}
+
+    def add_input(self, values: Valuation, witness: Witness) -> None:
+        if (
+            not any(known == witness for _, known, _ in self.pool)
+            and (amounts := self.totals.amounts(values)) is not None
+        ):
+            self.pool.append((values, witness, amounts))
+
+    def record(self, tags: Tags, bound: Bound) -> None:
+        """Let lesser totals that are multiples of this one take its bound."""
+        key, factor = self._shape(tags)
+        self._known[key] = bound, factor
+
+    def _remember(self, total: Total, work: float) -> tuple[int | None, Witness | None]:
+        search = total.search
+        if search.value is None or self.subject.unfollowed:
+            return None, None
+        witness = next((known for values, known, _ in self.pool if values is search.best), None)
+        if witness is None:
+            witness = shrunk_witness(self.subject, search, self.budget, work)
+            self.add_input(search.best, witness)
+        return search.value * total.sign, witness
+
+    def _seed(self, total: Total) -> None:
+        if self.pool:
+            best = max(self.pool, key=lambda entry: total.sign * sum(entry[2][tag] for tag in total.tags))
+            total.search.offer(best[0], self.budget, ties=True)
+
+    def bound(
+        self,
+        tags: Tags,
+        budget: Budget,
+        parts: Sequence[Part] = (),
+        limits: tuple[int | None, int | None] = (None, None),
+        formula: Term | None = None,
+    ) -> Bound:
+        """`limits` are known to hold, and so is `formula`. `parts` are groups of tags that may be bounded apart."""
+        high, low = Total(self.totals, tags, 1, parts), Total(self.totals, tags, -1)
+        formula = high.formula if formula is None else formula
+        high.proved, low.proved = e.INF if limits[1] is None else limits[1], -(limits[0] or 0)
+        high.bound_by_intervals()
+        if high.proved >= HUGE and is_huge(high.items, _highest, high.proved):
+            budget = budget.share(3 * SECOND)  # an assumption will help more than work
+        self._seed(high)
+        high.tighten(budget.share(budget.work * 0.9), formula)
+        attained, witness = self._remember(high, min(SECOND / 2, budget.work / 8))
+        self._note_slack(high, witness)
+        self._seed(low)
+        cheap = high.is_small or every_input(self.subject.legal, low.statements, 1e6) is not None
+        low.tighten(budget.share(3 * SECOND if cheap else SECOND / 8), formula)
+        least, least_witness = self._remember(low, min(SECOND / 20, budget.work / 8))
+        bound = Bound(
+            finite(-low.proved), finite(high.proved), attained, witness, formula, reason=self.subject.unfollowed
+        )
+        bound = self._with_formulas(bound._replace(min_attained=least, min_witness=least_witness), high.items, budget)
+        bound = explained(self.subject, bound, high.statements, budget, is_huge(high.items, _highest, high.proved))
+        self.record(tags, bound)
+        return bound
+
+    def _note_slack(self, total: Total, witness: Witness | None) -> None:
+        amounts = next((found for _, known, found in self.pool if known == witness), None)
+        for at, part in enumerate(() if total.closed else total.parts):
+            own = closed_forms.selected(self.totals.summary, dict.fromkeys(part.tags, 1))
+            proved = min(total.part_bounds.get(at, _highest(own)), total.proved)
+            reached = sum(amounts[tag] for tag in part.tags) if amounts else 0
+            self.slack += [(part.tags, finite(proved), reached)] if proved > reached else []
+
+    def _with_formulas(self, bound: Bound, items: list[Item], budget: Budget) -> Bound:
+        """Where summing gave no formula: the constant, a short unrolled one, or else one above and one below."""
+        formula = e.const(bound.min) if bound.min is not None and bound.min == bound.max else bound.formula
+        if formula is None:
+            flat = unrolled(items, self.subject.legal.theory, budget.share(SECOND / 50), _LONGEST_UNROLLED_FORMULA)
+            formula = closed_forms.amount(flat) if flat and printable(closed_forms.amount(flat), 400) else None
+        if formula is not None:
+            return bound._replace(formula=formula, depends_on=self.subject.depends_on([formula]))
+        lower, upper = (closed_forms.relaxed(items, upper) for upper in (False, True))
+        return bound._replace(
+            lower_formula=lower, upper_formula=upper, depends_on=self.subject.depends_on(all_terms(items))
+        )
+
+    def _shape(self, tags: Tags) -> tuple[object, int]:
+        """A key that totals share if they differ by a constant factor, and that factor."""
+        by_place: dict[tuple[Term, ...], list[Term]] = {}
+        for place, amount in (event for tag in tags for event in self.events.get(tag, ())):
+            by_place.setdefault(place, []).append(amount)
+        summed = {place: e.total(amounts) for place, amounts in by_place.items()}
+        unit = gcd(*map(e.content, summed.values())) or 1
+        return frozenset((place, e.divide_exactly(amount, unit)) for place, amount in summed.items()), unit
+
+    @cached_property
+    def events(self) -> dict[Any, list[tuple[tuple[Term, ...], Term]]]:
+        """By tag: each event's guard with the counters around it, and its amount."""
+        found: dict[Any, list[tuple[tuple[Term, ...], Term]]] = {}
+        for item, _, around in places(self.totals.summary):
+            if isinstance(item, Event):
+                found.setdefault(item.tag, []).append(((item.guard, *[c.counter for c in around]), item.terms[0]))
+        return found
+
+    def minor_bound(self, tags: Tags, budget: Budget, ceiling: int | None) -> Bound:
+        """One of many lesser totals. Like ones are bounded once, and without budget only intervals are used."""
+        key, unit = self._shape(tags)
+        if key not in self._known:
+            budget.spend(_WORK_PER_BOUND)
+            share = budget.share(budget.work / 3)
+            quick = self._quick(tags, ceiling)
+            settled = budget.expired() or (quick.exact and quick.min == quick.min_attained)
+            self._known[key] = (quick if settled else self.bound(tags, share, limits=(None, ceiling))), unit
+        return scaled(self._known[key][0], unit, self._known[key][1])
+
+    def _quick(self, tags: Tags, ceiling: int | None) -> Bound:
+        items = closed_forms.selected(self.totals.summary, dict.fromkeys(tags, 1))
+        lo, hi = closed_forms.interval(items)
+        formula = None if self.budget.stopped() else closed_forms.formula(items, None)
+        if formula is not None:
+            lo, hi = max(lo, formula.lo), min(hi, formula.hi)
+        depends_on = self.subject.depends_on(all_terms(items) if formula is None else [formula])
+        bound = Bound(
+            finite(max(lo, 0)),
+            finite(hi if ceiling is None else min(hi, ceiling)),
+            formula=formula,
+            depends_on=depends_on,
+        )
+        seen = sorted(((sum(amounts[tag] for tag in tags), at) for at, (_, _, amounts) in enumerate(self.pool)))
+        if seen:
+            bound = bound._replace(attained=seen[-1][0], witness=self.pool[seen[-1][1]][1])
+            bound = bound._replace(min_attained=seen[0][0], min_witness=self.pool[seen[0][1]][1])
+        return bound._replace(reason=None if bound.exact else "bounded by intervals alone, to save time")
+
+
+def _highest(items: Sequence[Item]) -> e.Limit:
+    return closed_forms.interval(items)[1]
+
+
+def scaled(bound: Bound, times: int, over: int = 1, plus: int = 0) -> Bound:
+    """The bound on `q * times / over + plus`, where `over` divides every value of `q`."""
+    if times == over and not plus:
+        return bound
+
+    def number(value: int | None, up: bool = False) -> int | None:
+        return None if value is None else (-(-value // over) if up else value // over) * times + plus
+
+    def term(value: Term | None) -> Term | None:
+        return None if value is None else value // over * times + plus
+
+    return bound._replace(
+        min=number(bound.min, up=True),
+        max=number(bound.max),
+        attained=number(bound.attained),
+        min_attained=number(bound.min_attained),
+        formula=term(bound.formula),
+        lower_formula=term(bound.lower_formula),
+        upper_formula=term(bound.upper_formula),
+    )

@@ -1,0 +1,228 @@
+"""How many bytes a kernel can move: in all, by site, by direction and by buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from bounds import expr as e
+from bounds.analysis.explaining import value_bound
+from bounds.analysis.results import Bound, Site, Slack, Traffic
+from bounds.analysis.subject import Subject, opaque_in
+from bounds.analysis.traffic.channels import Channel, channels
+from bounds.analysis.traffic.refetch import refetching_loops
+from bounds.analysis.traffic.sums import Sums, scaled
+from bounds.engine.execution.legal_inputs import finite
+from bounds.engine.extremes import Observed
+from bounds.engine.loops.summary import Event, Item, places
+from bounds.engine.lowering.slicing import flatten, sliced
+from bounds.expr import Term
+from bounds.expr.printing import printable
+from bounds.model.memory import Buffer
+from bounds.model.program import Copy, Effect, Probe, Statement
+from bounds.solve.budget import DEFAULT_WORK, SECOND, Budget
+
+_DETAIL_WORK = SECOND / 2  # for all the sites, directions and buffers together, at the default effort
+_FORMULA_WORK = 6 * SECOND
+_SHORT_FORMULA = 200  # characters; for a longer one, the waits may give a better
+_NOTHING = Bound(0, 0, formula=e.ZERO)
+
+
+def copies_of(statements: Sequence[Statement]) -> list[Copy]:
+    """Each site once. A loop's test stands twice in the program, and so do the copies in it."""
+    return list({id(statement): statement for statement in flatten(statements) if isinstance(statement, Copy)}.values())
+
+
+def direction(copy: Copy) -> str:
+    def space(buffer: Buffer) -> str:
+        return buffer.space.upper() or "memory"
+
+    return f"{space(copy.source.buffer)} -> {'remote' if copy.remote else space(copy.target.buffer)}"
+
+
+def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
+    subject.require_sizes()
+    program = subject.program()
+    subject.validate(budget)
+    copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))
+    detail_work = _DETAIL_WORK * budget.work / DEFAULT_WORK
+    explicit, windows = (_Part(subject, [c for c in copies if c.window == window], budget) for window in (False, True))
+    hidden = next((f"line {item.op.line}: {item.reason}" for item in opaque_in(program)), None)
+    pipeline = windows.bound(budget.share(budget.work / (3 if explicit.copies else 1)), program.windows.unmodelled)
+    moved = explicit.bound(budget, hidden)
+    total = _together(subject, copies, moved, pipeline, budget)
+    detail = budget.reserve(0 if budget.stopped() else detail_work)
+    sites = {id(copy): part.site(copy, detail) for part in (explicit, windows) for copy in part.copies}
+    for key, loops in refetching_loops(program, copies).items() if hidden is None else ():
+        if loops and sites[key].count.max not in (0, 1):
+            sites[key] = sites[key]._replace(refetched_by=loops)
+    notes = [*subject.notes(), *([program.windows.unmodelled] if program.windows.unmodelled else [])]
+    if unshaped := [subject.name(name) for name in program.windows.unshaped]:
+        notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
+
+    def grouped(keys: Callable[[Copy], Sequence[str]]) -> dict[str, Bound]:
+        members: dict[str, list[Copy]] = {}
+        for copy in copies:
+            for key in dict.fromkeys(keys(copy)):
+                members.setdefault(key, []).append(copy)
+        return {
+            key: _added(explicit.share(members[key], detail), windows.share(members[key], detail))
+            for key in sorted(members)
+        }
+
+    found = Traffic(
+        subject.unit,
+        moved,
+        pipeline,
+        total,
+        tuple(sites[id(copy)] for copy in copies),
+        grouped(lambda copy: [direction(copy)]),
+        grouped(lambda copy: [subject.name(end.buffer.name) for end in (copy.source, copy.target)]),
+        (*explicit.slack(), *windows.slack()),
+        tuple(notes),
+    )
+    if not reuse:
+        return found
+    from bounds.analysis.traffic.reuse import with_reuse
+
+    return with_reuse(subject, copies, found, budget)
+
+
+def _added(first: Bound, second: Bound) -> Bound:
+    """A bound on a sum from bounds on its parts. It keeps a witness if one part is constant."""
+    for varying, fixed in ((first, second), (second, first)):
+        if fixed.max is not None and fixed.min == fixed.max:
+            return scaled(varying, 1, 1, fixed.max)
+
+    def plus(a: Term | None, b: Term | None) -> Term | None:
+        return None if a is None or b is None else a + b
+
+    def either(exact: Term | None, loose: Term | None) -> Term | None:
+        return loose if exact is None else exact
+
+    formula = plus(first.formula, second.formula)
+    lower = plus(*[either(bound.formula, bound.lower_formula) for bound in (first, second)])
+    upper = plus(*[either(bound.formula, bound.upper_formula) for bound in (first, second)])
+    return Bound(
+        (first.min or 0) + (second.min or 0),
+        None if first.max is None or second.max is None else first.max + second.max,
+        formula=formula,
+        lower_formula=lower if formula is None else None,
+        upper_formula=upper if formula is None else None,
+        depends_on=tuple(sorted({*first.depends_on, *second.depends_on})),
+        reason=first.reason or second.reason or "the sum of two bounds",
+        advice=tuple(dict.fromkeys((*first.advice, *second.advice))),
+    )
+
+
+def _together(subject: Subject, copies: list[Copy], explicit: Bound, pipeline: Bound, budget: Budget) -> Bound:
+    """Where both parts vary, they may not peak on one input, so their sum is maximised afresh."""
+    added = _added(explicit, pipeline)
+    if added.witness is not None or added.max is None or subject.unfollowed:
+        return added
+    from bounds.engine.inputs.json import from_witness
+
+    whole = _Part(subject, copies, budget)
+    for witness in (explicit.witness, pipeline.witness, explicit.min_witness, pipeline.min_witness):
+        if witness is not None:
+            whole.sums.add_input(from_witness(subject.inputs, witness), witness)
+    return whole.sums.bound(
+        whole.tags(copies), budget.share(5 * SECOND), limits=(added.min, added.max), formula=added.formula
+    )
+
+
+class _Part:
+    """Some of a kernel's copies. Site n has the tags `(n, "bytes")` and `(n, "count")`."""
+
+    def __init__(self, subject: Subject, copies: list[Copy], budget: Budget) -> None:
+        self.subject, self.copies = subject, copies
+        self.numbers = {id(copy): at for at, copy in enumerate(copies)}
+        self.sums = Sums(subject, sliced(subject.program().statements, self._probes), budget)
+        self.whole = _NOTHING
+        self.hidden: str | None = None
+
+    def _probes(self, effect: Effect | Probe) -> list[Statement]:
+        if not isinstance(effect, Copy) or id(effect) not in self.numbers:
+            return []
+        number = self.numbers[id(effect)]
+        return [Probe((number, "bytes"), (effect.size,)), Probe((number, "count"), (e.ONE,))]
+
+    def tags(self, copies: Sequence[Copy], what: str = "bytes") -> set[tuple[int, str]]:
+        return {(self.numbers[id(copy)], what) for copy in copies}
+
+    def bound(self, budget: Budget, hidden: str | None) -> Bound:
+        self.hidden = hidden
+        if hidden is not None:
+            self.whole = Bound(0, None, reason=hidden)
+            return self.whole
+        proofs: dict[object, list[Item] | None] = {}
+        groups = [
+            Channel(self.subject, self.sums.totals, group, self.tags(group), waits, proofs)
+            for group, waits in channels(self.subject, self.copies)
+        ]
+        self.whole = self.sums.bound(self.tags(self.copies), budget, groups)
+        if not budget.stopped() and (self.whole.formula is None or not printable(self.whole.formula, _SHORT_FORMULA)):
+            self._improve_formula(groups, budget.reserve(_FORMULA_WORK))
+        return self.whole
+
+    def _improve_formula(self, groups: Sequence[Channel], budget: Budget) -> None:
+        inputs, formula = [values for values, _, _ in self.sums.pool], e.ZERO
+        for group in groups:
+            if (found := group.formula(inputs, budget)) is None:
+                return
+            formula += found
+        if self.whole.formula is None or e.size(formula) < e.size(self.whole.formula):
+            depends_on = self.subject.depends_on([formula])
+            self.whole = self.whole._replace(
+                formula=formula, lower_formula=None, upper_formula=None, depends_on=depends_on
+            )
+            self.sums.record(self.tags(self.copies), self.whole)
+
+    def share(self, wanted: Sequence[Copy], budget: Budget) -> Bound:
+        copies = [copy for copy in wanted if id(copy) in self.numbers]
+        if self.hidden is not None:
+            return self.whole
+        return self.sums.minor_bound(self.tags(copies), budget, self.whole.max) if copies else _NOTHING
+
+    def site(self, copy: Copy, budget: Budget) -> Site:
+        subject = self.subject
+        moved = count = Bound(0, None, reason=self.hidden)
+        if not (subject.unfollowed and self.hidden):
+            moved = self.sums.minor_bound(self.tags([copy]), budget, self.whole.max)
+            count = self.sums.minor_bound(self.tags([copy], "count"), budget, None)
+        source, target = (subject.name(end.buffer.name) for end in (copy.source, copy.target))
+        kind, size = "pipeline" if copy.window else "explicit", self._size(copy, count, budget)
+        return Site(subject.place(copy.op), kind, source, target, direction(copy), count, size, moved)
+
+    def _size(self, copy: Copy, count: Bound, budget: Budget) -> Bound:
+        sizes = [amount for _, amount in self.sums.events.get((self.numbers[id(copy)], "bytes"), ())] or [copy.size]
+        lo, hi = finite(min(size.lo for size in sizes)), finite(max(size.hi for size in sizes))
+        if lo is not None and lo == hi:
+            fixed = Bound(lo, hi, formula=e.const(lo))
+            return fixed._replace(attained=hi, witness=count.witness) if count.attained else fixed
+        if budget.expired():
+            return Bound(
+                lo, hi, depends_on=self.subject.depends_on(sizes), reason="bounded by intervals alone, to save time"
+            )
+        budget.spend(SECOND // 30)
+        share = budget.share(budget.work / 3)
+        statements = sliced(
+            self.sums.totals.statements, lambda p: [p] if isinstance(p, Probe) and p.tag in self.tags([copy]) else []
+        )
+        bound = value_bound(
+            self.subject, Observed(self.subject.legal, statements, share), share, not self.subject.unfollowed
+        )
+        return bound if bound.max is not None and (hi is None or bound.max <= hi) else bound._replace(min=lo, max=hi)
+
+    def slack(self) -> list[Slack]:
+        found = []
+        for tags, proved, attained in self.sums.slack:
+            events = [
+                place
+                for place in places(self.sums.totals.summary)
+                if isinstance(place.item, Event) and place.item.tag in tags
+            ]
+            lines = sorted({loop.source.line for place in events for loop in place.around})
+            found.append(
+                Slack(tuple(sorted({self.copies[at].op.line for at, _ in tags})), tuple(lines), proved, attained)
+            )
+        return found

@@ -1,0 +1,1 @@
+"""Questions about values at a point of the program."""

@@ -1,0 +1,1 @@
+"""A function's inputs, and what the assumptions say of them."""

@@ -1,0 +1,271 @@
+"""A function's inputs, the names for them, and what the assumptions say of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from bounds import expr as e
+from bounds.engine.inputs.ranges import Contradiction, Ranges, narrowed, with_ranges
+from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.signature import Argument, Function
+from bounds.errors import InputError, suggestion
+from bounds.expr import INF, Limit, Table, Term
+from bounds.expr.identifiers import DumpName, identifiers, python_path
+from bounds.ir import Type, Value
+from bounds.model.context import type_range
+from bounds.model.tiling import static_shape
+
+MOST_CELLS = 1 << 22  # a larger memref is not followed cell by cell
+DELIVERED = "_in"  # arg4_in is what a DMA brings into arg4
+_I32 = e.signed_range(32)
+
+
+class Fact(NamedTuple):
+    condition: Term
+    source: Assumption
+
+
+def integer_range(type: Type | None) -> tuple[Limit, Limit] | None:
+    return (
+        None
+        if type is None or type.kind not in ("int", "index")
+        else type_range(type.bits if type.kind == "int" else None)
+    )
+
+
+def table_for(name: str, type: Type | None) -> Table | None:
+    """The table for a memref that scalar loads can read."""
+    if type is None or type.kind != "memref" or type.space in ("vmem", "hbm", "any", "semaphore_mem"):
+        return None
+    shape, limits = static_shape(type), integer_range(type.element)
+    if shape is None or limits is None or not 0 < Table(name, shape).size <= MOST_CELLS:
+        return None
+    return Table(name, shape, *limits)
+
+
+class Inputs:
+    """`tables` holds every input by name. Lowering adds one for each value that comes from outside the program.
+
+    `facts` speak of the inputs at entry. `local_facts` mention other values, through the tables in `stand_ins`, or
+    delivered data; they hold each time those are produced.
+    """
+
+    def __init__(self, function: Function, setup: Setup) -> None:
+        self.function, self.setup = function, setup
+        self.tables: dict[str, Table] = {}
+        self.stand_ins: dict[Term, Value] = {}
+        self.pins: dict[Value, int] = {}
+        self.out_of_range: set[str] = set()  # the tables that stand for what a load gives when it is out of range
+        self.by_value = {argument.value: argument for argument in function.arguments}
+        self._declare()
+        self.entry = set(self.tables)
+        self._declare_delivered()
+        self.names = self._user_names()
+        self.declared = dict(self.tables)  # with the ranges of their types alone
+        self.stated = [Fact(self.parse(source), source) for source in (*setup.assumptions, *self._pins())]
+        self.facts: list[Term] = []
+        self.local_facts: list[Fact] = []
+        self._narrow()
+
+    def _declare(self) -> None:
+        function = self.function
+        if function.grid:
+            limits = [_I32 if bound is None else (bound, bound) for bound in function.grid]
+            self._add(Table("grid", (len(limits),), cells=([lo for lo, _ in limits], [hi for _, hi in limits])))
+        if function.is_kernel or function.physical:
+            self._add(Table("device_id", (), 0, _I32[1]))
+        for argument in function.arguments[len(function.grid) :]:
+            type = argument.type
+            if (scalar := integer_range(type)) is not None:
+                self._add(Table(argument.value.name, (), *scalar))
+            elif (table := table_for(argument.name, type)) is not None:
+                self._add(table)
+            elif type is not None and type.shape is not None:
+                for axis in (axis for axis, extent in enumerate(type.shape) if extent is None):
+                    self._add(Table(f"dim({argument.value.name}, {axis})", (), 0, INF))
+
+    def _declare_delivered(self) -> None:
+        for argument in self.function.arguments:
+            if (table := table_for(argument.name + DELIVERED, argument.type)) is not None:
+                self._add(table)
+
+    def _add(self, table: Table) -> None:
+        self.tables[table.name] = table
+
+    def _user_names(self) -> dict[str, str]:
+        """From our names to the user's, or else to those that a kernel's dump prints."""
+        names: dict[str, str] = {}
+        references = [a for a in self.function.arguments if a.role != "plain" and a.type and a.type.kind == "memref"]
+        paths = {argument.name: python_path(argument.value.name) for argument in references}
+        given = [name + suffix for _, name in self.setup.names for suffix in ("", DELIVERED)]
+        self._dump_names = {old: DumpName(new) for old, new in identifiers(paths, given).items()}
+        for old, new in self.setup.names:
+            argument = self.argument(old, names)
+            if argument is None:
+                old = self.function.name_of(self.function.value(old if old.startswith("%") else "%" + old))
+            else:
+                old = argument.name if argument.value.name not in self.tables else argument.value.name
+            taken = {*self.tables, *(name for key, name in names.items() if key != old)} - {old}
+            if not new.isidentifier() or new in taken or re.fullmatch(r"arg\d+", new) and new != old:
+                raise InputError(f"{old} cannot be called {new!r}: a name must be an identifier that is not in use")
+            names[old] = new
+        names = {**self._dump_names, **names}
+        delivered = {old + DELIVERED: type(new)(new + DELIVERED) for old, new in names.items()}
+        return names | {old: new for old, new in delivered.items() if old in self.tables and new not in names.values()}
+
+    def argument(self, name: str, names: dict[str, str] | None = None) -> Argument | None:
+        """The argument with this position, SSA name or user's name."""
+        names = self.names if names is None else names
+        if re.fullmatch(r"%arg\d+", name) and not self.function.has_value(name):  # as older dumps print it
+            name = name[1:]
+        for argument in self.function.arguments:
+            given = names.get(argument.name) or names.get(argument.value.name) or argument.name
+            if name in (argument.name, argument.value.name, given, self._dump_names.get(argument.name)):
+                return argument
+        spellings = ((a, known.get(a.name)) for known in (names, self._dump_names) for a in self.function.arguments)
+        return next((argument for argument, spelling in spellings if spelling == name + "_ref"), None)
+
+    def required_argument(self, name: str) -> Argument:
+        found = self.argument(name)
+        if found is None:
+            known = [self.names.get(argument.name, argument.name) for argument in self.function.arguments]
+            raise InputError(f"@{self.function.name} has no argument {name}{suggestion(name, known)}")
+        return found
+
+    def canonical(self, name: str) -> str:
+        """Our name for what the user calls `name`."""
+        if (argument := self.argument(name)) is not None:
+            return argument.name if argument.name in self.tables else argument.value.name
+        return next((old for old, new in self.names.items() if name == new), name)
+
+    def resolver(
+        self, tables: dict[str, Table], other: Callable[[Value, int | None], Term], line: int | None = None
+    ) -> Callable[[str], Term]:
+        """Resolves names to input tables, and any other value, or dimension of one, through `other`."""
+
+        def resolve(written: str) -> Term:
+            name = self.canonical(written)
+            if name in tables and (name in self.entry or name.endswith(DELIVERED)):
+                return tables[name].term
+            if dimension := re.fullmatch(r"dim\((.+), (\d+)\)", name):
+                return other(self.function.value(self.canonical(dimension[1]), line), int(dimension[2]))
+            if name.startswith("%"):
+                value = self.function.value(name, line)
+                if (argument := self.by_value.get(value)) is not None and argument.role != "index":
+                    kind = argument.type.text if argument.type else "untyped"
+                    tables_meant = f"tables in SMEM of up to {MOST_CELLS:,} of them"
+                    raise InputError(f"{written} is {kind}; only integers, and {tables_meant}, have values")
+                return other(value, None)
+            known = [self.names.get(name, name) for name in self.entry]
+            raise InputError(f"unknown name {written}{suggestion(written, sorted(known))}")
+
+        return resolve
+
+    def _stand_in(self, value: Value, axis: int | None) -> Term:
+        name = self.function.name_of(value)
+        name = name if axis is None else f"dim({name}, {axis})"
+        table = self.declared.setdefault(name, Table(name))
+        self.stand_ins[table.term] = value
+        return table.term
+
+    def parse(self, source: Assumption) -> Term:
+        from bounds.expr.parsing import parse
+
+        return e.truth(parse(source.text, self.resolver(self.declared, self._stand_in), place=source.place))
+
+    def _pins(self) -> list[Assumption]:
+        """Sort `--arg`s into assumptions on inputs and replacements for other values."""
+        assumptions = []
+        for written, number in self.setup.pins:
+            base = self.canonical(written.partition("[")[0])
+            if base not in self.entry and not base.startswith(("%", "dim(")) and self.function.has_value("%" + base):
+                written = base = "%" + base
+            if base in self.entry or not base.startswith("%"):
+                assumptions.append(Assumption(f"{written} == {number}"))
+            elif (earlier := self.pins.setdefault(self.function.value(base), number)) != number:
+                raise InputError(f"{written} is fixed twice, at {earlier} and at {number}")
+        return assumptions
+
+    def is_entry_fact(self, condition: Term) -> bool:
+        return all(leaf.data.name in self.entry for leaf in e.leaves(condition))
+
+    def _narrow(self) -> None:
+        at_entry = [fact for fact in self.stated if self.is_entry_fact(fact.condition)]
+        try:
+            tables, facts = narrowed([fact.condition for fact in at_entry])
+        except Contradiction:
+            raise contradiction(at_entry, _propagates) from None
+        self.tables.update(tables)
+        if self.setup.default_sld_value is not None:
+            facts = self._fill(self.setup.default_sld_value, facts, at_entry)
+        self.facts = [part for fact in facts for part in e.conjuncts(fact)]
+        current = e.Substitution({self.declared[name].term: self.tables[name].term for name in self.entry})
+        self.local_facts = [Fact(current(fact.condition), fact.source) for fact in self.stated if fact not in at_entry]
+        for name in sorted(set(self.declared) - self.entry):
+            own = [fact for fact in self.local_facts if self._outside_names(fact.condition) == {name}]
+            try:
+                self.tables.update(narrowed([fact.condition for fact in own], only=[name])[0] if own else {})
+            except Contradiction:
+                raise contradiction([*at_entry, *own], _propagates) from None
+
+    def _outside_names(self, condition: Term) -> set[str]:
+        return {leaf.data.name for leaf in e.leaves(condition)} - self.entry
+
+    def _fill(self, number: int, facts: list[Term], stated: list[Fact]) -> list[Term]:
+        """Give `number` to every SMEM cell that the assumptions leave open."""
+        changes, fits = {}, True
+        for argument in self.function.arguments:
+            for table in (self.tables[n] for n in (argument.name, argument.name + DELIVERED) if n in self.tables):
+                lows, highs = Ranges().of(table)
+                fits &= all(lo == hi or lo <= number <= hi for lo, hi in zip(lows, highs))
+                cells = [lo if lo == hi else number for lo, hi in zip(lows, highs)]
+                self.tables[table.name] = with_ranges(table, cells, cells)
+                changes[table.term] = self.tables[table.name].term
+        try:
+            if not fits:
+                raise Contradiction
+            tables, facts = narrowed(list(map(e.Substitution(changes), facts)))
+        except Contradiction:
+            clash = "".join(f"\n  {describe(fact.source)}" for fact in stated) or " the type of the cells"
+            raise InputError(f"the default sld value {number} does not fit{clash}") from None
+        self.tables.update(tables)
+        return facts
+
+    def outside(self, name: str, shape: tuple[int, ...], lo: Limit, hi: Limit) -> Table:
+        """The table for a value from outside the program, within what is assumed of it."""
+        known = self.tables.get(name)
+        if known is not None and known.shape == shape and lo <= known.lo and known.hi <= hi:
+            return known
+        if known is not None:
+            if known.lo > hi or known.hi < lo:
+                raise InputError(f"the assumptions on {name} leave it no value of its type")
+            lo, hi = max(lo, known.lo), min(hi, known.hi)
+        self._add(Table(name, shape, lo, hi))
+        return self.tables[name]
+
+
+def describe(source: Assumption) -> str:
+    return source.text if source.place is None else f"{source.place[0]}:{source.place[1]}: {source.text}"
+
+
+def _propagates(facts: Sequence[Fact]) -> bool:
+    try:
+        narrowed([fact.condition for fact in facts])
+    except Contradiction:
+        return False
+    return True
+
+
+def contradiction(facts: Sequence[Fact], satisfiable: Callable[[Sequence[Fact]], bool]) -> InputError:
+    """An error that names a subset of the assumptions, each of which is needed for the clash."""
+    needed = list(facts)
+    for fact in facts:
+        rest = [other for other in needed if other is not fact]
+        if rest and not satisfiable(rest):
+            needed = rest
+    heading = (
+        "these assumptions contradict each other" if needed[1:] else "no input of this kernel meets the assumption"
+    )
+    return InputError(heading + ":" + "".join(f"\n  {describe(fact.source)}" for fact in needed))

@@ -1,0 +1,1 @@
+"""Loop summaries, and what can be proved of them."""

@@ -1,0 +1,147 @@
+"""Inductive invariants, by dropping from a set of guesses each one that fails until the rest prove each other.
+
+Every loop's guesses are assumed while any is checked. That is sound by induction on time: at the first moment when
+one of them is false, all were true before, and then the check shows that it is true.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from bounds import expr as e
+from bounds.engine.loops.guesses import candidates, scalars
+from bounds.engine.loops.recurrences import solved
+from bounds.engine.loops.summary import Item, LoopSummary, all_terms, known_after, loops, mapped, places
+from bounds.expr import Term
+from bounds.solve.budget import SECOND, Budget
+from bounds.solve.smt.prover import Prover, Theory, Undecided
+
+_PLAIN = 3  # nodes in a constant bound, which is always kept
+Guesses = dict[Term, list[Term]]  # by the loop's counter
+Guesser = Callable[[Sequence[Item]], Guesses]
+
+
+def has_state(items: Sequence[Item]) -> bool:
+    return any(loop.results() for loop in loops(items))
+
+
+def refined(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Sequence[Guesser] = ()) -> list[Item]:
+    """The summary with invariants, closed forms and simplified terms. Each of these can open the way for the others."""
+    result, theory = solved(items), theory.coarse
+    for last in (False, True):
+        before = all_terms(result)
+        if has_state(result):
+            result = with_invariants(
+                result, theory, budget.share(budget.work / 2), [candidates, *(guessers if last else ())]
+            )
+        if last and not any(part.op == "wrap" for part in e.walk(before)):
+            break
+        result = solved(result, Prover(theory, budget.share(budget.work / 3)))
+        if not has_state(result) or (all_terms(result) == before and not guessers):
+            break
+    return result
+
+
+def with_invariants(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Sequence[Guesser]) -> list[Item]:
+    proved = {loop.counter: list(loop.invariants) for loop in loops(items)}
+    guesses: Guesses = {counter: [] for counter in proved}
+    for guesser in guessers:
+        for counter, more in guesser(items).items():
+            guesses[counter] = [
+                guess for guess in dict.fromkeys([*guesses[counter], *more]) if guess not in proved[counter]
+            ]
+    while True:
+        budget.report("finding loop invariants")
+        count = sum(map(len, guesses.values()))
+        try:
+            _Round(proved, guesses, theory, budget).scope(items, Prover(theory, budget))
+        except Undecided:
+            return list(items)
+        if count == sum(map(len, guesses.values())):
+            proved, guesses = {counter: [] for counter in proved}, _essential(items, proved, guesses, theory, budget)
+            return _narrowed(_attached(items, {counter: [*proved[counter], *guesses[counter]] for counter in proved}))
+
+
+class _Round:
+    """One pass over the summary. It starts with the guesses of outer loops, which inner ones lean on."""
+
+    def __init__(self, proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> None:
+        self.proved, self.guesses, self.budget = proved, guesses, budget
+
+    def assuming(self, loop: LoopSummary) -> LoopSummary:
+        return loop._replace(invariants=(*self.proved[loop.counter], *self.guesses[loop.counter]))
+
+    def scope(self, items: Sequence[Item], prover: Prover) -> None:
+        for item in items:
+            if isinstance(item, LoopSummary):
+                self._keep_true(item, item.at_entry(), prover, item.guard)
+                inner = prover.fork(*self.assuming(item).inside())
+                self.scope(item.body, inner)
+                self._keep_true(item, item.at_next(), inner, e.TRUE)
+                item = self.assuming(item)
+            prover.add(known_after(item))
+
+    def _keep_true(self, loop: LoopSummary, where: e.Substitution, prover: Prover, guard: Term) -> None:
+        claims = {guess: where(guess) for guess in self.guesses[loop.counter]}
+        claims = {guess: claim for guess, claim in claims.items() if claim is not e.FALSE}
+        while claims:
+            try:
+                model = prover.find(
+                    guard, e.not_(e.and_(*claims.values())), about=list(claims.values()), work=SECOND / 4
+                )
+                if model is None:
+                    break
+                kept = {guess: claim for guess, claim in claims.items() if model(claim)}
+                if len(kept) == len(claims):
+                    raise Undecided
+                claims = kept
+            except Undecided:
+                claims = {
+                    guess: claim for guess, claim in claims.items() if prover.proves(claim, guard, work=SECOND / 20)
+                }
+                if self.budget.expired():
+                    raise
+                break
+        self.guesses[loop.counter] = list(claims)
+
+
+def _attached(items: Sequence[Item], invariants: Guesses) -> list[Item]:
+    return [
+        item._replace(invariants=e.conjuncts(e.and_(*invariants[item.counter])), body=_attached(item.body, invariants))
+        if isinstance(item, LoopSummary)
+        else item
+        for item in items
+    ]
+
+
+def _narrowed(items: list[Item]) -> list[Item]:
+    """Move constant bounds from the invariants into the variables' ranges, where intervals can use them."""
+    changes: dict[Term, Term] = {}
+    for place in places(items):
+        for phi in scalars(place.item) if isinstance(place.item, LoopSummary) else ():
+            assert isinstance(place.item, LoopSummary)
+            lo, hi = phi.head.lo, phi.head.hi
+            for fact in (fact for fact in place.item.invariants if fact.op == "le"):
+                atoms, constant = e.parts(fact.args[0])
+                if list(atoms) == [phi.head]:
+                    lo, hi = (lo, min(hi, -constant)) if atoms[phi.head] > 0 else (max(lo, constant), hi)
+            if lo <= hi:
+                changes |= {variable: e.var(variable.data, lo, hi) for variable in (phi.head, phi.exit)}
+    return mapped(items, e.Substitution(changes))
+
+
+def _essential(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> Guesses:
+    """The invariants without those that smaller ones imply, which would only slow every later query."""
+    kept: Guesses = {}
+    for item, context, around in places(items):
+        if isinstance(item, LoopSummary):
+            outer = [loop.at_head()(fact) for loop in around for fact in kept[loop.counter]]
+            prover = Prover(
+                theory, budget, [*context, *outer, item.guard, e.le(item.turn, item.trips) if item.counted else e.TRUE]
+            )
+            kept[item.counter] = []
+            for fact in sorted(e.conjuncts(e.and_(*proved[item.counter], *guesses[item.counter])), key=e.size):
+                if e.size(fact) <= _PLAIN or not prover.proves(fact, work=SECOND / 100):
+                    kept[item.counter].append(fact)
+                    prover.add(fact)
+    return kept

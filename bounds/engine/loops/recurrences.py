@@ -1,0 +1,232 @@
+"""Closed forms for the state and the trip counts of loops, and simplification of a summary in context."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from bounds import expr as e
+from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, known_after, mapped
+from bounds.expr import Term
+from bounds.solve.budget import SECOND
+from bounds.solve.smt.prover import Prover
+from bounds.solve.smt.simplify import Simplifier
+from bounds.solve.summation import has_sum, summed
+
+_SUSPECT = 1 << 20  # more trips than this may come from a loose interval, so the solver is asked
+
+
+class Unwrapper:
+    """Gives what a term would be if nothing overflowed. That is only ever a guess, or an explanation."""
+
+    def __init__(self) -> None:
+        self.done: dict[Term, Term] = {}
+
+    def __call__(self, term: Term) -> Term:
+        for part in e.walk([term], self.done):
+            args = [self.done[arg] for arg in part.args]
+            self.done[part] = args[0] if part.op == "wrap" else e.rebuild(part, args)
+        return self.done[term]
+
+
+def without_wraps(term: Term) -> Term:
+    return Unwrapper()(term)
+
+
+def solved(items: Sequence[Item], prover: Prover | None = None) -> list[Item]:
+    """The summary with every closed form put in. With a prover, each term is also simplified where it stands."""
+    return _Solver().scope(items, prover)
+
+
+class _Solver:
+    def __init__(self) -> None:
+        self.known = e.Substitution({})  # the results of the loops so far, which only later items mention
+
+    def scope(self, items: Sequence[Item], prover: Prover | None) -> list[Item]:
+        result: list[Item] = []
+        simplifiers: dict[Term, Simplifier] = {}
+
+        def under(guard: Term) -> Callable[[Term], Term]:
+            if prover is None:
+                return self.known
+            simplify = simplifiers.setdefault(guard, Simplifier(prover, guard))
+            return lambda term: simplify(self.known(term))
+
+        for item in items:
+            if isinstance(item, Assumed):
+                new: Item = Assumed(self.known(item.condition), self.known(item.guard), item.reason)
+            else:
+                guard = self._guard(item.guard, under, prover)
+                if isinstance(item, LoopSummary):
+                    new = self._loop(item._replace(guard=guard), under(guard), prover)
+                else:
+                    new = Event(item.tag, guard, () if guard is e.FALSE else tuple(map(under(guard), item.terms)))
+                if guard is e.FALSE or (
+                    isinstance(new, LoopSummary) and (new.trips is e.ZERO or not (new.body or new.results()))
+                ):
+                    continue
+            result.append(new)
+            if prover is not None and (fact := known_after(new)) is not e.TRUE:
+                prover.add(fact)
+        return result
+
+    def _guard(self, guard: Term, under: Callable[[Term], Callable[[Term], Term]], prover: Prover | None) -> Term:
+        """Each conjunct is simplified under the smaller ones, which as a rule were tested first."""
+        kept = e.TRUE
+        for part in sorted(e.conjuncts(guard), key=e.size) if prover is not None else (guard,):
+            kept = e.and_(kept, under(kept)(part))
+        return kept
+
+    def _loop(self, loop: LoopSummary, outside: Callable[[Term], Term], prover: Prover | None) -> LoopSummary:
+        phis = tuple(phi._replace(entry=outside(phi.entry)) for phi in loop.phis)
+        if loop.guard is e.FALSE or (loop.counted and outside(loop.trips) is e.ZERO):
+            self.known.done.update(
+                {phi.exit: phi.entry for phi in phis} | dict.fromkeys(loop.results()[len(phis) :], e.ZERO)
+            )
+            return loop._replace(trips=e.ZERO)
+        loop = loop._replace(phis=phis, invariants=e.conjuncts(e.and_(*map(outside, loop.invariants))))
+        if loop.counted:
+            loop = self._count(loop, outside(loop.trips), prover)
+        else:
+            loop = loop._replace(going=self.known(loop.going))
+            if prover is not None:
+                loop = loop._replace(going=Simplifier(prover.fork(loop.guard, *loop.invariants))(loop.going))
+        inner = None if prover is None else prover.fork(*loop.inside())
+        body = self.scope(loop.body, inner)
+        at_end = (lambda term: term) if inner is None else Simplifier(inner)
+        loop = loop._replace(
+            body=body, phis=tuple(phi._replace(next=at_end(self.known(phi.next))) for phi in loop.phis)
+        )
+        loop = self._close(loop, prover)
+        return loop if loop.counted or inner is None or prover is None else self._limited(loop, prover, inner)
+
+    def _limited(self, loop: LoopSummary, outer: Prover, inner: Prover) -> LoopSummary:
+        """Bound the trips of a loop whose distance from its end halves each time."""
+        for test in e.conjuncts(loop.going) if loop.trips.hi == e.INF else ():
+            distance = 1 - test.args[0] if test.op == "le" else e.ZERO
+            if distance is e.ZERO or not inner.proves(
+                e.le(loop.at_next()(distance), loop.at_head()(distance) // 2), work=SECOND / 50
+            ):
+                continue
+            start = outer.maximum(loop.at_entry()(distance), loop.guard, work=SECOND / 50)
+            if isinstance(start, int):
+                most = max(start, 0).bit_length()
+                return loop._replace(invariants=(*loop.invariants, e.le(loop.turn + e.truth(loop.going), most)))
+        return loop
+
+    def _count(self, loop: LoopSummary, trips: Term, prover: Prover | None) -> LoopSummary:
+        """Give a loop its trip count, and a counter with the range that follows from it."""
+        most = min(trips.hi, loop.counter.hi + 1)
+        if (
+            most > _SUSPECT
+            and prover is not None
+            and prover.proves(e.le(trips, _SUSPECT), loop.guard, work=SECOND / 50)
+        ):
+            most = prover.maximum(trips, loop.guard, ceiling=_SUSPECT, work=SECOND / 50)
+        counter = e.var(loop.counter.data, 0, max(most, 1) - 1)
+        if counter is not loop.counter:
+            self.known.done[loop.counter] = counter
+        return loop._replace(counter=counter, trips=trips, going=e.lt(loop.turn, trips), counted=True)
+
+    def _close(self, loop: LoopSummary, prover: Prover | None) -> LoopSummary:
+        forms: dict[Phi, Callable[[Term], Term]] = {}
+        heads: dict[Term, Term] = {}
+        local = loop.own() - {loop.counter}
+        progress = True
+        while progress:
+            progress, put = False, e.Substitution(heads)
+            for phi in loop.phis:
+                if phi not in forms and (form := _closed_form(phi, put(phi.next), loop, local)) is not None:
+                    forms[phi], heads[phi.head], progress = form, form(loop.counter), True
+        at_turn = e.Substitution({phi.head: form(loop.turn) for phi, form in forms.items()})
+        rest = loop._replace(phis=tuple(s for s in loop.phis if s not in forms), going=at_turn(loop.going))
+        rest = rest._replace(invariants=tuple(map(at_turn, loop.invariants)))
+        trips = None if loop.counted else _trips(rest, prover)
+        if trips is e.ZERO:  # the loop is dropped, so all its results need values
+            self.known.done.update({phi.exit: phi.entry for phi in rest.phis})
+        if trips is not None:
+            self.known.done[loop.trips] = trips
+            turn, counter = e.var(f"turn {loop.counter.data}", 0, trips.hi), e.var(loop.counter.data, 0, trips.hi - 1)
+            invariants = tuple(e.substitute(fact, {loop.turn: turn}) for fact in rest.invariants)
+            rest = rest._replace(
+                counter=counter, turn=turn, trips=trips, going=e.lt(turn, trips), counted=True, invariants=invariants
+            )
+            heads = {loop.counter: counter} | {phi.head: form(counter) for phi, form in forms.items()}
+        self.known.done.update({phi.exit: form(rest.trips) for phi, form in forms.items()})
+        if not heads:
+            return rest
+        put = e.Substitution(heads)
+        return rest._replace(
+            body=mapped(rest.body, put), phis=tuple(phi._replace(next=put(phi.next)) for phi in rest.phis)
+        )
+
+
+def _closed_form(phi: Phi, after: Term, loop: LoopSummary, local: set[Term]) -> Callable[[Term], Term] | None:
+    """A phi's value after so many trips, if it is constant, adds up, drains, keeps a record, or forgets its past."""
+    if after is phi.head:
+        return lambda turns: phi.entry
+    if e.is_state(after):
+        return None
+    if not e.mentions(after, local):
+        return lambda turns: e.ite(e.ge(turns, 1), e.substitute(after, {loop.counter: turns - 1}), phi.entry)
+    if after.op in ("min", "max") and phi.head in after.args:
+        others = [arg for arg in after.args if arg is not phi.head]
+        atoms = [atom for arg in others for atom in e.parts(arg)[0] if atom is not loop.counter]
+        if not any(e.mentions(atom, {*local, loop.counter}) for atom in atoms):  # linear, so extreme at an end
+
+            def extreme(turns: Term) -> Term:
+                ends = [e.substitute(arg, {loop.counter: at}) for arg in others for at in (e.ZERO, turns - 1)]
+                pick = e.minimum if after.op == "min" else e.maximum
+                return e.ite(e.ge(turns, 1), pick(phi.entry, *ends), phi.entry)
+
+            return extreme
+    change = (after.args[0] if after.op == "wrap" else after) - phi.head
+    if after.op != "wrap" and (step := _drained_by(phi.head, after)) is not None and not e.mentions(step, local):
+        if step.lo < 0 or has_sum(summed(loop.counter, loop.trips, step)):
+            return None
+        floor = phi.entry.lo < 0  # then the value is not clamped until the first trip ends
+        return lambda turns: e.ite(
+            e.ge(turns, int(floor)), e.maximum(phi.entry - summed(loop.counter, turns, step), 0), phi.entry
+        )
+    if e.mentions(change, local) or has_sum(summed(loop.counter, loop.trips, change)):
+        return None
+
+    def value(turns: Term) -> Term:
+        unwrapped = phi.entry + summed(loop.counter, turns, change)
+        return e.wrap(unwrapped, after.data) if after.op == "wrap" else unwrapped
+
+    return value
+
+
+def _drained_by(head: Term, after: Term) -> Term | None:
+    """`step` if the next value is `head - min(step, head)`, as with a remainder that is carried."""
+    taken = head - after
+    return (
+        e.minimum(*[arg for arg in taken.args if arg is not head]) if taken.op == "min" and head in taken.args else None
+    )
+
+
+def _trips(loop: LoopSummary, prover: Prover | None) -> Term | None:
+    """The trips of a loop whose test depends on the trip number alone: guessed without wraps, then proved with them."""
+    never = e.ZERO if loop.at_entry()(loop.going) is e.FALSE else None
+    if e.mentions(loop.going, [phi.head for phi in loop.phis]):
+        return never
+    plain, limits, always = without_wraps(loop.going), [], []
+    for test in e.conjuncts(plain):
+        exact = test.op == "not" and test.args[0].op == "eq"
+        value = test.args[0].args[0] if exact else test.args[0] if test.op == "le" else test
+        slope = e.parts(value)[0].get(loop.turn, 0)
+        if not e.mentions(test, [loop.turn]):
+            always.append(test)
+        elif not slope or e.mentions(offset := value - loop.turn * slope, [loop.turn]):
+            return None
+        elif exact or slope > 0:
+            limits.append(-offset // slope + (not exact))
+        else:
+            always.append(e.le(offset, 0))
+    if not limits:
+        return never
+    trips = e.ite(e.and_(*always), e.maximum(e.minimum(*limits), 0), 0)
+    if plain is loop.going and all(test.op == "le" or test in always for test in e.conjuncts(plain)):
+        return trips
+    agrees = e.implies(e.le(loop.turn, trips), e.eq(loop.going, e.lt(loop.turn, trips)))
+    return trips if prover is not None and prover.proves(agrees, loop.guard) else None

@@ -1,0 +1,46 @@
+"""Proofs that while loops end. What holds after a loop says nothing of a run that stays in it, and moves data there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from bounds import expr as e
+from bounds.engine.loops.guesses import scalars
+from bounds.engine.loops.summary import Item, LoopSummary, known_after, loops
+from bounds.expr import INF, Term
+from bounds.solve.budget import SECOND
+from bounds.solve.smt.prover import Prover
+
+_MOST_TURNS = 1 << 80  # any limit will do
+
+
+def with_ends(items: Sequence[Item], prover: Prover) -> list[Item]:
+    """The summary, with `ends` set on each loop for which that is proved."""
+    result: list[Item] = []
+    for item in items:
+        if isinstance(item, LoopSummary) and any(loop.endless for loop in loops([item])):
+            inner = prover.fork(*item.inside())
+            item = item._replace(body=with_ends(item.body, inner))
+            item = item._replace(ends=item.endless and _ends(item, inner))
+        result.append(item)
+        prover.add(known_after(item))
+    return result
+
+
+def _ends(loop: LoopSummary, at_end_of_trip: Prover) -> bool:
+    """Some measure falls with every trip that another follows, and cannot fall for ever."""
+    after = loop.at_next()
+    for measure in dict.fromkeys(_measures(loop)):
+        falls = e.and_(e.lt(after(measure), measure), e.TRUE if measure.lo > -INF else e.ge(measure, 0))
+        if at_end_of_trip.proves(falls, after(loop.going), work=SECOND / 20):
+            return True
+    return False
+
+
+def _measures(loop: LoopSummary) -> Iterator[Term]:
+    gaps = [-test.args[0] for test in e.walk([loop.going]) if test.op in ("le", "eq")]
+    yield from gaps
+    yield e.total(e.maximum(gap, 0) for gap in gaps)
+    yield from map(e.absolute, gaps)
+    yield _MOST_TURNS - loop.turn
+    yield from (phi.head * sign for phi in scalars(loop) for sign in (1, -1))

@@ -1,0 +1,1 @@
+"""From a function's ops to its scalar program, and its slices."""

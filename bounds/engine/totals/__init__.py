@@ -1,0 +1,1 @@
+"""Sums over a whole run: closed forms and potentials."""

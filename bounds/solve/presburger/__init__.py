@@ -1,0 +1,1 @@
+"""Bounds and conditions in terms of chosen unknowns, by isl and by monotonicity."""

@@ -1,0 +1,255 @@
+"""Proofs and counterexamples for terms. A bound is only ever taken from `unsat`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from bounds import expr as e
+from bounds.expr import INF, Limit, Table, Term
+from bounds.solve.budget import SECOND, Budget
+from bounds.solve.smt.axioms import Axioms
+from bounds.solve.smt.quantifiers import Matcher
+
+if TYPE_CHECKING:
+    from bounds.solve.smt.encoding import Encoder
+
+UNBOUNDED = 1 << 63  # an unbounded term that can pass this is taken to have no maximum
+_WORK_PER_CHECK = 1500
+_WORK_PER_TERM = 60
+_WORK_PER_HELD_TERM = 8  # z3 spends time on all that it holds, which it does not count
+_WORK_PER_UNIT = 2  # of z3's resource limit
+
+
+class Undecided(Exception):
+    """The solver ran out of budget, or gave up."""
+
+
+class Theory:
+    """Facts about the inputs, shared by many provers. `widest` is the longest sum that is written out."""
+
+    def __init__(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64, coarse: bool = False) -> None:
+        self.facts, self.pairwise, self.widest = facts, pairwise, widest
+        self._coarse = coarse
+
+    @cached_property
+    def coarse(self) -> Theory:
+        """The same, but a value that overflows becomes any value. Proofs stay sound, and are found much sooner."""
+        return self if self._coarse else Theory(self.facts, self.pairwise, self.widest, coarse=True)
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.facts, self.pairwise)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        from bounds.solve.smt.encoding import Encoder
+
+        return Encoder(self._coarse)
+
+
+class Model:
+    """Values for the unknowns of one satisfiable query."""
+
+    def __init__(self, encoder: Encoder, model: Any, cells: Sequence[Term]) -> None:
+        self.encoder, self.model, self._cells = encoder, model, cells
+
+    def __call__(self, term: Term) -> int:
+        import z3
+
+        if term.op == "const":
+            return int(term.data)
+        result, ref = (z3.Ast * 1)(), self.encoder.ref
+        z3.Z3_model_eval(ref, self.model.model, self.encoder.integer(term), True, result)
+        if not z3.Z3_is_numeral_ast(ref, result[0]):
+            raise Undecided
+        return int(z3.Z3_get_numeral_string(ref, result[0]))
+
+    def cells(self) -> Iterator[tuple[Table, tuple[int, ...], int, int]]:
+        """The table, instance, position and value of each cell that the query reads."""
+        for read in self._cells:
+            table, (instance, index) = read.args[0].data, e.subscripts(read)
+            position = table.position([self(at) for at in index])
+            if position is not None:
+                yield table, tuple(map(self, instance)), position, self(read)
+
+
+class Prover:
+    """Answers questions under a growing set of conditions. z3 is loaded by the first that normal form cannot settle."""
+
+    def __init__(self, theory: Theory, budget: Budget, conditions: Iterable[Term] = ()) -> None:
+        self.theory, self.budget = theory, budget
+        self.conditions = [condition for condition in conditions if condition is not e.TRUE]
+        self._asserted = 0
+        self._defined: set[Term] = set()
+        self._queried: set[Term] = set()
+        self._cells: list[Term] = []
+
+    def add(self, *conditions: Term) -> None:
+        self.conditions += [condition for condition in conditions if condition is not e.TRUE]
+
+    def fork(self, *conditions: Term) -> Prover:
+        return Prover(self.theory, self.budget, [*self.conditions, *conditions])
+
+    @cached_property
+    def _axioms(self) -> Axioms:
+        return Axioms(self.theory.matcher, self.theory.widest)
+
+    @cached_property
+    def _solver(self) -> Any:
+        context = self.theory.encoder.context
+        import z3
+
+        solver = z3.SimpleSolver(ctx=context)
+        solver.set("ctrl_c", False)  # Ctrl-C belongs to the caller, who interrupts the budget
+        return solver
+
+    def _mention(self, *roots: Term) -> None:
+        """Give the solver the side conditions of every unknown in the terms."""
+        from bounds.solve.smt.encoding import OPAQUE, operands
+
+        queue = [(root, True) for root in roots]
+        while queue:
+            root, queried = queue.pop()
+            seen = self._queried if queried else self._defined
+            for term in e.walk((root,), seen, operands):
+                seen.add(term)
+                self.budget.spend(_WORK_PER_TERM)
+                if not len(seen) % 512 and self.budget.expired():
+                    raise Undecided
+                if term.op not in OPAQUE:
+                    continue
+                facts = []
+                if not queried or term not in self._defined:
+                    self._defined.add(term)
+                    facts += [(fact, queried) for fact in self._axioms.own(term)]
+                    self._cells += [term] if term.op == "cell" else []
+                if queried and term.op == "cell":
+                    facts += [(fact, False) for fact in (*self._axioms.implied(term), *self._axioms.ordered(term))]
+                if queried and term.op == "sum":
+                    facts += [(fact, False) for leaf in e.leaves(term.args[0]) for fact in self._axioms.about(leaf)]
+                for fact, wanted in facts:
+                    if fact is not e.TRUE:
+                        self._assert(fact)
+                        queue.append((fact, wanted))
+
+    def _assert(self, condition: Term) -> None:
+        import z3
+
+        encoder = self.theory.encoder
+        z3.Z3_solver_assert(encoder.ref, self._solver.solver, encoder.condition(condition))
+
+    def find(self, *conditions: Term, about: Sequence[Term] = (), work: float = 2 * SECOND) -> Model | None:
+        """A model of the conditions that also has legal values for the terms in `about`, or None if there is none.
+
+        Raises `Undecided` if it cannot tell within `work`.
+        """
+        wanted = e.and_(*conditions)
+        if wanted is e.FALSE or e.FALSE in self.conditions[self._asserted :]:
+            return None
+        if self.budget.expired():
+            raise Undecided
+        import z3
+
+        for condition in self.conditions[self._asserted :]:
+            self._mention(condition)
+            self._assert(condition)
+            self._asserted += 1
+        self._mention(wanted, *about)
+        solver = self._solver
+        solver.push()
+        try:
+            self._assert(wanted)
+            outcome = self._check(work)
+            if outcome == z3.unknown:
+                raise Undecided
+            return Model(self.theory.encoder, solver.model(), list(self._cells)) if outcome == z3.sat else None
+        finally:
+            solver.pop()
+
+    def _check(self, work: float) -> Any:
+        import z3
+
+        solver, budget, left = self._solver, self.budget, self.budget.seconds_left()
+        allowed = max(1000, min(int(work), budget.work))
+        # Nonlinear arithmetic can stall without counting its work, so the clock always backs the limit up.
+        seconds = min(2 + 8 * allowed / SECOND, INF if left is None else left)
+        solver.set("rlimit", allowed // _WORK_PER_UNIT, "timeout", max(1, int(1000 * seconds)))
+        before, outcome = self._work_done(), z3.unknown
+        budget.root.on_interrupt = solver.ctx.interrupt
+        with suppress(z3.Z3Exception):
+            outcome = solver.check()
+        budget.root.on_interrupt = None
+        counted = (self._work_done() - before) * _WORK_PER_UNIT + _WORK_PER_HELD_TERM * len(self._queried)
+        budget.spend(allowed if outcome == z3.unknown else counted + _WORK_PER_CHECK)
+        return outcome
+
+    def _work_done(self) -> int:
+        import z3
+
+        try:
+            return int(self._solver.statistics().get_key_value("rlimit count"))
+        except z3.Z3Exception:
+            return 0
+
+    def proves(self, claim: Term, *given: Term, work: float = SECOND / 4) -> bool:
+        try:
+            return self.find(e.not_(claim), *given, work=work) is None
+        except Undecided:
+            return False
+
+    def maximum(
+        self,
+        term: Term,
+        *given: Term,
+        reached: int | None = None,
+        ceiling: Limit = INF,
+        found: Callable[[Model], None] | None = None,
+        work: float = 2 * SECOND,
+    ) -> Limit:
+        """A proved upper bound: the maximum if the budget allows, and minus infinity if the conditions never hold.
+
+        `reached` is a value known to occur and `ceiling` a bound known to hold. `found` is given the best model.
+        """
+        unit = e.content(term - e.parts(term)[1]) or 1
+        offset = e.parts(term)[1]
+        scaled = e.divide_exactly(term - offset, unit)
+        hi = scaled.hi if ceiling == INF else min(scaled.hi, (int(ceiling) - offset) // unit)
+        lo = None if reached is None else (reached - offset) // unit
+        best, probes = None, 0
+        try:
+            if lo is None:
+                if (best := self.find(*given, about=[scaled], work=work)) is None:
+                    return -INF
+                lo = best(scaled)
+            while lo < hi:
+                # The known value and the interval's end are the likeliest answers, so they are tried first.
+                target = (
+                    lo + 1
+                    if probes == 0 or (probes > 2 and probes % 4 == 0)
+                    else min(hi, max(UNBOUNDED, 2 * lo))
+                    if probes == 1
+                    else _between(lo, hi)
+                )
+                probes += 1
+                model = self.find(e.ge(scaled, int(target)), *given, about=[scaled], work=work)
+                if model is None:
+                    hi = int(target) - 1
+                else:
+                    best, lo = model, max(int(target), model(scaled))
+                    if hi == INF and probes > 1:
+                        best = None
+                        break
+        except Undecided:
+            pass
+        if best is not None and found is not None:
+            found(best)
+        return hi if hi == INF else int(hi) * unit + offset
+
+
+def _between(lo: int, hi: Limit) -> int:
+    """The next value to try: the geometric middle while the ends are far apart, since small answers are common."""
+    gap = int(hi) - lo
+    return lo + (max(abs(lo), 1 << gap.bit_length() // 2) if gap > max(256, 4 * abs(lo)) else (gap + 1) // 2)

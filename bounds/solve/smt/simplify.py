@@ -1,0 +1,57 @@
+"""Simplification in context: the solver settles the tests, wraps and extremes that intervals could not."""
+
+from __future__ import annotations
+
+from bounds import expr as e
+from bounds.expr import Term
+from bounds.expr.term import BINDERS
+from bounds.solve.budget import SECOND
+from bounds.solve.smt.prover import Prover
+
+_WORK = SECOND / 40
+
+
+class Simplifier:
+    """Gives terms that are equal to the old ones wherever the prover's conditions and `guard` hold."""
+
+    def __init__(self, prover: Prover, guard: Term = e.TRUE) -> None:
+        self.prover, self.guard = prover, guard
+        self.done: dict[Term, Term] = {}
+
+    def holds(self, claim: Term) -> bool:
+        return claim is e.TRUE or (claim is not e.FALSE and self.prover.proves(claim, self.guard, work=_WORK))
+
+    def __call__(self, root: Term) -> Term:
+        done = self.done
+        for term in e.walk((root,), done, lambda part: part.args[2:] if part.op in BINDERS else part.args):
+            if not term.args:
+                done[term] = term
+                continue
+            args = [*term.args[:2], done[term.args[2]]] if term.op in BINDERS else [done[arg] for arg in term.args]
+            rebuilt = e.rebuild(term, args)
+            done[term] = rebuilt if self.prover.budget.expired() else self._decided(rebuilt)
+        return done[root]
+
+    def _decided(self, term: Term) -> Term:
+        if term.op == "add" and len(term.args) == 1 and term.args[0].op in ("min", "max", "wrap"):
+            return e.rebuild(term, [self._decided(term.args[0])])
+        if term.op in ("le", "eq"):
+            return e.TRUE if self.holds(term) else e.FALSE if self.holds(e.not_(term)) else term
+        if term.op == "ite" and any(part.op == "eq" for part in e.walk(term.args[:1], children=_connected)):
+            return next((arm for arm in term.args[1:] if self.holds(e.eq(term, arm))), term)
+        if term.op == "wrap":
+            lo, hi = e.signed_range(term.data)
+            return term.args[0] if self.holds(e.between(lo, term.args[0], hi)) else term
+        if term.op in ("min", "max"):
+            pick, beats = (e.minimum, e.le) if term.op == "min" else (e.maximum, e.ge)
+            kept = list(term.args)
+            for arg in sorted(term.args, key=lambda arg: arg.op != "const"):
+                others = [other for other in kept if other is not arg]
+                if others and self.holds(beats(pick(*others), arg)):
+                    kept = others
+            return pick(*kept)
+        return term
+
+
+def _connected(condition: Term) -> tuple[Term, ...]:
+    return condition.args if condition.op in ("and", "not") else ()
