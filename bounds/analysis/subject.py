@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from bounds import expr as e
 from bounds.analysis.results import Place, Witness
 from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.inputs.json import from_witness, outside_values, to_witness
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs, describe
 from bounds.engine.lowering.granule import Granule, granule_of, missing_granule
 from bounds.engine.lowering.grid import Program
-from bounds.engine.lowering.slicing import flatten, instrumented, sliced, tables_of
+from bounds.engine.lowering.slicing import sliced, tables_of
 from bounds.errors import InputError
 from bounds.expr import INF, Table, Valuation
-from bounds.ir import Block, Op
-from bounds.model.program import Opaque, Statement
+from bounds.ir import Op
+from bounds.model.program import Assumption, Statement
 from bounds.solve.budget import SECOND, Budget
 
 HUGE = 1 << 30  # a count this large comes from the range of a type
@@ -29,7 +30,7 @@ class Subject:
         self.function, self.setup = function, setup
         self.inputs = Inputs(function, setup)
         self.legal = LegalInputs(self.inputs, self._statements)
-        self._programs: dict[tuple[frozenset[Op | Block], bool], Program] = {}
+        self._programs: dict[bool, Program] = {}
         self._validated = False
 
     @cached_property
@@ -41,11 +42,10 @@ class Subject:
         if self.function.counts_granules and self.granule.bytes is None:
             raise missing_granule(self.function, self.setup)
 
-    def program(self, watched: Collection[Op | Block] = (), accesses: bool = False) -> Program:
-        key = frozenset(watched), accesses
-        if key not in self._programs:
-            self._programs[key] = Program(self.inputs, self.granule.bytes, key[0], accesses)
-        return self._programs[key]
+    def program(self, accesses: bool = False) -> Program:
+        if accesses not in self._programs:
+            self._programs[accesses] = Program(self.inputs, self.granule.bytes, accesses)
+        return self._programs[accesses]
 
     def _statements(self) -> Sequence[Statement]:
         return self.program().statements
@@ -54,12 +54,18 @@ class Subject:
     def unit(self) -> str:
         return "physical" if self.function.physical else "logical"
 
+    @property
+    def unfollowed(self) -> str | None:
+        """Why runs of the model may not be runs of the program, if so."""
+        op = next(iter(self.program().inputs.approximated.values()), None)
+        return None if op is None else f"what {op.name} on line {op.line} does is over-approximated"
+
     def notes(self, program: Program | None = None) -> tuple[str, ...]:
         programs = [program] if program else list(self._programs.values())[:1]
         found = [*self.setup.notes, *filter(None, [self.granule.note])]
         found += [note for each in programs for note in each.lowering.notes]
         found += [f"{m}; is the chip really {self.setup.tpu}?" for each in programs for m in each.lowering.misfits[:1]]
-        found += [f"line {item.op.line}: {item.reason}" for each in programs for item in opaque_in(each)]
+        found += [f"line {item.op.line}: {item.reason}" for each in programs for item in each.opaque]
         if self.legal.none_known:
             found.append("no input that meets the assumptions was found; if there is none, the proofs say nothing")
         return tuple(dict.fromkeys(found))
@@ -76,11 +82,10 @@ class Subject:
         from bounds.engine.loops.summary import Assumed, places, summarise
         from bounds.solve.smt.prover import Prover
 
-        stated = {f"the assumption {fact.source.text}": fact.source for fact in self.inputs.local_facts}
         seen = []
         for item, context, _ in places(solved(summarise(sliced(self.program().statements, lambda effect: ())))):
-            if isinstance(item, Assumed) and item.reason in stated:
-                seen.append(describe(stated[item.reason]))
+            if isinstance(item, Assumed) and isinstance(item.origin, Assumption):
+                seen.append(describe(item.origin))
                 prover = Prover(self.legal.theory, budget, context)
                 if prover.proves(e.not_(item.condition), item.guard) and not prover.proves(e.not_(item.guard)):
                     others = [
@@ -104,9 +109,12 @@ class Subject:
         return self.inputs.names.get(name, name)
 
     def witness(self, values: Valuation) -> Witness:
-        from bounds.engine.inputs.json import to_witness
-
         return to_witness(self.inputs, values)
+
+    def valuation(self, witness: object) -> Valuation:
+        for value, axis in outside_values(self.inputs, witness):
+            self.program().lowering.quantity(value, axis)
+        return from_witness(self.inputs, witness)
 
     def depends_on(self, terms: Iterable[e.Term]) -> tuple[str, ...]:
         """The inputs that the terms read: single cells where those are few, else whole tables."""
@@ -138,15 +146,3 @@ class Subject:
                     cell = name if index is not None else name + "".join(f"[{v}]" for v in "ijk"[: len(table.shape)])
                     found.append(f"{max(lo, 0)} <= {cell} <= {max(lo, 0) + 1024}")
         return tuple(dict.fromkeys(found))
-
-    @cached_property
-    def unfollowed(self) -> str | None:
-        """Why runs of the model may not be runs of the program, if so."""
-        guessed = self.program().lowering.regions.guessed
-        return f"what {guessed[0].name} on line {guessed[0].line} does is over-approximated" if guessed else None
-
-
-def opaque_in(program: Program) -> list[Opaque]:
-    """The ops without a model that can run."""
-    live = instrumented(program.statements, lambda effect: [effect] if isinstance(effect, Opaque) else [])
-    return [statement for statement in flatten(live) if isinstance(statement, Opaque)]

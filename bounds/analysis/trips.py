@@ -10,7 +10,7 @@ from bounds.analysis.results import Bound, LoopTrips, Trips
 from bounds.analysis.subject import Subject
 from bounds.analysis.traffic.sums import Sums
 from bounds.engine.extremes import Extreme, Observed
-from bounds.engine.loops.summary import loops
+from bounds.engine.loops.summary import carried
 from bounds.engine.lowering.regions import LoopRecord
 from bounds.engine.lowering.slicing import sliced
 from bounds.expr import Term
@@ -24,7 +24,7 @@ from bounds.solve.budget import SECOND, Budget
 def trips(subject: Subject, budget: Budget) -> Trips:
     program = subject.program()
     subject.validate(budget)
-    records = program.lowering.regions.loops
+    records = program.loops
     numbers = {id(record): at for at, record in enumerate(records)}
 
     def count_bodies(effect: Effect | Probe) -> list[Statement]:
@@ -83,7 +83,7 @@ def _induction_variables(subject: Subject, record: LoopRecord) -> dict[str, Term
     lowering, function = subject.program().lowering, subject.function
     values: list[Value] = []
     for op in _around(record.op) if record.axis is None else ():
-        control = lowering.regions.controls.get(op)
+        control = lowering.controls.get(op)
         values += reversed(control.induction_variables) if isinstance(control, LoopLike) else ()
     values += reversed(
         [argument.value for argument in function.arguments if argument.role == "index" and record.axis is None]
@@ -106,7 +106,7 @@ def _over_induction_variables(observed: Observed, names: list[str]) -> Term | No
                 put = e.Substitution({loop.counter: (symbol - start) // step})
                 formula, meanings = put(formula), [e.ZERO if n == at else put(m) for n, m in enumerate(meanings)]
                 break
-    state = {variable for loop in loops(observed.summary) for phi in loop.phis for variable in (phi.head, phi.exit)}
+    state = carried(observed.summary)
     return formula if printable(formula) and not e.mentions(formula, state) else None
 
 

@@ -71,7 +71,7 @@ class Loop(Result[results.LoopTrips]):
     @property
     def _control(self) -> LoopLike | None:
         """None for an axis of the grid."""
-        return self._kernel._subject.program().lowering.regions.loops[self._position].control
+        return self._kernel._subject.program().loops[self._position].control
 
     def _values(self, values: Iterable[Value]) -> tuple[str, ...]:
         return tuple(map(self._kernel._function.name_of, values))
@@ -191,7 +191,7 @@ class Regions:
 
     @property
     def _control(self) -> RegionBranch:
-        controls = self._kernel._subject.program().lowering.regions.controls
+        controls = self._kernel._subject.program().lowering.controls
         found = [control for op, control in controls.items() if op.line == self._line]
         if not found:
             lines = ", ".join(map(str, sorted(op.line for op in controls)[:20])) or "none"

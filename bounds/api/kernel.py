@@ -16,10 +16,11 @@ from bounds.api.queries import Query
 from bounds.api.result import Names
 from bounds.api.traffic import Traffic
 from bounds.api.verdicts import Run, Safety, Verdict
-from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, functions_of
 from bounds.errors import InputError
 from bounds.ir import Source, parse
+from bounds.model.program import Assumption
 from bounds.solve.budget import DEFAULT_WORK, Budget
 
 if TYPE_CHECKING:

@@ -6,10 +6,11 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, entry_functions, functions_of
 from bounds.errors import InputError, suggestion
 from bounds.ir import Source, dump_folder_kernels, parse, read_source
+from bounds.model.program import Assumption
 
 if TYPE_CHECKING:
     from bounds.frontend import Extracted

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any
 
-from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
 from bounds.errors import InputError
 from bounds.model.chips import chip_named
+from bounds.model.program import Assumption
 
 
 def merged(known: Setup, given: Setup) -> Setup:

@@ -12,7 +12,7 @@ from bounds.analysis.slices.accesses import access_of, axes_of, executions
 from bounds.analysis.slices.domains import Coordinates, Nest
 from bounds.analysis.slices.naming import NamedSlice, ends_named
 from bounds.analysis.slices.overlap import Iteration, Slices
-from bounds.analysis.slices.strided import Axis, reshaped
+from bounds.analysis.slices.strided import reshaped
 from bounds.analysis.slices.symbols import Symbols, Written
 from bounds.api.bound import Bound
 from bounds.api.domains import Domain, Input, Mapping, Tables, budgeted, formula, listed, symbols_with, whole_input
@@ -22,6 +22,7 @@ from bounds.api.verdicts import Verdict
 from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
 from bounds.model.memory import Buffer
+from bounds.model.strided import Axis
 from bounds.report import overlap as report
 from bounds.report.lines import Line
 from bounds.solve.budget import Budget

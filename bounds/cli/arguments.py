@@ -112,7 +112,8 @@ def _check(options: argparse.Namespace) -> None:
 
 def setup_of(options: argparse.Namespace) -> Setup:
     from bounds.api.setups import assumptions_in_file, checked_chip
-    from bounds.engine.inputs.setup import Assumption, Setup
+    from bounds.engine.inputs.setup import Setup
+    from bounds.model.program import Assumption
 
     tpu = checked_chip(options.tpu, options.cores)
     from_files = [assumption for path in options.assume_file for assumption in assumptions_in_file(path)]

@@ -104,7 +104,7 @@ def access_vector(
     vector = next((type for type in (*(op.node.result_types() or ()), *op.node.types()) if type.kind == "vector"), None)
     if vector is None or vector.shape is None:
         raise op.node.error(f"{op.node.name} needs a vector type")
-    shape = scaled(op.host, vector, [e.const(extent or 1) for extent in vector.shape])
+    shape = scaled(op.host.environment, vector, [e.const(extent or 1) for extent in vector.shape])
     sizes = ((e.ONE,) * len(indices) + shape)[len(shape) :]
     footprint = subview(op, view, indices, sizes, [e.const(stride) for stride in strides]).footprint()
     op.emit(Access(op.node, footprint._replace(exact=False) if masked else footprint, writes))

@@ -191,11 +191,15 @@ def _check_granule(op: Context, run: Term, ends: list[Footprint]) -> None:
     """Tell the host of a DMA that no compiler would have written with its granule."""
     if run.constant is not None and run.constant % ROW:
         op.host.misfit(op.node, f"this DMA would move runs of {run.constant} bytes, which are no whole rows")
-    spans = [e.total((count - 1) * stride for count, stride in end.steps).constant for end in ends]
+    spans = [end.points.reach().constant for end in ends]
     for end, other, span, other_span in zip(ends, ends[::-1], spans, spans[::-1]):
         # A faulty kernel may copy all of one buffer to a slice, at a run-time offset, of a smaller one.
-        may_be_meant = other.base is e.ZERO and other_span is not None and other_span + 1 == other.buffer.bytes
-        if span is not None and span >= (end.buffer.bytes or e.INF) and not (may_be_meant and end.base.op != "const"):
+        may_be_meant = other.points.base is e.ZERO and other_span is not None and other_span + 1 == other.buffer.bytes
+        if (
+            span is not None
+            and span >= (end.buffer.bytes or e.INF)
+            and not (may_be_meant and end.points.base.op != "const")
+        ):
             op.host.misfit(op.node, "this DMA would be larger than its buffer")
 
 

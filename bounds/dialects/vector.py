@@ -33,7 +33,7 @@ def _extract(op: Context) -> Outcome:
 
 @declare("vector.vscale", "", "the input `vscale`, at least 1, which multiplies scalable dimensions", types="index")
 def _vscale(op: Context) -> Outcome:
-    return vscale(op.host)
+    return vscale(op.host.environment)
 
 
 @declare("vector.transfer_read", "source indices* padding* mask*", "reads some elements", kind="access")

@@ -17,9 +17,11 @@ from bounds.engine.loops.summary import (
     Item,
     LoopSummary,
     all_terms,
+    carried,
     known_after,
     loops,
     places,
+    results,
     summarise,
 )
 from bounds.expr import INF, Limit, Term, Valuation
@@ -44,9 +46,9 @@ class Observed:
     @cached_property
     def summary(self) -> list[Item]:
         """Invariants cost solver time, so they are sought only where there is state or wrap-around."""
-        from bounds.engine.loops.invariants import has_state, refined
+        from bounds.engine.loops.invariants import refined
 
-        if not has_state(self.plain) and not any(
+        if not results(self.plain) and not any(
             part.op in ("wrap", "cell") and part.args[1:] or part.op == "wrap" for part in e.walk(all_terms(self.plain))
         ):
             return self.plain
@@ -86,7 +88,7 @@ class Observed:
         """The value, if it is one term over the inputs wherever it is seen."""
         terms = {event.terms[0] for _, event in self.events_with_contexts()}
         term = terms.pop() if len(terms) == 1 else None
-        state = {leaf for loop in loops(self.summary) for phi in loop.phis for leaf in (phi.head, phi.exit)}
+        state = carried(self.summary)
         return (
             term
             if term is not None and all(leaf.op == "table" and leaf not in state for leaf in e.leaves(term))

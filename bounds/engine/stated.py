@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
 from bounds.engine.lowering.slicing import flatten, halting, sliced
 from bounds.expr import Valuation
-from bounds.model.program import Assume, Statement
+from bounds.model.program import Assume, Assumption, Statement
 from bounds.solve.budget import Budget
 
 
 def _count(statements: Sequence[Statement]) -> int:
-    return sum(isinstance(statement, Assume) and statement.stated for statement in flatten(statements))
+    return sum(
+        isinstance(statement, Assume) and isinstance(statement.origin, Assumption) for statement in flatten(statements)
+    )
 
 
 class Stated:
@@ -27,7 +29,7 @@ class Stated:
         try:
             self._interpreter.run(values, [], WITNESS_STEPS, budget)
         except Broken as broken:
-            return not broken.assumption.stated  # a run that halts computes nothing more
+            return not isinstance(broken.assumption.origin, Assumption)  # a run that halts computes nothing more
         except TooLong:
             return False
         finally:

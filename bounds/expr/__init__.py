@@ -24,7 +24,19 @@ from bounds.expr.logic import (
     truth,
 )
 from bounds.expr.products import product, quot, rem
-from bounds.expr.rewrite import Substitution, expand, for_all, instantiate, rebuild, settle, substitute, sum_over
+from bounds.expr.rewrite import (
+    Rewrite,
+    Substitution,
+    expand,
+    for_all,
+    instantiate,
+    rebuild,
+    settle,
+    substitute,
+    sum_over,
+    unwrapped,
+    without_wraps,
+)
 from bounds.expr.tables import Table, cell, contains, either, instance, is_state, overlay, subscripts, table_of, write
 from bounds.expr.term import (
     FALSE,

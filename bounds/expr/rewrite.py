@@ -66,6 +66,35 @@ class Substitution:
         return done[root]
 
 
+class Rewrite:
+    """Rewrites from the leaves up, and remembers. `step` takes a term and its new operands; `fixed` terms are given."""
+
+    def __init__(
+        self,
+        step: Callable[[Term, Sequence[Term]], Term],
+        fixed: Mapping[Term, Term] | None = None,
+        enters_binders: bool = True,
+    ) -> None:
+        self.step, self.done = step, dict(fixed or {})
+        self._operands = None if enters_binders else lambda term: term.args[2:] if term.op in BINDERS else term.args
+
+    def __call__(self, root: Term) -> Term:
+        done = self.done
+        for term in walk((root,), done, self._operands):
+            kept = term.args[:2] if self._operands and term.op in BINDERS else ()
+            done[term] = self.step(term, [*kept, *[done[arg] for arg in term.args[len(kept) :]]]) if term.args else term
+        return done[root]
+
+
+def unwrapped(term: Term, args: Sequence[Term]) -> Term:
+    return args[0] if term.op == "wrap" else rebuild(term, args)
+
+
+def without_wraps(term: Term) -> Term:
+    """What a term would be if nothing overflowed. That is only ever a guess, or an explanation."""
+    return Rewrite(unwrapped)(term)
+
+
 def substitute(term: Term, mapping: Mapping[Term, Term]) -> Term:
     return Substitution(mapping)(term)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from bounds.expr import FALSE, INF, ONE, TRUE, Limit, Term, const, ite, lt, maximum, minimum, signed_range, truth, wrap
@@ -86,13 +86,16 @@ class Host(Protocol):
     def misfit(self, op: Op, text: str) -> None: ...
 
 
-def vscale(host: Host) -> Term:
-    return host.environment("vscale", 1, INF)
+Environment = Callable[[str, Limit, Limit], Term]
 
 
-def scaled(host: Host, type: Type, sizes: Sequence[Term]) -> tuple[Term, ...]:
+def vscale(environment: Environment) -> Term:
+    return environment("vscale", 1, INF)
+
+
+def scaled(environment: Environment, type: Type, sizes: Sequence[Term]) -> tuple[Term, ...]:
     """The sizes of a type at run time, when its scalable dimensions are multiples of those written."""
-    return tuple(size * vscale(host) if axis in type.scalable else size for axis, size in enumerate(sizes))
+    return tuple(size * vscale(environment) if axis in type.scalable else size for axis, size in enumerate(sizes))
 
 
 class Context:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bounds.expr import ONE, TRUE, ZERO, Term, and_, const, ge, le, maximum, minimum, or_, product, total
+from bounds.expr import ONE, TRUE, ZERO, Term, and_, const, ge, le, maximum, minimum, product, total
 from bounds.ir import Type
+from bounds.model.strided import Axis, coalesced
 
 
 class Buffer:
@@ -34,39 +35,12 @@ class Buffer:
 
 
 class Footprint(NamedTuple):
-    """The set `base + sum(i * stride)` with `0 <= i < count` for each of `steps`; bytes in LLO, elements otherwise."""
+    """A part of a buffer: bytes in LLO, and elements otherwise."""
 
     buffer: Buffer
-    base: Term
-    steps: tuple[tuple[Term, Term], ...]  # count and stride, outermost first
+    points: Axis
     inside: Term  # the condition that it stays in bounds
     exact: bool = True  # if not, the true set is some part of this one
-
-    @property
-    def empty(self) -> Term:
-        return or_(*[le(count, 0) for count, _ in self.steps])
-
-    @property
-    def terms(self) -> tuple[Term, ...]:
-        return (self.base, *[term for step in self.steps for term in step])
-
-    def map(self, change: Callable[[Term], Term]) -> Footprint:
-        steps = tuple((change(count), change(stride)) for count, stride in self.steps)
-        return Footprint(self.buffer, change(self.base), steps, change(self.inside), self.exact)
-
-
-def coalesced(steps: Sequence[tuple[Term, Term]]) -> tuple[tuple[Term, Term], ...]:
-    """The same set with fewer steps, by falling stride where strides are constant. The last has stride 1."""
-    if all(stride.op == "const" for _, stride in steps):
-        steps = sorted(steps, key=lambda step: -abs(step[1].data))
-    merged = [(ONE, ONE)]
-    for count, stride in reversed(steps):
-        inner, unit = merged[-1]
-        if inner.lo > 0 and stride is inner * unit:
-            merged[-1] = count * inner, unit
-        elif count is not ONE:
-            merged.append((count, stride))
-    return tuple(reversed(merged))
 
 
 class Pointer(NamedTuple):
@@ -79,12 +53,10 @@ class Pointer(NamedTuple):
         return Pointer(self.buffer, self.offset + offset)
 
     def footprint(self, *steps: tuple[Term, Term]) -> Footprint:
-        """The bytes that start here and follow `steps`, whose strides are constants."""
-        reaches = [((count - 1) * stride, stride.lo >= 0) for count, stride in steps]
-        first = self.offset + total(reach for reach, forward in reaches if not forward)
-        last = self.offset + total(reach for reach, forward in reaches if forward)
+        """The bytes that start here and follow `steps`."""
+        first, last = Axis(self.offset, steps).span()
         inside = and_(ge(first, 0), TRUE if self.buffer.bytes is None else le(last + 1, self.buffer.bytes))
-        return Footprint(self.buffer, self.offset, coalesced(steps), inside)
+        return Footprint(self.buffer, Axis(self.offset, coalesced(steps)), inside)
 
 
 class Range(NamedTuple):
@@ -124,8 +96,7 @@ class View(NamedTuple):
         """One range for each dimension. Without `padding`, the tile padding is out of bounds."""
         checks, limits = [self.inside], []
         for (offset, size, stride), extent, limit in zip(ranges, self.sizes, self.limits if padding else self.sizes):
-            last = offset + (size - 1) * stride
-            low, high = (offset, last) if stride.lo >= 0 else (minimum(offset, last), maximum(offset, last))
+            low, high = Axis(offset, ((size, stride),)).span()
             checks += [ge(low, 0), le(high + 1, limit)]
             limits.append(limit if offset is ZERO and size is extent and stride is ONE else size)
         box = None if self.box is None else list(self.box)
@@ -206,4 +177,5 @@ class View(NamedTuple):
                 counts[at] = minimum(
                     counts[at], self.buffer.shape[axis] - self.box[axis].offset
                 )  # padding holds nothing
-        return Footprint(self.buffer, self.base, coalesced([*zip(counts, self.strides), *self.packed]), self.inside)
+        steps = coalesced([*zip(counts, self.strides), *self.packed])
+        return Footprint(self.buffer, Axis(self.base, steps), self.inside)

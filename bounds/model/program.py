@@ -6,7 +6,7 @@ cares about with probes, and drops the rest.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from bounds.expr import Term
 from bounds.ir import Op
@@ -19,17 +19,23 @@ class Assign(NamedTuple):
     pairs: tuple[tuple[Term, Term], ...]
 
 
+class Assumption(NamedTuple):
+    """What a user states."""
+
+    text: str
+    place: tuple[str, int] | None = None  # file and line
+
+
 class Assume(NamedTuple):
     """Runs in which the condition is false here are not considered."""
 
     condition: Term
-    reason: str
+    origin: Assumption | str  # the user's, or in words what an op guarantees
     line: int | None = None
 
     @property
-    def stated(self) -> bool:
-        """Whether the user wrote it. The others are what the program's own ops guarantee."""
-        return self.reason.startswith("the assumption ")
+    def reason(self) -> str:
+        return f"the assumption {self.origin.text}" if isinstance(self.origin, Assumption) else self.origin
 
 
 class Probe(NamedTuple):
@@ -109,10 +115,10 @@ class Opaque(NamedTuple):
 
 
 class Marker(NamedTuple):
-    """A place that a query can name: just after an op, a loop's body or exit, or the end of one core's work."""
+    """A place that a query can name: between two statements, a loop's body or exit, or the end of one core's work."""
 
-    kind: str  # at, body, exit or end
-    subject: Any
+    kind: Literal["point", "body", "exit", "end"]
+    subject: Any = None  # the loop
 
 
 Effect = Copy | Wait | Signal | Access | Check | Opaque | Marker

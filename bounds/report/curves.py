@@ -7,9 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from bounds.analysis.results import Bound
-from bounds.analysis.subject import HUGE, Subject, opaque_in
+from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
-from bounds.engine.inputs.json import from_witness
 from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Term, Valuation
@@ -49,10 +48,10 @@ class Sweep:
     def __init__(self, subject: Subject, bound: Bound, budget: Budget, loop: int | None = None) -> None:
         program = subject.program()
         subject.validate(budget)
-        hidden = loop is None and (next((op.reason for op in opaque_in(program)), None) or program.windows.unmodelled)
+        hidden = loop is None and (next((op.reason for op in program.opaque), None) or program.windows.unmodelled)
         if reason := subject.unfollowed or hidden:
             raise InputError(f"there are no runs to plot: {reason}")
-        record = None if loop is None else program.lowering.regions.loops[loop]
+        record = None if loop is None else program.loops[loop]
 
         def amounts(effect: Effect | Probe) -> list[Term]:
             if record is None:
@@ -70,7 +69,7 @@ class Sweep:
         self._quantity = "bytes" if record is None else "trips"
         self._base = subject.legal.start()
         if bound.witness is not None:
-            worst = from_witness(subject.inputs, bound.witness)
+            worst = subject.valuation(bound.witness)
             self._base = Valuation({**self._base.cells, **worst.cells}, worst.instances)
 
     def against(self, name: str, over: Sequence[int] | None = None, budget: Budget | None = None) -> Curve:

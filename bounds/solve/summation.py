@@ -7,7 +7,7 @@ What is left stays a `sum`, which is exact too.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from math import comb, factorial, lcm
 
@@ -148,12 +148,13 @@ class _Sum:
     def _rolled(self, count: Term, last: Term, width: int, columns: dict[Term, Term]) -> Term | None:
         """One sum over `width * count` values, if the term in each column `c` is one function of `width * t + c`."""
         k = e.var(f"rolled {self.t.data}", 0, (self.t.hi + 1) * width - 1)
-        done: dict[Term, Term] = {}
-        for part in e.walk([last]):
+
+        def moved(part: Term, args: Sequence[Term]) -> Term:
             slope = e.parts(part)[0].get(self.t, 0) if part.op == "add" else 0
-            moved = (k - (width - 1)) * (slope // width) - self.t * slope if slope % width == 0 else 0
-            done[part] = e.rebuild(part, [done[arg] for arg in part.args]) + moved
-        general = done[last]
+            shift = (k - (width - 1)) * (slope // width) - self.t * slope if slope % width == 0 else 0
+            return e.rebuild(part, args) + shift
+
+        general = e.Rewrite(moved)(last)
         claims = (e.eq(e.substitute(general, {k: self.t * width + c}), term) for c, term in columns.items())
         if self.varies(general) or not all(
             claim is e.TRUE or (len(columns) > 1 and self.holds(claim)) for claim in claims

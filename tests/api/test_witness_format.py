@@ -1,7 +1,7 @@
 import pytest
 
 import bounds
-from bounds.engine.inputs.json import from_witness, to_witness
+from bounds.engine.inputs.json import from_witness
 from bounds.expr import Valuation
 
 KERNEL = """
@@ -18,16 +18,16 @@ func.func @k(%i: i32, %j: i32, %table: memref<2x3xi32, #tpu.memory_space<smem>>,
 
 
 @pytest.fixture
-def inputs():
+def subject():
     subject = bounds.loads(KERNEL).name(arg2="pages")._subject
     subject.program()
-    return subject.inputs
+    return subject
 
 
-def test_writing_and_reading_back(inputs):
-    from_witness(inputs, {"%lane": 0})  # nothing in the kernel needs it, so it has had no table
+def test_writing_and_reading_back(subject):
+    subject.valuation({"%lane": 0})  # nothing in the kernel needs it, so it has had no table
     cells = {"grid": [0, 7], "arg2": [1, 2, 3, 4, 5, 6], "arg3": [-5], "arg4": [0] * 100, "%lane": [1]}
-    witness = to_witness(inputs, Valuation(cells, {"%lane": {(0, 2): [5]}}))
+    witness = subject.witness(Valuation(cells, {"%lane": {(0, 2): [5]}}))
     assert witness == {
         "grid": [4, 7],
         "arg2": [[1, 2, 3], [4, 5, 6]],
@@ -35,8 +35,8 @@ def test_writing_and_reading_back(inputs):
         "%lane": 1,
         "instances": {"%lane": {"0,2": 5}},
     }
-    assert to_witness(inputs, from_witness(inputs, witness)) == witness
-    assert to_witness(inputs, Valuation()) == {"grid": [4, 0]}
+    assert subject.witness(subject.valuation(witness)) == witness
+    assert subject.witness(Valuation()) == {"grid": [4, 0]}
 
 
 @pytest.mark.parametrize(
@@ -53,8 +53,8 @@ def test_writing_and_reading_back(inputs):
         ({"schema": 1, "notes": [], "findings": [{"witness": {"arg3": 3}}, {"witness": {}}]}, "arg3", [3]),
     ],
 )
-def test_other_spellings(inputs, data, name, cells):
-    read = from_witness(inputs, data).cells[name]
+def test_other_spellings(subject, data, name, cells):
+    read = subject.valuation(data).cells[name]
     assert read == cells and {type(cell) for cell in read} == {int}
 
 
@@ -77,9 +77,9 @@ def test_other_spellings(inputs, data, name, cells):
         ({"instances": {"%lane": {"first": 1}}}, "iteration numbers"),
     ],
 )
-def test_errors(inputs, data, cause):
+def test_errors(subject, data, cause):
     with pytest.raises(bounds.InputError) as raised:
-        from_witness(inputs, data)
+        subject.valuation(data)
     assert cause in str(raised.value)
 
 

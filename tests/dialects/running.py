@@ -14,7 +14,7 @@ from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import sliced
 from bounds.ir import Source, parse
 from bounds.model.context import Int
-from bounds.model.program import Check, Marker, Probe
+from bounds.model.program import Check, Probe
 
 UNDEFINED = "undefined"  # the outcome of a run that breaks what the model trusts
 
@@ -38,21 +38,22 @@ class Runner:
 
     def __init__(self, function):
         self.function = function
-        observers = {op for op in function.op.walk() if op.name.endswith(("some_use", "return")) and op.operands}
-        observers = {op for op in observers if op.name != "scf.reduce.return"}
-        self.program = Program(Inputs(function, Setup()), watched=observers)
+        self.program = Program(Inputs(function, Setup()))
         self.lowering = self.program.lowering
+        self.observers = {}
+        for op in function.op.walk():
+            if op.name.endswith(("some_use", "return")) and op.operands and op.name != "scf.reduce.return":
+                self.observers.setdefault(id(self.lowering.point(op)), []).append(op)
         self.interpreter = Interpreter(sliced(self.program.statements, self._instrument), self._translate)
         self.faults = []
 
     def _instrument(self, effect):
         if isinstance(effect, Check):
             return [Probe(effect, (effect.condition,))]
-        if not isinstance(effect, Marker) or effect.kind != "at":
-            return []
-        found = [self.lowering.denote(value) for value in effect.subject.operands]
+        observers = self.observers.get(id(effect), ())
+        found = [self.lowering.denote(value) for op in observers for value in op.operands]
         terms = [term for each in found for term in ([each.term] if isinstance(each, Int) else each.sizes)]
-        return [Probe(None, tuple(terms))]
+        return [Probe(None, tuple(terms))] if observers else []
 
     @staticmethod
     def _translate(code, probe):

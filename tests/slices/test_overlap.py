@@ -13,8 +13,9 @@ import bounds
 from bounds import InputError, Slice
 from bounds import expr as e
 from bounds.analysis.slices import concrete as runs
-from bounds.analysis.slices.strided import Axis, Comparison, member, size
+from bounds.analysis.slices.strided import Comparison, member, size
 from bounds.expr.codegen import evaluate
+from bounds.model.strided import Axis
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 

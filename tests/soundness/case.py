@@ -12,10 +12,11 @@ from soundness.oracle import Run
 from soundness.translation import Translation
 
 from bounds.analysis.subject import Subject
-from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import functions_of
 from bounds.expr import Valuation
 from bounds.ir import Source, parse
+from bounds.model.program import Assumption
 
 MOST_INPUTS = 64  # of more, a sample is taken
 LANGUAGE = {"mod": lambda a, b: a % b, "cdiv": lambda a, b: -(-a // b), "distinct": lambda t: len(set(t)) == len(t)}

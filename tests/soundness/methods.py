@@ -6,6 +6,7 @@ from soundness.summaries import Scope, events
 from bounds import expr as e
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import LoopSummary, known_after, summarise
+from bounds.engine.loops.transitions import amount, has_events
 from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals import closed_forms as folding
@@ -69,13 +70,11 @@ def check_summaries(case, work):
     check_formula(case, "relaxed above", folding.relaxed(items, True), measure, lambda own, real: own >= real)
     for what in ("folded", "unrolled"):
         stage, sign = stages[what], case.chance.choice([1, -1])
-        if stage is not None and not any(
-            isinstance(item, LoopSummary) and folding.has_events(item.body) for item in stage
-        ):
+        if stage is not None and not any(isinstance(item, LoopSummary) and has_events(item.body) for item in stage):
             prover = Prover(
                 case.chance.choice([legal.theory, legal.wide_theory]), Budget(work), map(known_after, stage)
             )
-            _check_limit(case, f"maximum of {what}", prover.maximum(folding.amount(stage) * sign), sign, measure)
+            _check_limit(case, f"maximum of {what}", prover.maximum(amount(stage) * sign), sign, measure)
     return []
 
 

@@ -7,11 +7,12 @@ from functools import partial
 
 from bounds import expr as e
 from bounds.analysis.results import Finding, Safety, Verdict
-from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, SEMAPHORE, Hazards, covers, touches
+from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, SEMAPHORE, Hazards, touches
 from bounds.analysis.safety.obligations import Obligations
+from bounds.analysis.safety.races import Races
 from bounds.analysis.safety.replay import Replayer
-from bounds.analysis.safety.semaphores import Obligation, Races, Semaphores
-from bounds.analysis.subject import Subject, opaque_in
+from bounds.analysis.safety.semaphores import Obligation, Semaphores
+from bounds.analysis.subject import Subject
 from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, TooLong
 from bounds.engine.extremes import reaching
 from bounds.engine.loops.invariants import refined
@@ -62,8 +63,8 @@ class _Checker:
         self.notes: list[str] = []
         self.may_stray = True  # until `in_bounds` is proved
         self.may_block = True  # until `balanced` is proved
-        self.hidden = next(iter(opaque_in(self.program)), None)
-        self.real = not self.program.lowering.regions.guessed and self.hidden is None
+        self.hidden = next(iter(self.program.opaque), None)
+        self.real = not subject.unfollowed and self.hidden is None
 
     def _kinds(self, values: Valuation, budget: Budget, limit: int) -> set[str]:
         """The kinds of fault on an input, without those that other chips could prevent."""
@@ -234,7 +235,7 @@ class _Checker:
 
         def probes(effect: Effect | Probe) -> list[Statement]:
             shared = (t for t in touches(effect) if t.memory is memory and self.hazards.is_shared_write(t))
-            return [Probe(None, (e.and_(t.happens, covers(t.footprint, element)), *point)) for t in shared]
+            return [Probe(None, (e.and_(t.happens, t.footprint.points.may_hold(element)), *point)) for t in shared]
 
         summary = refined(
             summarise(sliced(self.program.statements, probes)), self.legal.theory, budget.share(budget.work / 3)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.analysis.subject import Subject
 from bounds.engine.lowering.grid import Program
-from bounds.engine.lowering.slicing import flatten, instrumented
 from bounds.expr import Term
 from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint
@@ -65,8 +64,7 @@ class Hazards:
         subject.require_sizes()
         self.subject = subject
         self.program: Program = subject.program(accesses=True)
-        live = instrumented(self.program.statements, lambda effect: [effect])
-        self.effects = [statement for statement in flatten(live) if isinstance(statement, Effect)]
+        self.effects = self.program.effects
         every = [touch for effect in self.effects for touch in touches(effect)]
         self.filled = {touch.memory for touch in every if touch.writes and touch.semaphore}  # by a DMA
         self.drained = {t.memory for t in every if not t.writes and t.semaphore} & {t.memory for t in every if t.writes}
@@ -82,10 +80,6 @@ class Hazards:
     def is_shared_write(self, touch: Touch) -> bool:
         """Whether steps that run at the same time could both make this write."""
         return bool(self.point) and touch.writes and not touch.memory.private
-
-    def counters(self, op: Op) -> tuple[Term, ...]:
-        at = self.program.lowering.counters_at
-        return at.get(op.parent) or () if op.parent in at else at.get(self.subject.function.body.blocks[0], ())
 
     def requirements(self, effect: Effect | Probe) -> Iterator[Requirement]:
         """The conditions for `in_bounds`."""
@@ -107,24 +101,3 @@ def _role(touch: Touch) -> str:
     if touch.semaphore is None:
         return "the store" if touch.writes else "the load"
     return "the DMA's target" if touch.writes else "the DMA's source"
-
-
-def covers(footprint: Footprint, element: Term) -> Term:
-    """The condition that an element is in a footprint; where strides interleave, one that is true more often."""
-    offset, tests, steps = element - footprint.base, [e.not_(footprint.empty)], footprint.steps
-    for at, (count, stride) in enumerate(steps):
-        inner = e.total((n - 1) * s for n, s in steps[at + 1 :])
-        regular = all(s.op == "const" and s.data > 0 for _, s in steps[at:])
-        if stride is e.ONE and at == len(steps) - 1:
-            return e.and_(*tests, e.between(0, offset, count - 1))
-        if not regular or (at < len(steps) - 2 and inner.hi >= stride.lo):
-            reaches = [(n - 1) * s for n, s in steps[at:]]
-            lo, hi = (e.total(pick(reach, 0) for reach in reaches) for pick in (e.minimum, e.maximum))
-            return e.and_(*tests, e.between(lo, offset, hi))
-        if inner.hi < stride.lo:
-            tests.append(e.between(0, offset, count * stride - 1))
-            offset %= stride
-        else:  # of overlapping runs, the last that starts at or before the element reaches furthest
-            tests.append(e.ge(offset, 0))
-            offset -= e.minimum(offset // stride, count - 1) * stride
-    return e.and_(*tests, e.eq(offset, 0))

@@ -10,13 +10,10 @@ from bounds import expr as e
 from bounds.analysis.results import Finding, Run, Witness
 from bounds.analysis.safety.hazards import IN_BOUNDS, Hazards, Requirement, Touch, credits, touches
 from bounds.analysis.safety.monitor import Fault, Monitor
-from bounds.analysis.subject import Subject, opaque_in
-from bounds.analysis.values.questions import iteration
+from bounds.analysis.subject import Subject
 from bounds.engine.execution.interpreter import MOST_STEPS, Broken, Interpreter, TooLong
-from bounds.engine.inputs.json import from_witness
 from bounds.engine.inputs.repair import FactCheck, clamped
 from bounds.engine.inputs.tables import describe
-from bounds.engine.loops.recurrences import Unwrapper
 from bounds.engine.lowering.slicing import flatten, sliced, terms_of
 from bounds.errors import InputError
 from bounds.expr import Term, Valuation
@@ -48,7 +45,7 @@ class Replayer:
 
     @cached_property
     def _unwrapped(self) -> Interpreter:
-        return self._interpreter(sliced(self.statements, lambda probe: [probe], change=Unwrapper()))
+        return self._interpreter(sliced(self.statements, lambda probe: [probe], change=e.Rewrite(e.unwrapped)))
 
     def run(self, values: Valuation, limit: int, budget: Budget, interpreter: Interpreter | None = None) -> Monitor:
         monitor = Monitor(self.sites, self.subject.inputs.names, self.semaphores)
@@ -59,7 +56,7 @@ class Replayer:
         subject, message = self.subject, fault.message
         if fault.kind == IN_BOUNDS and self._needs_wrap(fault, values, budget):
             message += ", because 32-bit arithmetic wraps around"
-        trip = iteration(self.hazards.program, self.hazards.counters(fault.op), fault.trip)
+        trip = self.hazards.program.iteration(self.hazards.program.counters(fault.op), fault.trip)
         return Finding(
             fault.kind,
             subject.place(fault.op),
@@ -89,13 +86,13 @@ class Replayer:
         return any(part.op == "wrap" for part in e.walk(t for s in flatten(self.statements) for t in terms_of(s)))
 
     def _key(self, semaphore: Footprint) -> Term:
-        return semaphore.base * len(self.semaphores) + self.semaphores.index(semaphore.buffer)
+        return semaphore.points.base * len(self.semaphores) + self.semaphores.index(semaphore.buffer)
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
         if isinstance(effect, Marker):
             return [Probe(lambda code, _: code.line("state.end()"), ())] if effect.kind == "end" else []
         assert not isinstance(effect, Probe)
-        hazards, trip = self.hazards, self.hazards.counters(effect.op)
+        hazards, trip = self.hazards, self.hazards.program.counters(effect.op)
         probes: list[Statement] = [
             Probe(_require(r), (r.condition, *trip)) for r in hazards.requirements(effect) if r.certain
         ]
@@ -150,14 +147,8 @@ def _wait(op: Any) -> Emitter:
 def _call(method: str, site: int, touch: Touch, extras: Sequence[Term | tuple[Term, ...]]) -> Probe:
     """A call of the monitor with a footprint's ends and steps, and then `extras`."""
     footprint = touch.footprint
-    reaches = [(count - 1) * stride for count, stride in footprint.steps]
-    start = footprint.base + e.total(e.minimum(reach, 0) for reach, (_, s) in zip(reaches, footprint.steps) if s.lo < 0)
-    end = (
-        footprint.base
-        + 1
-        + e.total(reach if s.lo >= 0 else e.maximum(reach, 0) for reach, (_, s) in zip(reaches, footprint.steps))
-    )
-    arguments = [start, end, footprint.terms[1:] if len(footprint.steps) > 1 else (), *extras]
+    start, last = footprint.points.span()
+    arguments = [start, last + 1, footprint.points.terms[1:] if len(footprint.points.steps) > 1 else (), *extras]
 
     def emit(code: Code, terms: Sequence[Term]) -> None:
         rest, texts = list(terms[1:]), []
@@ -168,13 +159,13 @@ def _call(method: str, site: int, touch: Touch, extras: Sequence[Term | tuple[Te
         code.line(f"if {code.value(terms[0])}: state.{method}({site}, {', '.join(texts)})")
 
     flat = [term for argument in arguments for term in (argument if isinstance(argument, tuple) else (argument,))]
-    return Probe(emit, (e.and_(touch.happens, e.not_(footprint.empty)), *flat))
+    return Probe(emit, (e.and_(touch.happens, footprint.points.occupied), *flat))
 
 
 def legal_input(subject: Subject, data: dict[str, Any]) -> Valuation:
     """The input, with what it leaves out filled in. It is an error if it breaks an assumption."""
     inputs = subject.inputs
-    values = from_witness(inputs, data)
+    values = subject.valuation(data)
     for table in (table for table in inputs.tables.values() if table.name not in values.cells):
         if (
             table.name not in inputs.entry
@@ -209,7 +200,7 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         if not budget.stopped():
             raise InputError(f"the run is longer than the limit of {MOST_STEPS:,} steps") from None
         return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"))
-    hidden = bool(opaque_in(program)) or any(op.regions for op in program.lowering.regions.guessed)
+    hidden = bool(program.opaque) or any(op.regions for op in subject.inputs.approximated.values())
     faults = [] if hidden else list(monitor.faults.values())  # an op without a model may be what prevents them
     witness = subject.witness(values) if faults else {}
     findings = tuple(replayer.finding(fault, values, witness, budget) for fault in faults)

@@ -12,17 +12,16 @@ from bounds.analysis.slices import concrete
 from bounds.analysis.slices.domains import MOST_POINTS, Coordinates, Dimension, Lister, Nest
 from bounds.analysis.slices.mappings import Map
 from bounds.analysis.slices.naming import NamedSlice, placed, probed
-from bounds.analysis.slices.strided import Axis, reshaped
+from bounds.analysis.slices.strided import reshaped
 from bounds.analysis.slices.symbols import Symbols
 from bounds.analysis.subject import Subject
-from bounds.analysis.traffic.refetch import loop_name
-from bounds.analysis.values.questions import iteration
 from bounds.engine.extremes import Observed
 from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.model.memory import Buffer
 from bounds.model.program import Probe, Statement
+from bounds.model.strided import Axis
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
@@ -34,8 +33,8 @@ _STATE = "{} on values that loops carry, for which no closed form was found"
 def domain_of(subject: Subject, line: int, budget: Budget) -> Nest:
     op = subject.function.op_at(line)
     place = op.regions[0].blocks[0] if op is subject.function.op else op
-    program = subject.program([place])
-    end = placed(program, NamedSlice(f"line {line}", Buffer.unknown(), Axis(e.ZERO, ()), ()), place, place)
+    program = subject.program()
+    end = placed(program, NamedSlice(f"line {line}", Buffer.unknown(), Axis(e.ZERO, ()), ()), place)
     return located(subject, program, end, [], budget)[0]
 
 
@@ -44,10 +43,12 @@ def located(
 ) -> tuple[Nest, list[Term], str | None]:
     """The domain of a slice; some terms there, over its dimensions; and why those are not known, if so."""
     subject.validate(budget)
-    domains = program.lowering.regions.domains
-    limits = [limit for c in end.counters for limit in (domains[c][1:] if c in domains else (e.ZERO, e.ZERO, e.ONE))]
+    domains = program.inductions
+    limits = [limit for c in end.counters for limit in (domains[c][1:4] if c in domains else (e.ZERO, e.ZERO, e.ONE))]
     probe = Probe(None, (*limits, *terms))
-    seen = Observed(subject.legal, probed(program, lambda at: [probe] * end.is_at(at)), budget).events_with_contexts()
+    seen = Observed(
+        subject.legal, probed(program, lambda at: [probe] * (at is end.anchor)), budget
+    ).events_with_contexts()
     if not seen:
         return Nest(Symbols(kernel=subject), (), e.FALSE), [e.ZERO] * len(terms), None
     if seen[1:] or len(seen[0][0].around) != len(end.counters):
@@ -80,7 +81,7 @@ def located(
         if not known(upper):
             upper = e.const(int(min(loop.counter.hi + 1, _MOST_TRIPS)))
             doubts.append(_STATE.format(f"the trips of the loop on line {loop.source.line} depend"))
-        dimension = Dimension(e.var(loop_name(program, end.counters[at])), *map(named, (lower, upper, step)))
+        dimension = Dimension(e.var(program.loop_name(end.counters[at])), *map(named, (lower, upper, step)))
         dimensions.append(dimension)
         counters[loop.counter] = dimension.variable - dimension.lower, dimension.step
         prover.add(*filter(known, loop.inside()))
@@ -98,17 +99,18 @@ def _with_variables(root: Term, counters: dict[Term, tuple[Term, Term]]) -> Term
     """Induction variables for trip counters. A counter times its step is a distance, and needs no division."""
     done = {counter: distance // step for counter, (distance, step) in counters.items()}
     done |= {counter * step: distance for counter, (distance, step) in counters.items() if step.op != "const"}
-    for term in e.walk([root], done):
+
+    def step(term: Term, args: Sequence[Term]) -> Term:
         if term.op != "add":
-            done[term] = e.rebuild(term, [done[arg] for arg in term.args]) if term.args else term
-            continue
+            return e.rebuild(term, args)
         summands = []
-        for atom, factor in zip(term.args, term.data[0]):
-            distance, step = counters.get(atom, (atom, e.ZERO))
-            whole = step.constant and factor % step.data == 0
-            summands.append((distance, factor // step.data) if whole else (done[atom], factor))
-        done[term] = e.combine(summands, term.data[1])
-    return done[root]
+        for atom, new, factor in zip(term.args, args, term.data[0]):
+            distance, stride = counters.get(atom, (atom, e.ZERO))
+            whole = stride.constant and factor % stride.data == 0
+            summands.append((distance, factor // stride.data) if whole else (new, factor))
+        return e.combine(summands, term.data[1])
+
+    return e.Rewrite(step, done)(root)
 
 
 def axes_of(
@@ -159,7 +161,9 @@ def executions(
     if end.buffer.anywhere or not end.exact:
         raise InputError(f"the elements of {end.label} are not known, only a set that holds them")
     probe = Probe(None, (*end.counters, *[term for axis in end.axes for term in axis.terms]))
-    statements: list[Statement] = [probe] if program is None else probed(program, lambda at: [probe] * end.is_at(at))
+    statements: list[Statement] = (
+        [probe] if program is None else probed(program, lambda at: [probe] * (at is end.anchor))
+    )
     room, depth = MOST_POINTS, len(end.counters)
     for row in Lister(statements).for_user(legal_input(subject, data), budget):
         sets = concrete.grouped([len(axis.terms) for axis in end.axes], row[depth:])
@@ -167,5 +171,5 @@ def executions(
         if (room := room - count) < 0 or (count and any(axis.pieces > concrete.MOST_RUNS for axis in sets)):
             raise InputError(f"{end.label} has too many {end.unit} to list; the limit is {MOST_POINTS:,}")
         points = product(*[[at for run in axis.runs() for at in range(*run)] if count else [] for axis in sets])
-        trip = () if program is None else iteration(program, end.counters, row[:depth])
+        trip = () if program is None else program.iteration(end.counters, row[:depth])
         yield trip, list(points) if end.box is not None else [end.element(at) for (at,) in points]

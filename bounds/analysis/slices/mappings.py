@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -10,7 +11,6 @@ from bounds.analysis.explaining import shrunk_witness
 from bounds.analysis.results import Bound, Verdict
 from bounds.analysis.slices.domains import Coordinates, Dimension, Lister, Nest
 from bounds.analysis.slices.pairs import Pairs, Peak, Relation, Side
-from bounds.analysis.slices.strided import Axis
 from bounds.engine.execution.enumeration import every_valuation, has_instances
 from bounds.engine.execution.interpreter import Broken, TooLong
 from bounds.engine.execution.legal_inputs import finite
@@ -19,6 +19,7 @@ from bounds.errors import InputError
 from bounds.expr import INF, Term, Valuation
 from bounds.expr.codegen import evaluator
 from bounds.model.program import Probe
+from bounds.model.strided import Axis
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.presburger.parametric import parametric_bound
 from bounds.solve.smt.prover import Prover, Undecided
@@ -48,8 +49,8 @@ class Map(NamedTuple):
         if self.unknown or not any(part.op in ("ite", "div", "mod") for part in e.walk(self.results)):
             return self
         prover, bind = self.domain.prover(Budget(SECOND)), self.domain.symbols.bind
-        results = (_tidied(result, lambda claim: prover.proves(bind(claim))) for result in self.results)
-        return self._replace(results=tuple(results))
+        tidy = e.Rewrite(partial(_tidied, lambda claim: prover.proves(bind(claim))))
+        return self._replace(results=tuple(map(tidy, self.results)))
 
     def after(self, first: Map) -> Map:
         """Defined at the points that `first` takes into this one's domain."""
@@ -236,19 +237,16 @@ class Map(NamedTuple):
         return bound._replace(upper_formula=upper, reason=reason)
 
 
-def _tidied(root: Term, holds: Callable[[Term], bool]) -> Term:
+def _tidied(holds: Callable[[Term], bool], old: Term, args: Sequence[Term]) -> Term:
     """Without tests and divisions that make no difference, and with `mod(a, 4)` for `a - 4 * (a // 4)`."""
-    done: dict[Term, Term] = {}
-    for part in e.walk([root]):
-        term = e.rebuild(part, [done[arg] for arg in part.args]) if part.args else part
-        if term.op == "ite" and holds(term.args[0]):
-            term = term.args[1]
-        elif term.op in ("div", "mod") and holds(e.between(0, term.args[0], term.args[1] - 1)):
-            term = e.ZERO if term.op == "div" else term.args[0]
-        for atom, factor in list(e.parts(term)[0].items()) if term.op == "add" else ():
-            if atom.op == "div" and atom.args[1].op == "const" and factor % atom.args[1].data == 0:
-                dividend, divisor = atom.args
-                other = term - atom * factor + (dividend - dividend % divisor) * (factor // divisor.data)
-                term = min(term, other, key=e.size)
-        done[part] = term
-    return done[root]
+    term = e.rebuild(old, args)
+    if term.op == "ite" and holds(term.args[0]):
+        term = term.args[1]
+    elif term.op in ("div", "mod") and holds(e.between(0, term.args[0], term.args[1] - 1)):
+        term = e.ZERO if term.op == "div" else term.args[0]
+    for atom, factor in list(e.parts(term)[0].items()):
+        if term.op == "add" and atom.op == "div" and atom.args[1].op == "const" and factor % atom.args[1].data == 0:
+            dividend, divisor = atom.args
+            other = term - atom * factor + (dividend - dividend % divisor) * (factor // divisor.data)
+            term = min(term, other, key=e.size)
+    return term

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.analysis.slices.strided import Axis
 from bounds.analysis.subject import Subject
+from bounds.engine.inputs.signature import enclosing
 from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import flatten, halting, sliced
 from bounds.errors import InputError
@@ -16,8 +16,9 @@ from bounds.expr import Term
 from bounds.ir import Block, Op, Value
 from bounds.model.context import Context, Denotation, Shaped
 from bounds.model.memory import Buffer, Footprint, Pointer, View
-from bounds.model.program import Access, Copy, Effect, Marker, Probe, Statement
+from bounds.model.program import Access, Copy, Effect, Probe, Statement
 from bounds.model.registry import role_of
+from bounds.model.strided import Axis
 
 _FORMS = "a slice is a view such as %15, an end of a DMA such as 40:source or 40:target, or a block such as arg3:window"
 
@@ -31,7 +32,7 @@ class NamedSlice(NamedTuple):
     box: tuple[Axis, ...] | None  # by dimension of the buffer, where that is known
     exact: bool = True  # if not, the true set is some part of this one
     unit: str = "elements"
-    anchor: Op | Block | Effect | None = None
+    anchor: Effect | None = None
     line: int | None = None
     counters: tuple[Term, ...] = ()  # of the loops around it, outermost first
     loops: tuple[Op, ...] = ()  # the same, without the grid
@@ -56,11 +57,6 @@ class NamedSlice(NamedTuple):
             index.insert(0, at)
         return (position, *index)
 
-    def is_at(self, effect: Effect | Probe) -> bool:
-        return effect is self.anchor or (
-            isinstance(effect, Marker) and effect.kind == "at" and effect.subject is self.anchor
-        )
-
 
 def probed(program: Program, probes: Callable[[Effect | Probe], list[Statement]]) -> list[Statement]:
     """The program, sliced to some probes. As in any query, an assertion holds for what comes after it."""
@@ -70,9 +66,10 @@ def probed(program: Program, probes: Callable[[Effect | Probe], list[Statement]]
 def ends_named(subject: Subject, names: Sequence[str]) -> tuple[Program, list[NamedSlice]]:
     subject.require_sizes()
     written = [_parsed(subject, name.strip()) for name in names]
-    ops = [what for what, _ in written if isinstance(what, Op)]
-    watched = [what.owner for what, _ in written if isinstance(what, Value)] + [op for op in ops if _inserts(op)]
-    program = subject.program(watched, accesses=any("dma" not in op.name for op in ops))
+    lines = {what for what, _ in written if isinstance(what, Op)}
+    program = subject.program()
+    if not lines <= {effect.op for effect in program.effects if isinstance(effect, Copy)}:
+        program = subject.program(accesses=True)
     for what, _ in written:  # a tensor has no buffer until a slice of it has been looked at
         if isinstance(what, Value):
             program.lowering.denote(what)
@@ -104,12 +101,17 @@ def _end(subject: Subject, program: Program, label: str, what: Value | Op | str,
             found = found._replace(view=View.whole(Buffer(what.name, "tensor", found.sizes, 8)))
             lowering.bind(what, found)
         inserts = isinstance(what.owner, Op) and _inserts(what.owner)
-        return placed(program, _of_view(label, _view(label, found, inserts)), what.owner, what.owner)
-    if isinstance(what, Op) and _inserts(what) and role == "target" and (declaration := lowering.declaration(what)):
+        return placed(program, _of_view(label, _view(label, found, inserts)), what.owner)
+    if (
+        isinstance(what, Op)
+        and _inserts(what)
+        and role == "target"
+        and (declaration := lowering.declaration(what.name))
+    ):
         with lowering.nested():  # a parallel insertion has no result to ask, so its rule runs again
             made = declaration.rule(Context(lowering, what, declaration))
         assert isinstance(made, Shaped)
-        return placed(program, _of_view(label, _view(label, made, True)), what, what)
+        return placed(program, _of_view(label, _view(label, made, True)), what)
     for effect in flatten(program.statements):
         if isinstance(effect, Copy) and effect.window:
             far = effect.source if effect.source.buffer.space == "hbm" else effect.target
@@ -143,22 +145,18 @@ def _of_view(label: str, view: View) -> NamedSlice:
             Axis(at, ((size if padded is extent or stride is not e.ONE else e.minimum(size, extent - at), stride),))
             for (at, size, stride), extent, padded in zip(view.box, buffer.shape, buffer.padded)
         )  # as in a footprint, tile padding holds nothing
-    return NamedSlice(label, buffer, Axis.of(footprint.base, footprint.steps), box, footprint.exact)
+    return NamedSlice(label, buffer, Axis.of(*footprint.points), box, footprint.exact)
 
 
 def of_effect(program: Program, label: str, effect: Copy | Access, footprint: Footprint) -> NamedSlice:
     window = isinstance(effect, Copy) and effect.window
     unit = "bytes" if program.function.physical and not window else "elements"
-    end = NamedSlice(label, footprint.buffer, Axis.of(footprint.base, footprint.steps), None, footprint.exact, unit)
-    return placed(program, end, effect, program.function.body.blocks[0] if window else effect.op)
+    end = NamedSlice(label, footprint.buffer, Axis.of(*footprint.points), None, footprint.exact, unit)
+    return placed(program, end, program.function.body.blocks[0] if window else effect.op, effect)
 
 
-def placed(program: Program, end: NamedSlice, anchor: Op | Block | Effect, place: Op | Block) -> NamedSlice:
-    block = place if isinstance(place, Block) else place.parent
-    assert block is not None
-    counters, loops = program.lowering.counters_at.get(block, ()), list[Op]()
-    repeating = {record.op for record in program.lowering.regions.loops if record.axis is None}
-    while block is not None:
-        loops[:0] = [block.parent.parent] if block.parent.parent in repeating else []
-        block = block.parent.parent.parent
-    return end._replace(anchor=anchor, line=place.line, counters=counters, loops=tuple(loops))
+def placed(program: Program, end: NamedSlice, place: Op | Block, effect: Effect | None = None) -> NamedSlice:
+    repeating = {record.op for record in program.loops if record.axis is None}
+    loops = [block.parent.parent for block in enclosing(place) if block.parent.parent in repeating]
+    anchor = program.lowering.point(place) if effect is None else effect
+    return end._replace(anchor=anchor, line=place.line, counters=program.counters(place), loops=tuple(loops[::-1]))

@@ -12,8 +12,6 @@ from bounds.analysis.slices.concrete import StridedSet
 from bounds.analysis.slices.naming import NamedSlice, ends_named, probed
 from bounds.analysis.slices.pairs import Measure, Pairing, Pairs, Peak, Relation, Side
 from bounds.analysis.subject import Subject
-from bounds.analysis.traffic.refetch import loop_name
-from bounds.analysis.values.questions import iteration
 from bounds.engine.loops.summary import all_terms
 from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
@@ -82,11 +80,11 @@ class Slices:
         ]
 
         def at(effect: Effect | Probe) -> list[Statement]:
-            return [probe for probe, end in zip(probes, ends) if end.is_at(effect)]
+            return [probe for probe, end in zip(probes, ends) if effect is end.anchor]
 
         statements: list[Statement] = [*probes] if program is None else probed(program, at)
         self.pairs = Pairs(subject.legal, statements, sides, self._relation(), budget, self.apart)
-        self.real = program is None or not program.lowering.regions.guessed
+        self.real = program is None or not subject.unfollowed
 
     @staticmethod
     def named(subject: Subject, first: str, second: str, across: Across, budget: Budget) -> Slices:
@@ -111,12 +109,13 @@ class Slices:
         if self.across is True:
             alike = first.counters == second.counters and first.loops == second.loops
             return Relation((0,) if own_memory else (), tuple(common) if alike else None)
-        names = [loop_name(self.program, counter) for counter in first.counters[: len(common)]]
-        wanted = self.subject.inputs.canonical(self.across)
+        counters, wanted = first.counters[: len(common)], self.subject.inputs.canonical(self.across)
+        names = list(map(self.program.loop_name, counters))
+        grid = {counter for counter, induction in self.program.inductions.items() if induction.in_grid}
         chosen = tuple(
             at
-            for at, name in enumerate(names)
-            if wanted in (name, name.partition("@")[0]) or (wanted == "grid" and name.startswith(("grid[", "core")))
+            for at, (name, counter) in enumerate(zip(names, counters))
+            if wanted in (name, name.partition("@")[0]) or (wanted == "grid" and counter in grid)
         )
         if not chosen:
             choices = f"; choose from {', '.join(names)}" if names else ""
@@ -135,8 +134,7 @@ class Slices:
             return None
         pair, program = found[1], self.program
         first, second = (
-            () if program is None else iteration(program, end.counters, trip)
-            for end, trip in zip(self.ends, pair.trips)
+            () if program is None else program.iteration(end.counters, trip) for end, trip in zip(self.ends, pair.trips)
         )
         element = (
             None if not pair.shared else pair.element if self.by_dimension else self.ends[0].element(*pair.element)

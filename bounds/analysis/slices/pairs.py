@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.slices import concrete
-from bounds.analysis.slices.strided import Axis, Comparison, reshaped
+from bounds.analysis.slices.strided import Comparison, reshaped
 from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
 from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.execution.search import Search
@@ -19,6 +19,7 @@ from bounds.engine.loops.summary import InContext, Item, LoopSummary, loops
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.expr.codegen import Code
 from bounds.model.program import Probe, Statement
+from bounds.model.strided import Axis
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
 

@@ -1,4 +1,4 @@
-"""Strided sets of integers over terms: membership, size, and how many points two of them share."""
+"""How two strided sets lie to each other, and how many points they share."""
 
 from __future__ import annotations
 
@@ -8,52 +8,9 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.expr import Term
-from bounds.model.memory import coalesced
+from bounds.model.strided import Axis
 
 Holds = Callable[[Term], bool]  # whether a claim is known to be true
-
-
-class Axis(NamedTuple):
-    """The set `base + sum(i * stride)` with `0 <= i < count` for each of `steps`. A slice is a product of axes."""
-
-    base: Term
-    steps: tuple[tuple[Term, Term], ...]  # count and stride
-
-    @staticmethod
-    def of(base: Term, steps: Sequence[tuple[Term, Term]]) -> Axis:
-        """With as few steps as can be, and at least one."""
-        return Axis(base, tuple(step for step in coalesced(steps) if step[0] is not e.ONE) or ((e.ONE, e.ONE),))
-
-    @property
-    def terms(self) -> tuple[Term, ...]:
-        return (self.base, *[term for step in self.steps for term in step])
-
-    @property
-    def occupied(self) -> Term:
-        return e.and_(*[e.ge(count, 1) for count, _ in self.steps])
-
-    @property
-    def most(self) -> Term:
-        """An upper bound on the size, which is exact unless steps land on the same point."""
-        return e.product(e.maximum(count, 0) for count, _ in self.steps)
-
-    def point(self, label: str) -> tuple[Term, Term]:
-        """Any one of its points, over new variables, and the condition on those."""
-        picks = [e.var(f"{label}.{at}", 0, count.hi - 1) for at, (count, _) in enumerate(self.steps)]
-        value = self.base + e.total(pick * stride for pick, (_, stride) in zip(picks, self.steps))
-        return value, e.and_(*[e.lt(pick, count) for pick, (count, _) in zip(picks, self.steps)])
-
-    def rising(self) -> Axis:
-        """The same set, with positive strides."""
-        base, steps = self.base, []
-        for count, stride in self.steps:
-            base += e.ite(e.lt(stride, 0), (count - 1) * stride, 0)
-            steps.append((e.ite(e.eq(stride, 0), e.minimum(count, 1), count), e.maximum(e.absolute(stride), 1)))
-        return Axis.of(base, steps)
-
-    def reach(self, start: int = 0) -> Term:
-        """How far the steps from `start` on can go."""
-        return e.total((count - 1) * stride for count, stride in self.steps[start:])
 
 
 def reshaped(axes: Sequence[Axis], terms: Sequence[Term]) -> tuple[Axis, ...]:
@@ -76,13 +33,7 @@ def size(axis: Axis, holds: Holds) -> Term | None:
 def member(axis: Axis, value: Term, holds: Holds) -> Term | None:
     """The exact condition that a value is in the set; None where steps may interleave."""
     axis = axis.rising()
-    if not _nested(axis, holds):
-        return None
-    offset, tests = value - axis.base, [e.ge(value, axis.base), axis.occupied]
-    for count, stride in axis.steps:
-        tests.append(e.lt(offset // stride, count))
-        offset %= stride
-    return e.and_(*tests, e.eq(offset, 0))
+    return axis.may_hold(value, nested=True) if _nested(axis, holds) else None
 
 
 def aligned(first: Sequence[Axis], second: Sequence[Axis], holds: Holds) -> list[tuple[Axis, Axis]]:

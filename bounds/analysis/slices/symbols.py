@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from bounds import expr as e
 from bounds.analysis.results import Witness
 from bounds.analysis.subject import Subject
-from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import functions_of
 from bounds.engine.inputs.tables import MOST_CELLS
 from bounds.errors import InputError
@@ -17,6 +17,7 @@ from bounds.expr.parsing import parse
 from bounds.expr.printing import show
 from bounds.ir import Source
 from bounds.ir import parse as parse_module
+from bounds.model.program import Assumption
 
 Shape = tuple[int, ...]
 Written = int | str

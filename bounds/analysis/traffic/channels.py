@@ -11,9 +11,9 @@ from functools import partial
 
 from bounds import expr as e
 from bounds.analysis.subject import Subject
-from bounds.engine.loops.guesses import scalars
 from bounds.engine.loops.invariants import Guesses, with_invariants
 from bounds.engine.loops.summary import Item, LoopSummary, all_terms, descendants, known_after, loops
+from bounds.engine.loops.transitions import amount, first_trips, has_events
 from bounds.engine.loops.unrolling import innermost_unrolled, unrolled
 from bounds.engine.lowering.slicing import flatten, sliced
 from bounds.engine.totals import closed_forms
@@ -48,7 +48,7 @@ def _fixed_part(semaphore: Footprint) -> int:
     """The semaphore's position, without its last subscript, which as a rule is the slot of a double buffer."""
     buffer = semaphore.buffer
     row = (buffer.shape[-1].constant or 1 if buffer.shape else 1) * (1 if buffer.bytes is None else 4)
-    position = semaphore.base
+    position = semaphore.points.base
     while position.op != "const":  # take each slot, and each wrap, at its plainest
         unknowns = [part for part in e.walk([position]) if part.op in ("var", "cell")]
         position = e.substitute(position, {part: e.const(int(max(part.lo, min(0, part.hi)))) for part in unknowns})
@@ -95,7 +95,7 @@ class Channel:
     def _balances(self, summary: list[Item], inputs: Sequence[Valuation], budget: Budget) -> bool:
         legal = self.subject.legal
         started = loops(closed_forms.selected(summary, {"started": 1}))
-        keep = {loop.counter for loop in started if closed_forms.has_events(loop.body)}
+        keep = {loop.counter for loop in started if has_events(loop.body)}
 
         def weighted(weights: dict[str, int]) -> list[Item]:
             return closed_forms.pruned(
@@ -126,7 +126,7 @@ class Channel:
             closed_forms.pruned(closed_forms.folded(plain, prover)), legal.theory, budget, _LONGEST_UNROLLED
         )
         prover = Prover(legal.wide_theory, budget, map(known_after, flat or ()))
-        return flat is not None and prover.proves(e.eq(closed_forms.amount(flat), 0), work=budget.work)
+        return flat is not None and prover.proves(e.eq(amount(flat), 0), work=budget.work)
 
     def formula(self, inputs: Sequence[Valuation], budget: Budget) -> Term | None:
         items = self.restated(inputs, budget) or closed_forms.selected(self.totals.summary, dict.fromkeys(self.tags, 1))
@@ -135,14 +135,6 @@ class Channel:
 
 def _complexity(items: Sequence[Item]) -> tuple[int, int]:
     return sum(len(loop.phis) for loop in loops(items)), e.size(*all_terms(items))
-
-
-def _first_wait(items: Sequence[Item]) -> Term:
-    """What a trip waits for before its inner loops go round."""
-    total = closed_forms.amount(items)
-    for loop in (item for item in items if isinstance(item, LoopSummary)):
-        total += e.ite(loop.guard, loop.at_entry()(e.ite(loop.going, _first_wait(loop.body), 0)), 0)
-    return total
 
 
 def _tallies(waited: Sequence[Item]) -> dict[Term, Term]:
@@ -164,7 +156,7 @@ def _skips(tallies: dict[Term, Term], items: Sequence[Item]) -> Guesses:
     """For a loop that looks for the next entry with work: it passes only empty ones, and stays at the first other."""
     found: Guesses = {}
     for loop in (loop for loop in loops(items) if not loop.body):
-        for head, entry, _, _ in scalars(loop):
+        for head, entry, *_ in loop.scalars:
             for tally in tallies.values():
                 stopped = e.or_(e.eq(head, entry + loop.turn), e.gt(e.instantiate(tally, head), 0))
                 found.setdefault(loop.counter, []).extend([stopped, e.eq(_before(tally, head), _before(tally, entry))])
@@ -177,15 +169,15 @@ def _outstanding(waited: Sequence[Item], tallies: dict[Term, Term], around: Sequ
     A trip that waits for nothing may hold a block for a later one, if `tallies` say that any is left.
     """
     loop = next((other for other in loops(waited) if other.counter is around[-1].counter), None)
-    amount = e.ZERO if loop is None else _first_wait(loop.body)
+    size = e.ZERO if loop is None else amount(first_trips(loop.body)[0])
     known = {variable for outer in around for variable in (outer.counter, *[phi.head for phi in outer.phis])}
-    usable = amount is not e.ZERO and all(leaf.op != "var" or leaf in known for leaf in e.leaves(amount))
-    amounts = [e.divide_exactly(amount, e.content(amount))] if usable else []
+    usable = size is not e.ZERO and all(leaf.op != "var" or leaf in known for leaf in e.leaves(size))
+    amounts = [e.divide_exactly(size, e.content(size))] if usable else []
     amounts += [
         e.gt(tallies[c.counter], _before(tallies[c.counter], c.counter)) for c in around if c.counter in tallies
     ]
     first = e.le(around[-1].counter, 0)
-    flags = [e.truth(phi.head) for outer in around[-2:] for phi in scalars(outer) if phi.head.hi - phi.head.lo == 1]
+    flags = [e.truth(phi.head) for outer in around[-2:] for phi in outer.scalars if phi.head.hi - phi.head.lo == 1]
     tests = [
         e.TRUE,
         first,

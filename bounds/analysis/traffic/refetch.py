@@ -11,15 +11,6 @@ from bounds.expr import Term
 from bounds.model.program import Branch, Copy, Loop, Statement
 
 
-def loop_name(program: Program, counter: Term) -> str:
-    """What a user calls a loop: its induction variable, `grid[0]`, or `while@12`."""
-    regions = program.lowering.regions
-    if counter not in regions.domains:
-        return "while@" + next((str(record.op.line) for record in regions.loops if record.trips is counter), "")
-    name = regions.domains[counter][0]
-    return f"grid[{name.removeprefix('grid axis ')}]" if name.startswith("grid axis ") else name
-
-
 def refetching_loops(program: Program, copies: Sequence[Copy]) -> dict[int, tuple[str, ...]]:
     """By the `id` of a copy, the loops that change neither its source nor whether it is made.
 
@@ -53,13 +44,13 @@ def refetching_loops(program: Program, copies: Sequence[Copy]) -> dict[int, tupl
             elif isinstance(statement, Loop):
                 visit(statement.body, (*around, statement))
             elif isinstance(statement, Copy) and id(statement) in wanted:
-                terms, names = [*statement.source.terms], list[str]()
+                terms, names = [*statement.source.points.terms], list[str]()
                 for control in reversed(around):
                     repeats = (
                         isinstance(control, Loop) and control.counter.hi > 0 and control.counter is not program.core
                     )
                     if isinstance(control, Loop) and repeats and not changes(control, terms):
-                        names.insert(0, loop_name(program, control.counter))
+                        names.insert(0, program.loop_name(control.counter))
                     terms += terms_of(control)
                 found[id(statement)] = tuple(names)
 

@@ -12,7 +12,6 @@ from bounds.analysis.slices import concrete
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
 from bounds.engine.execution.legal_inputs import finite
-from bounds.engine.inputs.json import from_witness
 from bounds.engine.lowering.slicing import sliced, tables_of
 from bounds.expr import INF, Limit
 from bounds.expr.codegen import Code
@@ -35,7 +34,7 @@ def with_reuse(subject: Subject, copies: Sequence[Copy], found: Traffic, budget:
 
     statements = sliced(
         subject.program().statements,
-        lambda at: [Probe(numbers[id(at)], (at.size, *_far(at).terms))] if isinstance(at, Copy) else [],
+        lambda at: [Probe(numbers[id(at)], (at.size, *_far(at).points.terms))] if isinstance(at, Copy) else [],
     )
     interpreter, replays = Interpreter(statements, translate), dict[str, list[Places] | None]()
     sites = []
@@ -72,7 +71,7 @@ def _replay(
             raise TooLong
 
     try:
-        program.run(from_witness(subject.inputs, witness), record, 4 * WITNESS_STEPS, budget)
+        program.run(subject.valuation(witness), record, 4 * WITNESS_STEPS, budget)
     except (Broken, TooLong):
         return None
     return places
@@ -102,19 +101,18 @@ def _reuse(subject: Subject, copy: Copy, site: Site, witness: Witness, seen: Pla
 
 def _is_fixed(subject: Subject, copy: Copy) -> bool:
     """Whether no input can change where the site copies."""
-    probe = Probe(None, (copy.size, *_far(copy).terms))
+    probe = Probe(None, (copy.size, *_far(copy).points.terms))
     statements = sliced(subject.program().statements, lambda at: [probe] * (at is copy))
     return all(table.lows == table.highs is not None for table in tables_of(statements))
 
 
 def _limit(subject: Subject, copy: Copy, bits: int) -> Limit:
     """From the span of its addresses, and from the trips of just those loops that move it."""
-    far, counters = _far(copy), subject.program().lowering.regions.domains
-    reaches = [(count - 1) * stride for count, stride in far.steps]
-    first, last = (far.base + e.total(pick(reach, 0) for reach in reaches) for pick in (e.minimum, e.maximum))
+    far, counters = _far(copy), subject.program().inductions
+    first, last = far.points.span()
     span = last.hi - first.lo + 1
     limits = [INF if span == INF or (copy.window and subject.function.physical) else -(-int(span) * bits // 8)]
-    moving = [leaf for leaf in e.leaves(*far.terms) if leaf.op == "var"]
+    moving = [leaf for leaf in e.leaves(*far.points.terms) if leaf.op == "var"]
     if all(leaf in counters and leaf.hi != INF for leaf in moving) and copy.size.hi != INF:
         limits.append(prod(int(leaf.hi) + 1 for leaf in moving) * int(copy.size.hi))
     return min(limits)

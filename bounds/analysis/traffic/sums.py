@@ -14,6 +14,7 @@ from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.execution.enumeration import every_input
 from bounds.engine.execution.legal_inputs import finite
 from bounds.engine.loops.summary import Event, Item, all_terms, places
+from bounds.engine.loops.transitions import amount
 from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.totals import closed_forms
 from bounds.engine.totals.total import Part, Tags, Total, Totals
@@ -105,7 +106,7 @@ class Sums:
         formula = e.const(bound.min) if bound.min is not None and bound.min == bound.max else bound.formula
         if formula is None:
             flat = unrolled(items, self.subject.legal.theory, budget.share(SECOND / 50), _LONGEST_UNROLLED_FORMULA)
-            formula = closed_forms.amount(flat) if flat and printable(closed_forms.amount(flat), 400) else None
+            formula = amount(flat) if flat and printable(amount(flat), 400) else None
         if formula is not None:
             return bound._replace(formula=formula, depends_on=self.subject.depends_on([formula]))
         lower, upper = (closed_forms.relaxed(items, upper) for upper in (False, True))
@@ -116,11 +117,11 @@ class Sums:
     def _shape(self, tags: Tags) -> tuple[object, int]:
         """A key that totals share if they differ by a constant factor, and that factor."""
         by_place: dict[tuple[Term, ...], list[Term]] = {}
-        for place, amount in (event for tag in tags for event in self.events.get(tag, ())):
-            by_place.setdefault(place, []).append(amount)
+        for place, size in (event for tag in tags for event in self.events.get(tag, ())):
+            by_place.setdefault(place, []).append(size)
         summed = {place: e.total(amounts) for place, amounts in by_place.items()}
         unit = gcd(*map(e.content, summed.values())) or 1
-        return frozenset((place, e.divide_exactly(amount, unit)) for place, amount in summed.items()), unit
+        return frozenset((place, e.divide_exactly(size, unit)) for place, size in summed.items()), unit
 
     @cached_property
     def events(self) -> dict[Any, list[tuple[tuple[Term, ...], Term]]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from bounds import expr as e
 from bounds.analysis.explaining import value_bound
 from bounds.analysis.results import Bound, Site, Slack, Traffic
-from bounds.analysis.subject import Subject, opaque_in
+from bounds.analysis.subject import Subject
 from bounds.analysis.traffic.channels import Channel, channels
 from bounds.analysis.traffic.refetch import refetching_loops
 from bounds.analysis.traffic.sums import Sums, scaled
@@ -46,7 +46,7 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))
     detail_work = _DETAIL_WORK * budget.work / DEFAULT_WORK
     explicit, windows = (_Part(subject, [c for c in copies if c.window == window], budget) for window in (False, True))
-    hidden = next((f"line {item.op.line}: {item.reason}" for item in opaque_in(program)), None)
+    hidden = next((f"line {item.op.line}: {item.reason}" for item in program.opaque), None)
     pipeline = windows.bound(budget.share(budget.work / (3 if explicit.copies else 1)), program.windows.unmodelled)
     moved = explicit.bound(budget, hidden)
     total = _together(subject, copies, moved, pipeline, budget)
@@ -119,12 +119,11 @@ def _together(subject: Subject, copies: list[Copy], explicit: Bound, pipeline: B
     added = _added(explicit, pipeline)
     if added.witness is not None or added.max is None or subject.unfollowed:
         return added
-    from bounds.engine.inputs.json import from_witness
 
     whole = _Part(subject, copies, budget)
     for witness in (explicit.witness, pipeline.witness, explicit.min_witness, pipeline.min_witness):
         if witness is not None:
-            whole.sums.add_input(from_witness(subject.inputs, witness), witness)
+            whole.sums.add_input(subject.valuation(witness), witness)
     return whole.sums.bound(
         whole.tags(copies), budget.share(5 * SECOND), limits=(added.min, added.max), formula=added.formula
     )

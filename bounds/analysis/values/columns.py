@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.subject import Subject
-from bounds.analysis.values.dependence import backward_slice, dependents, enclosing, program_order, sources
-from bounds.analysis.values.questions import Question, quantity_name, symbol_for
-from bounds.engine.lowering.slicing import flatten
-from bounds.engine.lowering.worklist import dominates
+from bounds.analysis.values.questions import Question, symbol_for
+from bounds.engine.inputs.signature import dominates, enclosing
 from bounds.errors import InputError
 from bounds.expr import Term
-from bounds.ir import Value
+from bounds.ir import Op, Value
 from bounds.model.context import Int, Shaped
 from bounds.model.memory import View
+from bounds.model.merging import components
 from bounds.model.program import Check
 from bounds.solve.budget import SECOND, Budget
 
@@ -61,9 +60,9 @@ class Columns:
             terms = list(enumerate(found.sizes))
         if argument is not None and argument.name in self.inputs.tables:
             terms.append((None, self.inputs.tables[argument.name].term))
-        is_input, name = argument is not None and argument.role != "index", self.inputs.function.name_of(value)
+        is_input, name_of = argument is not None and argument.role != "index", self.inputs.function.name_of
         return [
-            Column(value, axis, term if is_input else symbol_for(quantity_name(name, axis)), term)
+            Column(value, axis, term if is_input else symbol_for(name_of(value, axis)), term)
             for axis, term in terms
             if term.op != "const" and not self._is_hidden(value, axis)
         ]
@@ -82,8 +81,8 @@ class Columns:
     def _roots(self) -> list[Value]:
         """What the question names, and what the facts at its point speak of: bounds, guards, ranges and assertions."""
         question, place = self.question, self.point.place
-        around = [block.parent.parent for block in enclosing(place, self.inputs.function.op)]
-        checks = [each.op for each in flatten(self.point.program.statements) if isinstance(each, Check) and each.halts]
+        around = [block.parent.parent for block in enclosing(place)]
+        checks = [each.op for each in self.point.program.effects if isinstance(each, Check) and each.halts]
         controls = [operand for op in (*around, *checks) for operand in op.operands if dominates(operand, place)]
         named = map(self._meant, e.leaves(*question.written, *question.conditions))
         return [*[meant[0] for meant in named if meant is not None], *controls]
@@ -91,12 +90,13 @@ class Columns:
     def _frontier(self, roots: Iterable[Value], stop: Stop) -> list[Column]:
         found: list[Column] = []
 
-        def ends(value: Value) -> bool:
+        def needs(value: Value) -> list[Value]:
             accepted = [column for column in self.of(value) if stop(column)]
             found.extend(accepted)
-            return bool(accepted) and not self._hides_part_of(value) and len(accepted) == len(self.of(value))
+            ends = accepted and not self._hides_part_of(value) and len(accepted) == len(self.of(value))
+            return [] if ends else self.lowering.sources(value)
 
-        backward_slice(roots, self.lowering, ends)
+        list(self.lowering.pull(roots, needs))
         return found
 
     def _hides_part_of(self, value: Value) -> bool:
@@ -105,7 +105,7 @@ class Columns:
     def _bound(self, term: Term, kind: str, columns: Sequence[Column], budget: Budget) -> Term | None:
         tables = [column.meaning for column in columns if column.meaning.op == "table"]
         # Of two columns that are equal, the later in this list is used: the one that is defined first.
-        ordered = sorted(columns, key=lambda column: program_order(column.value), reverse=True)
+        ordered = sorted(columns, key=lambda column: _program_order(column.value), reverse=True)
         given = [(column.symbol, column.meaning) for column in ordered if column.meaning.op != "table"]
         return self.point.parametric(term, kind, budget, given, tables.__contains__)
 
@@ -120,13 +120,27 @@ class Columns:
 
     def free_of(self, causes: Collection[Value], kind: str, budget: Budget) -> Term | None:
         """A bound over columns that depend on none of `causes`."""
-        tainted = dependents(self._roots, causes, self.lowering)
+        pull, users = self.lowering.pull, dict[Value, list[Value]]()
+        values = list(pull(self._roots, lambda value: () if value in causes else self.lowering.sources(value)))
+        for value in values:
+            for source in self.lowering.sources(value):
+                users.setdefault(source, []).append(value)
+        roots = [value for value in values if value in causes or (causes and self._reads_written_memory(value))]
+        tainted = set(pull(roots, lambda value: users.get(value, ())))
         return self.until(lambda column: column.value not in tainted, kind, budget)
+
+    def _reads_written_memory(self, value: Value) -> bool:
+        """Such a load may depend on anything, through what was stored."""
+        declaration = self.lowering.declaration(value.owner.name) if isinstance(value.owner, Op) else None
+        return (declaration is not None and declaration.kind == "load") and not all(
+            term.op == "const" or (term.op == "cell" and term.args[0].data.name in self.inputs.entry)
+            for term in components(self.lowering.denote(value))
+        )
 
     def pulled_in(self) -> list[Column]:
         """Every column that the worklist reaches, in the order of the text."""
-        values = backward_slice(self._roots, self.lowering, lambda value: False)
-        return [column for value in sorted(values, key=program_order) for column in self.of(value)]
+        values = self.lowering.pull(self._roots, self.lowering.sources)
+        return [column for value in sorted(values, key=_program_order) for column in self.of(value)]
 
     def constraints(self, budget: Budget) -> Iterator[Constraint]:
         """Each column's definition over its nearest columns if it has one, and else its bounds over those before it."""
@@ -134,7 +148,7 @@ class Columns:
         for column in self.pulled_in():
             if column.meaning.op != "table":
                 share, known = budget.share(2 * SECOND), set(earlier)
-                nearest = self._frontier(sources(column.value, self.lowering), known.__contains__)
+                nearest = self._frontier(self.lowering.sources(column.value), known.__contains__)
                 exact = self._bound(column.meaning, "EQ", nearest, share)
                 lower, upper = (
                     self._bound(column.meaning, kind, earlier, share) if exact is None else None
@@ -156,6 +170,11 @@ class Columns:
         visible = set(e.leaves(*[column.symbol for column in columns]))
         guards = e.and_(*[loop.guard for loop in place.around], event.guard)
         return [part for part in map(rename, e.conjuncts(guards)) if visible.issuperset(e.leaves(part))]
+
+
+def _program_order(value: Value) -> tuple[int, int, int]:
+    owner = value.owner
+    return value.line, owner.column if isinstance(owner, Op) else owner.parent.parent.column, value.index
 
 
 def named_value(subject: Subject, name: str, at: int | None) -> tuple[Value, int | None]:

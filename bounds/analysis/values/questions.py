@@ -10,15 +10,14 @@ from bounds.analysis.explaining import UNREACHED, informative_limit, shrunk_witn
 from bounds.analysis.results import Bound, Verdict
 from bounds.analysis.subject import Subject
 from bounds.engine.extremes import Extreme, Observed
-from bounds.engine.inputs.signature import block_of
-from bounds.engine.loops.summary import LoopSummary, all_terms
-from bounds.engine.lowering.grid import Program
+from bounds.engine.inputs.signature import block_of, dominates, last_defined
+from bounds.engine.loops.summary import LoopSummary, all_terms, loops
+from bounds.engine.lowering.regions import Induction
 from bounds.engine.lowering.slicing import halting, sliced
-from bounds.engine.lowering.worklist import dominates, last_defined
 from bounds.errors import InputError
 from bounds.expr import INF, Term
 from bounds.ir import Block, Op, Value
-from bounds.model.program import Branch, Effect, Marker, Probe, Statement
+from bounds.model.program import Branch, Effect, Probe, Statement
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.smt.prover import Prover
 
@@ -26,36 +25,30 @@ from bounds.solve.smt.prover import Prover
 class Point:
     """Just after an op, or the start of a block. Questions are about all the executions that reach it.
 
-    `program` must watch the place. With `where`, only the visits at which that condition holds count.
+    With `where`, only the visits at which that condition holds count.
     """
 
-    def __init__(self, subject: Subject, program: Program, place: Op | Block, where: Term = e.TRUE) -> None:
-        self.subject, self.program, self.place, self.where = subject, program, place, where
-        self.real = not program.lowering.regions.guessed  # whether a run of the model is a run of the program
-
-    @cached_property
-    def counters(self) -> tuple[Term, ...]:
-        block = self.place if isinstance(self.place, Block) else self.place.parent
-        assert block is not None
-        return self.program.lowering.counters_at.get(block, ())
+    def __init__(self, subject: Subject, place: Op | Block, where: Term = e.TRUE) -> None:
+        self.subject, self.program, self.place, self.where = subject, subject.program(), place, where
+        self.real = not subject.unfollowed
 
     @cached_property
     def loops(self) -> tuple[list[str], list[Term]]:
         """The name and the value of each induction variable around the point. A while loop has its trip's number."""
-        domains = self.program.lowering.regions.domains
-        found = [domains.get(counter, ("trip of a while loop", e.ZERO, counter, e.ONE)) for counter in self.counters]
-        values = [lower + step * counter for counter, (_, lower, _, step) in zip(self.counters, found)]
-        return [name for name, *_ in found], values
+        counters, known = self.program.counters(self.place), self.program.inductions
+        found = [known.get(counter) or Induction("trip of a while loop", e.ZERO, counter) for counter in counters]
+        return [each.name for each in found], [each.lower + each.step * at for each, at in zip(found, counters)]
 
     def observe(self, terms: Sequence[Term], budget: Budget) -> Observed:
         """The first term is the one observed. The others can be read from the summary's events."""
 
         def instrument(effect: Effect | Probe) -> list[Statement]:
-            if not isinstance(effect, Marker) or effect.kind != "at" or effect.subject is not self.place:
+            if effect is not marker:
                 return halting(effect)
             probe = Probe(None, tuple(terms))
             return [probe if self.where is e.TRUE else Branch(self.where, [probe], [])]
 
+        marker = self.program.lowering.point(self.place)
         return Observed(self.subject.legal, sliced(self.program.statements, instrument, until_last_probe=True), budget)
 
     def constant(self, term: Term, kind: str, budget: Budget) -> int | None:
@@ -181,18 +174,6 @@ def _is_literal(observed: Observed) -> bool:
     return all(event.terms[0].op == "const" for _, event in observed.events_with_contexts(observed.plain))
 
 
-def iteration(program: Program, counters: Sequence[Term], trip: Sequence[int]) -> tuple[tuple[str, int], ...]:
-    """Each loop's name with its induction variable's value, or the trip's number where the bounds are not constant."""
-    named = []
-    for counter, number in zip(counters, trip):
-        name, lower, _, step = program.lowering.regions.domains.get(counter, ("", counter, counter, counter))
-        if lower.op == step.op == "const":
-            named.append((name, lower.data + step.data * number))
-        else:
-            named.append((f"trip of {name or 'a while loop'}", number))
-    return tuple(named)
-
-
 class Question:
     """Expressions in the user's language, and the point that they are asked at.
 
@@ -213,7 +194,7 @@ class Question:
         self.named: dict[Term, tuple[Value, int | None]] = {}  # by stand-in; inputs need none
 
         def stand_in(value: Value, axis: int | None) -> Term:
-            symbol = e.var(quantity_name(function.name_of(value), axis))
+            symbol = e.var(function.name_of(value, axis))
             self.named[symbol] = value, axis
             return symbol
 
@@ -234,9 +215,9 @@ class Question:
             place = _place_at(function.op_at(at), values, at)
             for value in (value for value in values if not dominates(value, place)):
                 raise InputError(f"{function.name_of(value)} is not defined on line {at}")
-        program = subject.program([place])
+        program = subject.program()
         put = e.Substitution({symbol: program.lowering.quantity(*what) for symbol, what in self.named.items()})
-        self.point = Point(subject, program, place, e.and_(*map(put, self.conditions)))
+        self.point = Point(subject, place, e.and_(*map(put, self.conditions)))
         self.terms = list(map(put, self.written))
 
     def chosen(self, start: int) -> tuple[list[tuple[Term, Term]], Callable[[Term], bool]]:
@@ -258,10 +239,6 @@ class Question:
     @cached_property
     def _symbols(self) -> dict[Term, Term]:
         return {stand_in: symbol_for(stand_in.data) for stand_in in self.named}
-
-
-def quantity_name(name: str, axis: int | None) -> str:
-    return name if axis is None else f"dim({name}, {axis})"
 
 
 def symbol_for(name: str) -> Term:
@@ -312,7 +289,8 @@ def resolve(subject: Subject, name: str, budget: Budget, at: int | None = None) 
     observed = point.observe([term], budget)
     formula = observed.formula()
     seen = [event.terms[0] for _, event in observed.events_with_contexts()]
-    trips = [leaf.data.rpartition("/")[0] for leaf in e.leaves(*seen) if leaf.op == "var"]
-    names = [name for counter, (name, *_) in point.program.lowering.regions.domains.items() if counter.data in trips]
-    stateless = formula is not None or len(names) == len(trips)
+    variables, inductions = {leaf for leaf in e.leaves(*seen) if leaf.op == "var"}, point.program.inductions
+    counters = [loop.source.counter for loop in loops(observed.summary) if loop.counter in variables]
+    names = [inductions[counter].name for counter in counters if counter in inductions]
+    stateless = formula is not None or len(names) == len(variables)
     return (*subject.depends_on(seen if stateless else all_terms(observed.summary)), *names)

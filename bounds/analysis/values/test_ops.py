@@ -21,12 +21,10 @@ def queries(subject: Subject, budget: Budget) -> list[Query]:
     ops = [op for op in subject.function.op.walk() if op.name in ("test.reify_bound", "test.compare")]
     if not ops:
         return []
-    program = subject.program(ops)
+    subject.program()
     subject.validate(budget)
     answer = {"test.reify_bound": _bound, "test.compare": _comparison}
-    return [
-        answer[op.name](Point(subject, program, op), op, budget.reserve(min(budget.work, 10 * SECOND))) for op in ops
-    ]
+    return [answer[op.name](Point(subject, op), op, budget.reserve(min(budget.work, 10 * SECOND))) for op in ops]
 
 
 def _bound(point: Point, op: Op, budget: Budget) -> Query:

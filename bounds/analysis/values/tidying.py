@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from bounds import expr as e
 from bounds.expr import Term
 from bounds.solve.smt.prover import Prover, Undecided
 
 _LARGEST_TIDIED = 120  # nodes
-
-
-def _bottom_up(root: Term, change: Callable[[Term], Term], fixed: Mapping[Term, Term]) -> Term:
-    done = dict(fixed)
-    for term in e.walk([root], fixed):
-        operands = [done[arg] for arg in term.args]
-        done[term] = change(term if tuple(operands) == term.args else e.rebuild(term, operands))
-    return done[root]
 
 
 def renamed(root: Term, symbols: Mapping[Term, Term], allowed: Callable[[Term], bool]) -> Term:
@@ -33,21 +25,23 @@ def renamed(root: Term, symbols: Mapping[Term, Term], allowed: Callable[[Term], 
     def strangers(term: Term) -> list[Term]:
         return [atom for atom in e.parts(term)[0] if not allowed(atom)]
 
-    def regrouped(term: Term) -> Term:
+    def regrouped(old: Term, args: Sequence[Term]) -> Term:
+        term = e.rebuild(old, args)
         for atom in strangers(term) if term.op == "add" else ():
             for k, zero in sums.get(atom, ()):
                 other = term - zero * (e.parts(term)[0].get(atom, 0) // k)
                 term = other if len(strangers(other)) < len(strangers(term)) else term
         return term
 
-    return _bottom_up(rename(root), regrouped, {}) if sums else rename(root)
+    return e.Rewrite(regrouped)(rename(root)) if sums else rename(root)
 
 
 def without_exact_divisions(root: Term, symbols: Mapping[Term, Term]) -> Term:
     """`16 * (i // 16)` is `i`, if that is a multiple of 16."""
     meant = e.Substitution({symbol: meaning for meaning, symbol in symbols.items()})
 
-    def undone(term: Term) -> Term:
+    def undone(old: Term, args: Sequence[Term]) -> Term:
+        term = e.rebuild(old, args)
         for atom, k in e.parts(term)[0].items() if term.op == "add" else ():
             if atom.op == "div" and (divisor := atom.args[1].constant) and k % divisor == 0:
                 remainder = (meant(atom.args[0]) % divisor).constant
@@ -55,7 +49,7 @@ def without_exact_divisions(root: Term, symbols: Mapping[Term, Term]) -> Term:
                     term = term - atom * k + (atom.args[0] - remainder) * (k // divisor)
         return term
 
-    return _bottom_up(root, undone, {})
+    return e.Rewrite(undone)(root)
 
 
 def has_pieces(term: Term) -> bool:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from bounds.engine.inputs.tables import Inputs
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Valuation
-
-if TYPE_CHECKING:
-    from bounds.engine.inputs.tables import Inputs
+from bounds.ir import Value
 
 INSTANCES = "instances"
 MOST_ZEROS = 64  # a larger table of zeros is left out
@@ -42,7 +41,7 @@ def nested(cells: Sequence[int], shape: tuple[int, ...]) -> Any:
 
 
 def from_witness(inputs: Inputs, data: object) -> Valuation:
-    """Call this after lowering, when the values from outside the program have their tables."""
+    """Call this after lowering, and after `outside_values` are pulled in."""
     given = dict(unwrapped(data))
     instances = (
         given.pop(INSTANCES) if isinstance(given.get(INSTANCES), Mapping) else {}
@@ -79,7 +78,6 @@ def unwrapped(data: object) -> Mapping[str, Any]:
 
 def _entries(inputs: Inputs, given: Mapping[str, Any]) -> list[tuple[str, Table, Any]]:
     """Each key that has a table, with that table and the key's value."""
-    _declare_outside_values(inputs, [str(key) for key in given])
     found: dict[str, tuple[str, Table, Any]] = {}
     for key, value in given.items():
         name = _table_name(inputs, str(key))
@@ -91,17 +89,14 @@ def _entries(inputs: Inputs, given: Mapping[str, Any]) -> list[tuple[str, Table,
     return list(found.values())
 
 
-def _declare_outside_values(inputs: Inputs, keys: list[str]) -> None:
-    """Such a value gets its table when it is first needed. A query's witness can have one that a run does not need."""
-    function, lowering = inputs.function, None
-    for key in keys:
+def outside_values(inputs: Inputs, data: object) -> Iterator[tuple[Value, int | None]]:
+    """The values that an input names and that have no table yet. Each gets one when it is pulled in."""
+    given = unwrapped(data)
+    for key in map(str, [*given, *(given[INSTANCES] if isinstance(given.get(INSTANCES), Mapping) else ())]):
         dimension = re.fullmatch(_DIMENSION, key)
         name = inputs.canonical(dimension[1] if dimension else key)
-        if key not in inputs.tables and inputs.argument(name) is None and function.has_value(name):
-            from bounds.engine.lowering.grid import Program
-
-            lowering = lowering or Program(inputs).lowering
-            lowering.quantity(function.value(name), int(dimension[2]) if dimension else None)
+        if key not in inputs.tables and inputs.argument(name) is None and inputs.function.has_value(name):
+            yield inputs.function.value(name), int(dimension[2]) if dimension else None
 
 
 def _table_name(inputs: Inputs, key: str) -> str | None:

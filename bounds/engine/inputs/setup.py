@@ -6,11 +6,7 @@ from typing import NamedTuple
 
 from bounds.ir import Source
 from bounds.model.chips import CHIPS, Chip
-
-
-class Assumption(NamedTuple):
-    text: str
-    place: tuple[str, int] | None = None  # file and line
+from bounds.model.program import Assumption
 
 
 class Setup(NamedTuple):

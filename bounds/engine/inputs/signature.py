@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -136,8 +137,10 @@ class Function:
                     by_name.setdefault(value.name, []).append(value)
         return by_name
 
-    def name_of(self, value: Value) -> str:
-        """A name that means this value alone."""
+    def name_of(self, value: Value, axis: int | None = None) -> str:
+        """A name that means this value alone, or one dimension of it."""
+        if axis is not None:
+            return f"dim({self.name_of(value)}, {axis})"
         namesakes = self._values.get(value.name, [])
         if namesakes == [value]:
             return value.name
@@ -195,3 +198,36 @@ def functions_of(module: Module) -> list[Function]:
 def entry_functions(functions: list[Function]) -> list[Function]:
     """The kernels if there are any, since the other functions are then their index maps."""
     return [function for function in functions if function.is_kernel] or functions
+
+
+def last_defined(values: Sequence[Value], function: Function) -> Op | Block:
+    """The first place at which all the values are defined."""
+    last = max(values, key=lambda value: (len([*enclosing(block_of(value))]), isinstance(value.owner, Op), value.line))
+    for value in values:
+        if not dominates(value, last.owner):
+            first, second = function.name_of(value), function.name_of(last)
+            raise InputError(f"{first} and {second} are never in scope together")
+    return last.owner
+
+
+def enclosing(place: Op | Block) -> Iterator[Block]:
+    """The blocks around a place, innermost first."""
+    block = place if isinstance(place, Block) else place.parent
+    while block is not None:
+        yield block
+        block = block.parent.parent.parent
+
+
+def dominates(value: Value, place: Op | Block) -> bool:
+    """Whether a value is defined just after an op, or at the start of a block."""
+    home = block_of(value)
+    block, last = (place.parent, place) if isinstance(place, Op) else (place, None)
+    inside = False
+    while block is not None and block.parent is not home.parent:
+        last, inside = block.parent.parent, True
+        block = last.parent
+    if block is None or block is not home or not isinstance(value.owner, Op):
+        return block is not None and (block is home or home.line <= block.line)
+    if last is None or last is value.owner:
+        return last is not None and not inside
+    return (value.owner.line, value.owner.column) < (last.line, last.column)

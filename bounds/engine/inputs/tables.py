@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.engine.inputs.ranges import Contradiction, Ranges, narrowed, with_ranges
-from bounds.engine.inputs.setup import Assumption, Setup
+from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Argument, Function
 from bounds.errors import InputError, suggestion
 from bounds.expr import INF, Limit, Table, Term
 from bounds.expr.identifiers import DumpName, identifiers, python_path
-from bounds.ir import Type, Value
+from bounds.ir import Op, Type, Value
 from bounds.model.context import type_range
+from bounds.model.program import Assumption
 from bounds.model.tiling import static_shape
 
 MOST_CELLS = 1 << 22  # a larger memref is not followed cell by cell
@@ -55,9 +56,10 @@ class Inputs:
     def __init__(self, function: Function, setup: Setup) -> None:
         self.function, self.setup = function, setup
         self.tables: dict[str, Table] = {}
-        self.stand_ins: dict[Term, Value] = {}
+        self.stand_ins: dict[Term, tuple[Value, int | None]] = {}  # a value, or a dimension of one
         self.pins: dict[Value, int] = {}
         self.out_of_range: set[str] = set()  # the tables that stand for what a load gives when it is out of range
+        self.approximated: dict[str, Op] = {}  # the tables that stand for what an op does, where that has no model
         self.by_value = {argument.value: argument for argument in function.arguments}
         self._declare()
         self.entry = set(self.tables)
@@ -164,10 +166,9 @@ class Inputs:
         return resolve
 
     def _stand_in(self, value: Value, axis: int | None) -> Term:
-        name = self.function.name_of(value)
-        name = name if axis is None else f"dim({name}, {axis})"
+        name = self.function.name_of(value, axis)
         table = self.declared.setdefault(name, Table(name))
-        self.stand_ins[table.term] = value
+        self.stand_ins[table.term] = value, axis
         return table.term
 
     def parse(self, source: Assumption) -> Term:

@@ -7,8 +7,8 @@ from itertools import combinations
 from math import gcd
 
 from bounds import expr as e
-from bounds.engine.loops.recurrences import without_wraps
-from bounds.engine.loops.summary import Event, Item, LoopSummary, Phi, loops
+from bounds.engine.loops.summary import Item, LoopSummary, loops
+from bounds.engine.loops.transitions import terms_ahead
 from bounds.expr import Term
 
 _PLAUSIBLE = 1 << 30  # a limit past this comes from a type, not from the program
@@ -18,33 +18,10 @@ _LARGEST_TEST = 12  # nodes
 _MOST_PAIRED = 6
 
 
-def skipped(loop: LoopSummary) -> dict[Term, Term]:
-    """The results of a loop that makes no trip."""
-    return {phi.exit: phi.entry for phi in loop.phis} | ({} if loop.counted else {loop.trips: e.ZERO})
-
-
-def lifted(items: Sequence[Item], extra: Sequence[Term] = ()) -> list[Term]:
-    """The terms of the items, and `extra` ones at their end, as they are while inner loops are on their first trip."""
-    found: list[Term] = []
-    put = e.Substitution({})
-    for item in items:
-        if isinstance(item, Event):
-            found += map(put, (item.guard, *item.terms))
-        elif isinstance(item, LoopSummary):
-            inner = lifted(item.body, [item.going, *[phi.next for phi in item.phis]])
-            found += [put(term) for term in (item.guard, item.trips, *map(item.at_entry(), inner))]
-            put.done.update({result: put(value) for result, value in skipped(item).items()})
-    return [*found, *map(put, extra)]
-
-
-def scalars(loop: LoopSummary) -> list[Phi]:
-    return [phi for phi in loop.phis if phi.head.op == "var"]
-
-
 def resets(loop: LoopSummary) -> list[Term]:
     """State as the body sees it, where the first trip sets it: `0 if step == 0 else head`."""
-    heads = [phi.head for phi in scalars(loop)]
-    terms = lifted(loop.body, [phi.next for phi in scalars(loop)])
+    heads = [phi.head for phi in loop.scalars]
+    terms = terms_ahead(loop.body, [phi.next for phi in loop.scalars])
     choices = (part for part in e.walk(terms) if part.op == "ite" and any(arm in heads for arm in part.args[1:]))
     return [
         part
@@ -59,7 +36,7 @@ def candidates(items: Sequence[Item]) -> dict[Term, list[Term]]:
     constants = _constants(everything)
     drifts: dict[Term, Term] = {}
     for loop in reversed(everything):
-        for phi in scalars(loop):
+        for phi in loop.scalars:
             step = _step(phi.head, loop, drifts)
             if loop.trips.hi < _PLAUSIBLE and step.lo > -_PLAUSIBLE and step.hi < _PLAUSIBLE:
                 reach = min(step.lo, 0) * loop.trips.hi, max(step.hi, 0) * loop.trips.hi
@@ -69,7 +46,7 @@ def candidates(items: Sequence[Item]) -> dict[Term, list[Term]]:
     def visit(scope: Sequence[Item], inherited: list[Term]) -> None:
         for loop in (item for item in scope if isinstance(item, LoopSummary)):
             tests = list(_tests(loop))
-            renamed = e.Substitution({phi.entry: phi.head for phi in scalars(loop) if phi.entry.op == "var"})
+            renamed = e.Substitution({phi.entry: phi.head for phi in loop.scalars if phi.entry.op == "var"})
             tests += [renamed(test) for test in inherited if renamed(test) is not test]
             guesses = [*_bounds(loop, constants), *_rates(loop, drifts), *tests]
             found[loop.counter] = [guess for guess in dict.fromkeys(guesses) if guess.op != "const"]
@@ -83,15 +60,15 @@ def _constants(everything: Sequence[LoopSummary]) -> dict[Term, set[int]]:
     """For each phi, the limits met by it or by the phis that its value passes through."""
     pools: dict[Term, set[int]] = {}
     for loop in everything:
-        for phi in scalars(loop):
+        for phi in loop.scalars:
             pool = pools[phi.head] = pools[phi.exit] = {-1, 0, 1}
             parts = [phi.entry, phi.next, *(phi.next.args[1:] if phi.next.op == "ite" else ())]
-            for test in e.conjuncts(without_wraps(loop.going)):
+            for test in e.conjuncts(e.without_wraps(loop.going)):
                 if test.op == "le" and abs(sign := e.parts(test.args[0])[0].get(phi.head, 0)) == 1:
                     parts.append((1 - test.args[0]) * sign + phi.head)
             pool |= {int(limit) for part in parts for limit in (part.lo, part.hi) if abs(limit) < _PLAUSIBLE}
     for loop in (*everything, *reversed(everything)):
-        for phi in scalars(loop):
+        for phi in loop.scalars:
             for leaf in e.leaves(phi.entry, phi.next):
                 pools[phi.head] |= pools.get(leaf, set())
             tests = (part for part in e.walk([phi.next]) if part.op in ("min", "max", "le", "eq"))
@@ -104,7 +81,7 @@ def _constants(everything: Sequence[LoopSummary]) -> dict[Term, set[int]]:
 
 def _bounds(loop: LoopSummary, constants: dict[Term, set[int]]) -> Iterator[Term]:
     seen = resets(loop)
-    for phi in scalars(loop):
+    for phi in loop.scalars:
         yield e.or_(e.ge(loop.turn, 1), e.eq(phi.head, phi.entry))
         ordered = sorted(constants[phi.head], key=lambda n: (abs(n), n))
         limits = [e.const(n) for n in (*ordered[:_MOST_CONSTANTS], *ordered[-2:])]
@@ -118,7 +95,7 @@ def _bounds(loop: LoopSummary, constants: dict[Term, set[int]]) -> Iterator[Term
 
 def _step(value: Term, loop: LoopSummary, drifts: dict[Term, Term]) -> Term:
     """How much one trip changes a value, if nothing wraps."""
-    after = without_wraps(loop.at_next()(value))
+    after = e.without_wraps(loop.at_next()(value))
     for _ in loop.body:
         if (further := e.substitute(after, drifts)) is after:
             break
@@ -129,7 +106,7 @@ def _step(value: Term, loop: LoopSummary, drifts: dict[Term, Term]) -> Term:
 def _rates(loop: LoopSummary, drifts: dict[Term, Term]) -> Iterator[Term]:
     """Bounds that grow with the trip number, for each phi and for sums and differences of two."""
     seen = {arm: e.substitute(reset, {loop.counter: loop.turn}) for reset in resets(loop) for arm in reset.args[1:]}
-    heads, first = [seen.get(phi.head, phi.head) for phi in scalars(loop)], loop.at_entry()
+    heads, first = [seen.get(phi.head, phi.head) for phi in loop.scalars], loop.at_entry()
     pairs = [a + b * sign for a, b in combinations(heads[:_MOST_PAIRED], 2) for sign in (1, -1)]
     for value in (*heads, *pairs):
         step, moved = _step(value, loop, drifts), value - first(value)
@@ -147,7 +124,7 @@ def _rates(loop: LoopSummary, drifts: dict[Term, Term]) -> Iterator[Term]:
             yield from (e.le(moved, loop.turn), e.ge(moved, -loop.turn))
             if loop.at_next()(value) in (1 - value, e.le(value, 0), e.eq(value, 0)):  # the slot of a double buffer
                 yield e.eq(moved % 2, loop.turn % 2)
-    for test in e.conjuncts(without_wraps(loop.going)):
+    for test in e.conjuncts(e.without_wraps(loop.going)):
         if (
             not loop.counted
             and test.op == "le"
@@ -162,10 +139,10 @@ def _rates(loop: LoopSummary, drifts: dict[Term, Term]) -> Iterator[Term]:
 def _tests(loop: LoopSummary) -> Iterator[Term]:
     """The comparisons that the body makes of the state, either way round, and each loosened by one."""
     heads = {phi.head for phi in loop.phis}
-    terms = lifted(loop.body, [loop.going, *[phi.next for phi in scalars(loop)]])
+    terms = terms_ahead(loop.body, [loop.going, *[phi.next for phi in loop.scalars]])
     relevant, at_turn = e.dependents(terms, heads), e.Substitution({loop.counter: loop.turn})
     tests = [part for part in e.walk(reversed(terms)) if part in relevant and part.op in ("le", "eq")]
     for test in sorted((test for test in tests if e.size(test) <= _LARGEST_TEST), key=e.size)[:_MOST_TESTS]:
-        value = at_turn(without_wraps(test.args[0]))
+        value = at_turn(e.without_wraps(test.args[0]))
         if any(abs(limit) < _PLAUSIBLE for limit in e.parts(value)[1:]):
             yield from (e.le(value, 0), e.le(value, 1), e.ge(value, 0), e.ge(value, 1))

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from bounds import expr as e
-from bounds.engine.loops.guesses import candidates, scalars
+from bounds.engine.loops.guesses import candidates
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Item, LoopSummary, all_terms, known_after, loops, mapped, places
+from bounds.engine.loops.summary import Item, LoopSummary, all_terms, known_after, loops, mapped, places, results
 from bounds.expr import Term
 from bounds.solve.budget import SECOND, Budget
 from bounds.solve.smt.prover import Prover, Theory, Undecided
@@ -21,23 +21,19 @@ Guesses = dict[Term, list[Term]]  # by the loop's counter
 Guesser = Callable[[Sequence[Item]], Guesses]
 
 
-def has_state(items: Sequence[Item]) -> bool:
-    return any(loop.results() for loop in loops(items))
-
-
 def refined(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Sequence[Guesser] = ()) -> list[Item]:
     """The summary with invariants, closed forms and simplified terms. Each of these can open the way for the others."""
     result, theory = solved(items), theory.coarse
     for last in (False, True):
         before = all_terms(result)
-        if has_state(result):
+        if results(result):
             result = with_invariants(
                 result, theory, budget.share(budget.work / 2), [candidates, *(guessers if last else ())]
             )
         if last and not any(part.op == "wrap" for part in e.walk(before)):
             break
         result = solved(result, Prover(theory, budget.share(budget.work / 3)))
-        if not has_state(result) or (all_terms(result) == before and not guessers):
+        if not results(result) or (all_terms(result) == before and not guessers):
             break
     return result
 
@@ -118,7 +114,7 @@ def _narrowed(items: list[Item]) -> list[Item]:
     """Move constant bounds from the invariants into the variables' ranges, where intervals can use them."""
     changes: dict[Term, Term] = {}
     for place in places(items):
-        for phi in scalars(place.item) if isinstance(place.item, LoopSummary) else ():
+        for phi in place.item.scalars if isinstance(place.item, LoopSummary) else ():
             assert isinstance(place.item, LoopSummary)
             lo, hi = phi.head.lo, phi.head.hi
             for fact in (fact for fact in place.item.invariants if fact.op == "le"):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from bounds import expr as e
 from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, known_after, mapped
+from bounds.engine.loops.termination import with_halving_limit
 from bounds.expr import Term
 from bounds.solve.budget import SECOND
 from bounds.solve.smt.prover import Prover
@@ -13,23 +14,6 @@ from bounds.solve.smt.simplify import Simplifier
 from bounds.solve.summation import has_sum, summed
 
 _SUSPECT = 1 << 20  # more trips than this may come from a loose interval, so the solver is asked
-
-
-class Unwrapper:
-    """Gives what a term would be if nothing overflowed. That is only ever a guess, or an explanation."""
-
-    def __init__(self) -> None:
-        self.done: dict[Term, Term] = {}
-
-    def __call__(self, term: Term) -> Term:
-        for part in e.walk([term], self.done):
-            args = [self.done[arg] for arg in part.args]
-            self.done[part] = args[0] if part.op == "wrap" else e.rebuild(part, args)
-        return self.done[term]
-
-
-def without_wraps(term: Term) -> Term:
-    return Unwrapper()(term)
 
 
 def solved(items: Sequence[Item], prover: Prover | None = None) -> list[Item]:
@@ -53,7 +37,7 @@ class _Solver:
 
         for item in items:
             if isinstance(item, Assumed):
-                new: Item = Assumed(self.known(item.condition), self.known(item.guard), item.reason)
+                new: Item = Assumed(self.known(item.condition), self.known(item.guard), item.origin)
             else:
                 guard = self._guard(item.guard, under, prover)
                 if isinstance(item, LoopSummary):
@@ -97,21 +81,7 @@ class _Solver:
             body=body, phis=tuple(phi._replace(next=at_end(self.known(phi.next))) for phi in loop.phis)
         )
         loop = self._close(loop, prover)
-        return loop if loop.counted or inner is None or prover is None else self._limited(loop, prover, inner)
-
-    def _limited(self, loop: LoopSummary, outer: Prover, inner: Prover) -> LoopSummary:
-        """Bound the trips of a loop whose distance from its end halves each time."""
-        for test in e.conjuncts(loop.going) if loop.trips.hi == e.INF else ():
-            distance = 1 - test.args[0] if test.op == "le" else e.ZERO
-            if distance is e.ZERO or not inner.proves(
-                e.le(loop.at_next()(distance), loop.at_head()(distance) // 2), work=SECOND / 50
-            ):
-                continue
-            start = outer.maximum(loop.at_entry()(distance), loop.guard, work=SECOND / 50)
-            if isinstance(start, int):
-                most = max(start, 0).bit_length()
-                return loop._replace(invariants=(*loop.invariants, e.le(loop.turn + e.truth(loop.going), most)))
-        return loop
+        return loop if loop.counted or inner is None or prover is None else with_halving_limit(loop, prover, inner)
 
     def _count(self, loop: LoopSummary, trips: Term, prover: Prover | None) -> LoopSummary:
         """Give a loop its trip count, and a counter with the range that follows from it."""
@@ -210,7 +180,7 @@ def _trips(loop: LoopSummary, prover: Prover | None) -> Term | None:
     never = e.ZERO if loop.at_entry()(loop.going) is e.FALSE else None
     if e.mentions(loop.going, [phi.head for phi in loop.phis]):
         return never
-    plain, limits, always = without_wraps(loop.going), [], []
+    plain, limits, always = e.without_wraps(loop.going), [], []
     for test in e.conjuncts(plain):
         exact = test.op == "not" and test.args[0].op == "eq"
         value = test.args[0].args[0] if exact else test.args[0] if test.op == "le" else test

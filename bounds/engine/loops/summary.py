@@ -1,7 +1,7 @@
 """Symbolic execution of a sliced program, with each loop body executed once for an arbitrary trip.
 
-The summary is a tree of events, givens and loops. Branches are gone: their conditions have become guards, each
-relative to the loop around it. Every term is over the inputs, and the counters and state of loops.
+The summary is a tree of events, assumptions and loop summaries. Branches are gone: their conditions have become guards,
+each relative to the loop around it. Every term is over the inputs, and the counters and state of loops.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from bounds import expr as e
 from bounds.engine.lowering.slicing import assigned, flatten
 from bounds.expr import INF, Limit, Table, Term
-from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
+from bounds.model.program import Assign, Assume, Assumption, Branch, Loop, Probe, Statement
 
 _MOST_CELL_SLOTS = 64  # a table with more cells written in a loop is carried whole, with only its range known
 
@@ -29,16 +29,20 @@ class Assumed(NamedTuple):
 
     condition: Term  # true where the guard is not
     guard: Term = e.TRUE
-    reason: str = ""
+    origin: Assumption | str = ""
 
 
 class Phi(NamedTuple):
-    """One piece of a loop's state: an integer, one cell of a table, or a whole table."""
+    """A carried variable, as SSA's phi node: an integer, one cell of a table, or a whole table."""
 
     head: Term  # a variable: the value at the start of a trip
     entry: Term
     next: Term  # at the end of the trip
     exit: Term  # a variable: the value when the loop ends
+    variable: Term  # of the scalar program
+
+    def changed(self, change: Callable[[Term], Term]) -> Phi:
+        return Phi(change(self.head), change(self.entry), change(self.next), change(self.exit), self.variable)
 
 
 class LoopSummary(NamedTuple):
@@ -60,6 +64,14 @@ class LoopSummary(NamedTuple):
     def endless(self) -> bool:
         """Whether a run may stay in it for ever."""
         return not self.counted and not self.ends
+
+    @property
+    def scalars(self) -> list[Phi]:
+        return [phi for phi in self.phis if phi.head.op == "var"]
+
+    def skipped(self) -> dict[Term, Term]:
+        """The results if it makes no trip."""
+        return {phi.exit: phi.entry for phi in self.phis} | ({} if self.counted else {self.trips: e.ZERO})
 
     def state(self, turn: Term, values: Sequence[Term]) -> dict[Term, Term]:
         return {self.turn: turn, self.counter: turn, **{phi.head: value for phi, value in zip(self.phis, values)}}
@@ -102,13 +114,13 @@ def mapped(items: Sequence[Item], change: Callable[[Term], Term]) -> list[Item]:
     result: list[Item] = []
     for item in items:
         if isinstance(item, Assumed):
-            result.append(Assumed(change(item.condition), change(item.guard), item.reason))
+            result.append(Assumed(change(item.condition), change(item.guard), item.origin))
         elif (guard := change(item.guard)) is e.FALSE:
             continue
         elif isinstance(item, Event):
             result.append(Event(item.tag, guard, tuple(map(change, item.terms))))
         else:
-            phis = tuple(Phi(*map(change, phi)) for phi in item.phis)
+            phis = tuple(phi.changed(change) for phi in item.phis)
             invariants = tuple(fact for fact in map(change, item.invariants) if fact is not e.TRUE)
             item = item._replace(guard=guard, phis=phis, invariants=invariants, body=mapped(item.body, change))
             result.append(item._replace(trips=change(item.trips), going=change(item.going)))
@@ -134,6 +146,15 @@ def all_terms(items: Sequence[Item]) -> list[Term]:
         else:
             found += [item.guard, *item.terms] if isinstance(item, Event) else [item.condition]
     return found
+
+
+def carried(items: Sequence[Item]) -> set[Term]:
+    """The unknowns that stand for the state of loops."""
+    return {leaf for loop in loops(items) for phi in loop.phis for leaf in (phi.head, phi.exit)}
+
+
+def results(items: Sequence[Item]) -> set[Term]:
+    return {result for loop in loops(items) for result in loop.results()}
 
 
 def known_after(item: Item) -> Term:
@@ -188,7 +209,7 @@ class _Executor:
                     now = e.Substitution(values)
                 now.done.update(changes)
             elif isinstance(statement, Assume):
-                items.append(Assumed(e.implies(guard, now(statement.condition)), guard, statement.reason))
+                items.append(Assumed(e.implies(guard, now(statement.condition)), guard, statement.origin))
             elif isinstance(statement, Probe):
                 items.append(Event(statement.tag, guard, tuple(map(now, statement.terms))))
             elif isinstance(statement, Branch):
@@ -235,7 +256,7 @@ class _Executor:
             entry, end = (
                 state if index is None else e.cell(state, index) for state in (values[variable], inside[variable])
             )
-            phis.append(Phi(head, entry, end, exit))
+            phis.append(Phi(head, entry, end, exit, variable))
         items.append(
             LoopSummary(guard, counter, turn, trips, going, source.trips is not None, tuple(phis), body, (), source)
         )

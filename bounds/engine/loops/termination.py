@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
-from bounds.engine.loops.guesses import scalars
 from bounds.engine.loops.summary import Item, LoopSummary, known_after, loops
 from bounds.expr import INF, Term
 from bounds.solve.budget import SECOND
@@ -43,4 +42,19 @@ def _measures(loop: LoopSummary) -> Iterator[Term]:
     yield e.total(e.maximum(gap, 0) for gap in gaps)
     yield from map(e.absolute, gaps)
     yield _MOST_TURNS - loop.turn
-    yield from (phi.head * sign for phi in scalars(loop) for sign in (1, -1))
+    yield from (phi.head * sign for phi in loop.scalars for sign in (1, -1))
+
+
+def with_halving_limit(loop: LoopSummary, outer: Prover, inner: Prover) -> LoopSummary:
+    """Bound the trips of a loop whose distance from its end halves each time."""
+    for test in e.conjuncts(loop.going) if loop.trips.hi == e.INF else ():
+        distance = 1 - test.args[0] if test.op == "le" else e.ZERO
+        if distance is e.ZERO or not inner.proves(
+            e.le(loop.at_next()(distance), loop.at_head()(distance) // 2), work=SECOND / 50
+        ):
+            continue
+        start = outer.maximum(loop.at_entry()(distance), loop.guard, work=SECOND / 50)
+        if isinstance(start, int):
+            most = max(start, 0).bit_length()
+            return loop._replace(invariants=(*loop.invariants, e.le(loop.turn + e.truth(loop.going), most)))
+    return loop

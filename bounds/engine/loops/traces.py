@@ -43,7 +43,7 @@ def _statements(items: Sequence[Item], watched: dict[Term, Sequence[Term]]) -> I
             end = Assign(tuple(zip(item.results(), [*[phi.head for phi in item.phis], item.counter])))
             yield Branch(item.guard, [start, repeated, end], [])
         else:
-            yield Assume(item.condition, item.reason)
+            yield Assume(item.condition, item.origin)
 
 
 def sampled_steps(

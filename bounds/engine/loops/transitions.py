@@ -1,4 +1,4 @@
-"""A summary as a graph. Its nodes are the start of the run, and the start of a trip of each loop that has events."""
+"""What a run meets next. As a graph, the nodes are the start of the run and of each trip of a loop with events."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.engine.loops.guesses import skipped
-from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after, places
-from bounds.engine.totals.closed_forms import amount, has_events
+from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms, known_after, places
 from bounds.expr import Term
+from bounds.solve.summation import join_tiles
 
 
 class Edge(NamedTuple):
@@ -25,6 +24,51 @@ class Node(NamedTuple):
     conditions: list[Term]
     cost: Term
     edges: list[Edge]
+
+
+def amount(items: Sequence[Item]) -> Term:
+    """The sum of the first terms of the events of one scope, without those inside its loops."""
+    by_guard: dict[Term, list[Term]] = {}
+    for item in items:
+        if isinstance(item, Event):
+            by_guard.setdefault(item.guard, []).append(item.terms[0])
+    return e.total(e.ite(guard, join_tiles(e.total(amounts)), 0) for guard, amounts in by_guard.items())
+
+
+def has_events(items: Sequence[Item]) -> bool:
+    return any(isinstance(item, Event) or (isinstance(item, LoopSummary) and has_events(item.body)) for item in items)
+
+
+def has_looped_events(items: Sequence[Item]) -> bool:
+    return has_events([item for item in items if isinstance(item, LoopSummary)])
+
+
+def first_trips(items: Sequence[Item]) -> tuple[list[Event], e.Substitution]:
+    """The look ahead: what a run meets next in the items, and the results of their loops if those make no trip.
+
+    Each inner event is as on the first trip of the loops around it, with all its guards. An event with no amount and
+    the tag `None` holds the terms that control a loop.
+    """
+    found: list[Event] = []
+    put = e.Substitution({})
+    for item in items:
+        if isinstance(item, Event):
+            found.append(Event(item.tag, put(item.guard), tuple(map(put, item.terms))))
+        elif isinstance(item, LoopSummary):
+            inner, skipped = first_trips(item.body)
+            ends = Event(None, e.TRUE, (e.ZERO, *[skipped(phi.next) for phi in item.phis]))
+            first, enters = item.at_entry(), e.and_(item.guard, item.going)
+            found.append(Event(None, put(item.guard), (e.ZERO, put(item.trips))))
+            for tag, guard, terms in (*inner, ends):
+                found.append(Event(tag, put(first(e.and_(enters, guard))), tuple(put(first(term)) for term in terms)))
+            put.done.update({result: put(value) for result, value in item.skipped().items()})
+    return found, put
+
+
+def terms_ahead(items: Sequence[Item], last: Sequence[Term] = ()) -> list[Term]:
+    """The terms of the look ahead, and some that follow the items."""
+    events, skipped = first_trips(items)
+    return [*all_terms(events), *map(skipped, last)]
 
 
 def graph(items: Sequence[Item]) -> list[Node]:
@@ -49,7 +93,7 @@ def _node(top: Sequence[Item], around: tuple[LoopSummary, ...], context: Sequenc
                 enters = e.and_(now(item.guard), first(item.going))
                 edges.append(Edge(e.and_(alive, enters), item, first))
                 alive = e.and_(alive, e.not_(enters))
-                known = {**known, **{result: now(value) for result, value in skipped(item).items()}}
+                known = {**known, **{result: now(value) for result, value in item.skipped().items()}}
                 now = e.Substitution(known)
             else:
                 conditions.append(e.implies(alive, now(known_after(item))))

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.engine.inputs.signature import enclosing
 from bounds.engine.inputs.tables import Inputs
-from bounds.engine.lowering.regions import LoopRecord
+from bounds.engine.lowering.host import Lowering
+from bounds.engine.lowering.regions import Induction, LoopRecord
+from bounds.engine.lowering.slicing import flatten, instrumented
 from bounds.engine.lowering.windows import Windows
-from bounds.engine.lowering.worklist import Lowering
 from bounds.expr import Term
 from bounds.ir import Block, Op
 from bounds.model.context import Int
-from bounds.model.program import Branch, Loop, Marker, Statement
+from bounds.model.program import Branch, Effect, Loop, Marker, Opaque, Statement
 
 
 class _Level(NamedTuple):
@@ -26,15 +29,44 @@ class _Level(NamedTuple):
 class Program:
     """A function's statements, with the lowering that knows each value's term."""
 
-    def __init__(
-        self, inputs: Inputs, granule: int | None = None, watched: Collection[Op | Block] = (), accesses: bool = False
-    ) -> None:
+    def __init__(self, inputs: Inputs, granule: int | None = None, accesses: bool = False) -> None:
         self.inputs, self.function = inputs, inputs.function
-        self.lowering = Lowering(inputs, granule, watched, accesses)
+        self.lowering = Lowering(inputs, granule, accesses)
+        self.inductions, self.loops = self.lowering.regions.inductions, self.lowering.regions.loops
         self.indices: list[Term] = []  # the grid point
         self.core: Term | None = None  # the counter of the loop over cores
         self.windows = Windows(self.lowering)
         self.statements = self._build()
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """Those that can run."""
+        live = flatten(instrumented(self.statements, lambda effect: [effect]))
+        return [statement for statement in live if isinstance(statement, Effect)]
+
+    @property
+    def opaque(self) -> list[Opaque]:
+        return [effect for effect in self.effects if isinstance(effect, Opaque)]
+
+    def counters(self, place: Op | Block) -> tuple[Term, ...]:
+        """Of the loops around a place, outermost first. An op outside the body, as in an index map, has the grid's."""
+        known = self.lowering.counters_at
+        return next(known[block] for block in (*enclosing(place), self.function.body.blocks[0]) if block in known)
+
+    def loop_name(self, counter: Term) -> str:
+        """What a user calls a loop: its induction variable, `grid[0]`, or `while@12`."""
+        if counter not in self.inductions:
+            return "while@" + next((str(record.op.line) for record in self.loops if record.trips is counter), "")
+        return self.inductions[counter].in_grid or self.inductions[counter].name
+
+    def iteration(self, counters: Sequence[Term], trip: Sequence[int]) -> tuple[tuple[str, int], ...]:
+        """Each loop's name with its induction variable's value, or the trip's number where its bounds vary."""
+        named = []
+        for counter, number in zip(counters, trip):
+            name, lower, _, step, _ = self.inductions.get(counter) or Induction("a while loop", counter, counter)
+            constant = lower.op == step.op == "const"
+            named.append((name, lower.data + step.data * number) if constant else (f"trip of {name}", number))
+        return tuple(named)
 
     def _build(self) -> list[Statement]:
         lowering, function = self.lowering, self.function
@@ -57,12 +89,12 @@ class Program:
                 for buffer in list(lowering.memory.changing):
                     lowering.clobber(function.op, buffer)  # each step is another subcore, with memory of its own
             lowering.regions.region(function.body)
-            body += [Marker("end", None)] if function.on_sparse_core else []  # and semaphores of its own
+            body += [Marker("end")] if function.on_sparse_core else []  # and semaphores of its own
         for counter, trips, axes in reversed(levels):
             body = [*[Marker("body", records[axis]) for axis in axes], *body]
             body = body if counter is e.ZERO else [Loop(counter, trips, None, body, function.op.line)]
         runs = e.and_(*[e.ge(bound, 1) for bound in bounds])
-        body = [start, before, *(body if runs is e.TRUE else [Branch(runs, body, [])]), Marker("end", None)]
+        body = [start, before, *(body if runs is e.TRUE else [Branch(runs, body, [])]), Marker("end")]
         if self.core is not None:
             body = [Loop(self.core, e.const(2), None, body, function.op.line)]
         if sum(bound.lo < 0 for bound in bounds) > 1:
@@ -75,7 +107,8 @@ class Program:
         if trips is e.ONE:
             return _Level(e.ZERO, trips, axes)
         counter = self.lowering.variable(f"step{axes[0]}", 0, trips.hi - 1)
-        self.lowering.regions.domains[counter] = (f"grid axis {', '.join(map(str, axes))}", e.ZERO, trips, e.ONE)
+        listed = ", ".join(map(str, axes))
+        self.inductions[counter] = Induction(f"grid axis {listed}", e.ZERO, trips, in_grid=f"grid[{listed}]")
         return _Level(counter, trips, axes)
 
     def _levels(self, bounds: list[Term]) -> list[_Level]:
@@ -86,21 +119,16 @@ class Program:
         """
         function, lowering = self.function, self.lowering
         static = {axis: n for axis, n in enumerate(function.grid) if function.parallel[axis] and n and n > 1}
-        if (
-            static
-            and not function.on_sparse_core
-            and self.inputs.setup.cores is None
-            and self.inputs.setup.tpu in (None, "v4")
-        ):
-            lowering.notes["counted for one core; two (--cores 2) share the parallel axes, which can raise totals"] = (
-                None
-            )
-        shared = {} if self.inputs.setup.core_count < 2 or function.on_sparse_core else static
+        setup = self.inputs.setup
+        if static and not function.on_sparse_core and setup.cores is None and setup.tpu in (None, "v4"):
+            note = "counted for one core; two (--cores 2) share the parallel axes, which can raise totals"
+            lowering.notes[note] = None
+        shared = {} if setup.core_count < 2 or function.on_sparse_core else static
         halved = next((axis for axis, n in shared.items() if n % 2 == 0), None)
         flattened = tuple(shared) if halved is None else ()
         if shared:
             self.core = lowering.core_number = lowering.variable("core", 0, 1)
-            lowering.regions.domains[self.core] = ("core", e.ZERO, e.const(2), e.ONE)
+            self.inductions[self.core] = Induction("core", e.ZERO, e.const(2), in_grid="core")
         levels, self.indices = [], [e.ZERO] * len(bounds)
         if flattened:
             points = prod(shared.values())

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bounds import expr as e
 from bounds.dialects.accesses import buffer_for
 from bounds.engine.inputs.signature import Argument
 from bounds.engine.inputs.tables import DELIVERED, table_for
+from bounds.engine.lowering.aliases import References
+from bounds.engine.lowering.worklist import ConstraintSet
 from bounds.expr import Table, Term
 from bounds.ir import Op
 from bounds.model.context import Denotation, Int, Shaped, scaled, type_range
@@ -16,13 +17,10 @@ from bounds.model.memory import Buffer, Footprint, Pointer, View
 from bounds.model.program import Assign, Assume, Branch, Statement
 from bounds.model.tiling import ROW, logical_index, padded_bytes
 
-if TYPE_CHECKING:
-    from bounds.engine.lowering.worklist import Lowering
-
 
 class MemoryState:
-    def __init__(self, lowering: Lowering) -> None:
-        self.lowering, self.inputs = lowering, lowering.inputs
+    def __init__(self, lowering: ConstraintSet, references: References) -> None:
+        self.lowering, self.inputs, self.references = lowering, lowering.inputs, references
         self.buffers: dict[str, Buffer] = {}
         self.changing: dict[Buffer, Table] = {}  # buffers that the program may write, with their contents at entry
         self.read: list[Buffer] = []  # the changing ones, each time that one is loaded from
@@ -39,7 +37,7 @@ class MemoryState:
             for axis, n in enumerate(type.shape)
         ]
         if type.kind != "memref":
-            return Shaped(scaled(self.lowering, type, sizes))
+            return Shaped(scaled(self.lowering.environment, type, sizes))
         buffer = self.buffers[argument.name] = buffer_for(argument.name, type, sizes, self.lowering.chip)
         buffer.private = buffer.space != "hbm" and argument.role != "plain"
         for source, target in self.inputs.setup.aliases:
@@ -51,7 +49,7 @@ class MemoryState:
                 buffer.memory = self.buffers[source]
         if argument.name in tables:
             buffer.state = tables[argument.name].term
-            if argument.value in self.lowering.references.written or self.may_be_refetched(argument):
+            if argument.value in self.references.written or self.may_be_refetched(argument):
                 self._make_changing(buffer, tables[argument.name])
         if not self.lowering.function.physical:
             return View.whole(buffer)
@@ -129,7 +127,6 @@ class MemoryState:
                 self._deliver(op, other, None, assumed=False)
         elif buffer in self.changing:
             self._deliver(op, buffer, part, assumed)
-            self.lowering.regions.guessed += [] if assumed else [op]
 
     def _deliver(self, op: Op, buffer: Buffer, part: Footprint | None, assumed: bool) -> None:
         """Assumptions on delivered data apply only where it is known which cells it replaces."""
@@ -138,9 +135,9 @@ class MemoryState:
         covered = None if part is None else _covered_range(buffer, part, lowering.function.physical)
         if part is not None and covered is None:
             lowering.note(op, f"this DMA is taken to replace all of {buffer.name}, with any values")
-            lowering.regions.guessed.append(op)
         assumed = assumed and (part is None or covered is not None)
         name = buffer.name + (DELIVERED if assumed else "_clobbered")
+        self.inputs.approximated |= {} if assumed else {name: op}
         table = self.inputs.outside(name, state.data.shape, state.lo, state.hi)
         first = self._first_delivery.setdefault(name, op) is op and not lowering.counters
         fresh = table.term if first else e.instance(table.term, [e.const(op.line), *lowering.counters])
@@ -151,16 +148,16 @@ class MemoryState:
         for fact in self.inputs.local_facts:
             if stated is not None and stated.term in e.leaves(fact.condition):
                 condition = e.substitute(fact.condition, {stated.term: fresh})
-                statements.append(Assume(condition, f"the assumption {fact.source.text}"))
-        lowering.emit(Branch(e.TRUE if part is None else e.not_(part.empty), statements, []))
+                statements.append(Assume(condition, fact.source))
+        lowering.emit(Branch(e.TRUE if part is None else part.points.occupied, statements, []))
 
 
 def _covered_range(buffer: Buffer, part: Footprint, physical: bool) -> tuple[Term, Term] | None:
     """The row-major positions from which, and up to which, a footprint covers the table; None if it has gaps."""
     assert buffer.state is not None
-    if len(part.steps) != 1 or not part.exact:
+    if len(part.points.steps) != 1 or not part.exact:
         return None
-    start, end = part.base, part.base + part.steps[0][0]
+    start, end = part.points.base, part.points.base + part.points.steps[0][0]
     if not physical:
         return start, end
     shape = buffer.state.data.shape

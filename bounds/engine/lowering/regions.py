@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.engine.lowering.slicing import flatten
+from bounds.engine.lowering.worklist import ConstraintSet
 from bounds.expr import INF, Term
 from bounds.ir import Block, Op, Region, Value
 from bounds.model.context import Denotation, Int, Shaped, fitted, type_range
 from bounds.model.control import Choice, ConditionalLoop, CountedLoop, LoopLike, Operand, RegionBranch, forwarded_by
 from bounds.model.memory import Buffer, Pointer
 from bounds.model.merging import alike, components, merge, reassemble
-from bounds.model.program import Assign, Assume, Branch, Loop, Marker, Opaque, Statement
-
-if TYPE_CHECKING:
-    from bounds.engine.lowering.worklist import Lowering
+from bounds.model.program import Assign, Assume, Branch, Copy, Loop, Marker, Opaque, Signal, Statement, Wait
 
 
 class LoopRecord(NamedTuple):
@@ -28,18 +27,26 @@ class LoopRecord(NamedTuple):
     problem: str | None = None
 
 
+class Induction(NamedTuple):
+    """What a loop's counter stands for: the values of `range(lower, upper, step)`."""
+
+    name: str  # as an iteration is shown
+    lower: Term
+    upper: Term
+    step: Term = e.ONE
+    in_grid: str | None = None  # what a user calls it, if the loop is the grid's or the cores'
+
+
 class Regions:
-    def __init__(self, lowering: Lowering) -> None:
-        self.lowering = lowering
+    def __init__(self, lowering: ConstraintSet, block: Callable[[Block], None]) -> None:
+        self.lowering, self.block = lowering, block
         self.loops: list[LoopRecord] = []
-        self.controls: dict[Op, RegionBranch] = {}
-        self.guessed: list[Op] = []  # ops whose control flow is over-approximated, so that runs of it may not be real
-        self.domains: dict[Term, tuple[str, Term, Term, Term]] = {}  # by counter: name, lower bound, upper bound, step
+        self.inductions: dict[Term, Induction] = {}  # by counter
         self.parallel: set[Term] = set()  # counters of loops whose trips may run at the same time
 
     def lower(self, op: Op, control: RegionBranch | None) -> None:
         if control is not None:
-            self.controls[op] = control
+            self.lowering.controls[op] = control
         if isinstance(control, Choice):
             self._choice(control)
         elif isinstance(control, CountedLoop):
@@ -54,7 +61,7 @@ class Regions:
         if not region.blocks:
             return []
         first, *others = _dominators_first(region)
-        self.lowering.block(first)
+        self.block(first)
         if others:
             self._any_order(region.parent, others)
             return []
@@ -62,21 +69,18 @@ class Regions:
 
     def _any_order(self, op: Op, blocks: Sequence[Block]) -> None:
         """Blocks that may run any number of times, in any order, with any arguments."""
+        if not blocks:
+            return
         lowering = self.lowering
         counter, known = lowering.variable("turn", 0), len(self.loops)
         with lowering.nested(counter) as body:
             for at, block in enumerate(blocks):
                 with lowering.nested() as statements:
-                    lowering.block(block)
-                if statements:
-                    body.append(
-                        Branch(e.truth(lowering.outside_at(f"enters@{op.line}.{at}", None, 0, 1)), statements, [])
-                    )
-        if body:
-            self.guessed.append(op)
-            if self.loops[known:] or _moves_data(body):
-                lowering.emit(Opaque(op, f"the control flow of {op.name} has no model"))
-            lowering.emit(Loop(counter, lowering.outside_at(f"turns@{op.line}", None, 0, INF), None, body, op.line))
+                    self.block(block)
+                body.append(Branch(e.truth(lowering.approximated(op, f"enters@{op.line}.{at}", 0, 1)), statements, []))
+        if self.loops[known:] or any(isinstance(statement, Copy | Wait | Signal) for statement in flatten(body)):
+            lowering.emit(Opaque(op, f"the control flow of {op.name} has no model"))
+        lowering.emit(Loop(counter, lowering.approximated(op, f"turns@{op.line}", 0, INF), None, body, op.line))
 
     def _bind(self, values: Sequence[Value], denotations: Sequence[Denotation]) -> None:
         """Values that the op's rule has bound stay so. Those left over become arbitrary when they are needed."""
@@ -154,14 +158,13 @@ class Regions:
                 problem = "the step is not positive, so the loop is undefined"
                 lowering.note(op, problem)
                 lowering.emit(Opaque(op, problem))
-                self.guessed.append(op)
-                trips = e.ite(e.lt(lower, upper), lowering.outside_at(f"trips@{op.line}", None, 1, INF), 0)
+                trips = e.ite(e.lt(lower, upper), lowering.approximated(op, f"trips@{op.line}", 1, INF), 0)
             else:
                 positive.append(e.ge(step, 1))
                 step = e.maximum(step, 1)
                 trips = e.maximum(e.cdiv(upper - lower, step), 0)
             counter = lowering.variable(variable.name, 0, trips.hi - 1)
-            self.domains[counter] = (lowering.function.name_of(variable), lower, upper, step)
+            self.inductions[counter] = Induction(lowering.function.name_of(variable), lower, upper, step)
             levels.append((variable, counter, trips, lower, upper, step, integers[0].bits))
         record = LoopRecord(op, e.product(level[2] for level in levels), control, problem=problem)
         control.trips = int(record.trips.lo), None if record.trips.hi == INF else int(record.trips.hi)
@@ -222,13 +225,6 @@ class Regions:
         loop = Loop(counter, None, condition, [*body, *before], op.line)
         lowering.statements += [Assign(((counter, e.ZERO),)), *before, loop, Marker("exit", record)]
         self._bind(op.results, passed)
-
-
-def _moves_data(statements: Sequence[Statement]) -> bool:
-    from bounds.engine.lowering.slicing import flatten
-    from bounds.model.program import Copy, Signal, Wait
-
-    return any(isinstance(statement, Copy | Wait | Signal) for statement in flatten(statements))
 
 
 def _dominators_first(region: Region) -> list[Block]:

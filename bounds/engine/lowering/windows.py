@@ -8,7 +8,7 @@ from functools import cached_property
 from bounds import expr as e
 from bounds.dialects.affine import evaluate
 from bounds.engine.inputs.signature import Argument, functions_of
-from bounds.engine.lowering.worklist import Lowering
+from bounds.engine.lowering.host import Lowering
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.ir import Op, Raw, Symbol, parse_affine_map

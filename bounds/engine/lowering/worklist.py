@@ -1,97 +1,141 @@
-"""From a function's ops to its scalar program.
+"""The constraint set: what each SSA value is, as terms over the inputs and the variables of the scalar program.
 
-Ops with effects, facts or regions are lowered in order. Every other value is pulled in only when something needs it,
-by a worklist over the use-def chain, so vector code costs no more than a look at each op's name.
+A value is pulled in only when something needs it, by a worklist over the use-def chain, and then stays. So vector code
+costs nothing, and the questions about one function share all that the earlier ones have pulled in.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import takewhile
 
-import bounds.dialects  # noqa: F401  (fills the op table)
 from bounds import expr as e
 from bounds.dialects.accesses import buffer_for
-from bounds.engine.inputs.signature import Function, block_of
-from bounds.engine.inputs.tables import Fact, Inputs, integer_range
-from bounds.engine.lowering.aliases import References
-from bounds.engine.lowering.memory import MemoryState
-from bounds.engine.lowering.regions import Regions
+from bounds.engine.inputs.signature import block_of, enclosing
+from bounds.engine.inputs.tables import Inputs, integer_range
 from bounds.errors import InputError
 from bounds.expr import INF, Limit, Term
 from bounds.ir import Block, Op, Type, Value
-from bounds.model.context import Context, Denotation, Int, Outcome, Result, Shaped, fitted, scaled
-from bounds.model.control import RegionBranch
+from bounds.model.context import Denotation, Int, Shaped, fitted, scaled
+from bounds.model.control import CountedLoop, RegionBranch
 from bounds.model.memory import Buffer, Pointer, View
-from bounds.model.program import Access, Assume, Copy, Marker, Opaque, Statement
-from bounds.model.registry import Declaration, lookup, may_move_data
+from bounds.model.program import Statement
+from bounds.model.registry import Declaration, lookup
 
 
-class Lowering:
-    """The host of every op rule. `watched` ops and blocks get a marker; `accesses` adds the core's loads and stores."""
+class ConstraintSet:
+    """`statements` takes the constraints that hold only from some place on. A subclass runs the rules of ops."""
 
-    def __init__(self, inputs: Inputs, granule: int | None, watched: Collection[Op | Block], accesses: bool) -> None:
+    def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.function, self.chip = inputs, inputs.function, inputs.setup.chip
-        self.granule, self.counts_granules = granule, inputs.function.counts_granules
-        self.misfits: list[str] = []  # what speaks against the granule
-        self.watched, self.accesses = watched, accesses
         self.values: dict[Value, Denotation] = {}
         self.statements: list[Statement] = []
+        self.controls: dict[Op, RegionBranch] = {}
         self.counters: tuple[Term, ...] = ()  # of the loops around the place being lowered
         self.counters_at: dict[Block, tuple[Term, ...]] = {}
-        self.core_number = e.ZERO
         self.notes: dict[str, None] = {}
-        self.references = References(self.function)
-        self.memory = MemoryState(self)
-        self.regions = Regions(self)
-        self.load, self.store, self.clobber = self.memory.load, self.memory.store, self.memory.clobber
-        self.allocate = self.memory.allocate
+        self.declaration: Callable[[str], Declaration | None] = cache(lookup)
         self._variables = 0
-        self._declarations: dict[str, Declaration | None] = {}
-        self._facts_after: dict[Op | Block, list[Fact]] = {}
-        for fact in inputs.local_facts:
-            values = [inputs.stand_ins[leaf] for leaf in e.leaves(fact.condition) if leaf in inputs.stand_ins]
-            if values:
-                self._facts_after.setdefault(last_defined(values, self.function), []).append(fact)
+
+    def apply(self, op: Op, declaration: Declaration) -> RegionBranch | None:
+        """Run an op's rule, and bind its results unless they come from its regions."""
+        raise NotImplementedError
+
+    # The worklist
+
+    @staticmethod
+    def pull(roots: Iterable[Value], needs: Callable[[Value], Iterable[Value]]) -> Iterator[Value]:
+        """The roots and all that they need, each once, and after what it needs unless that makes a circle."""
+        seen: set[Value] = set()
+        worklist: list[tuple[Value | None, Iterator[Value]]] = [(None, iter(roots))]
+        while worklist:
+            wanted = next((value for value in worklist[-1][1] if value not in seen), None)
+            if wanted is not None:
+                seen.add(wanted)
+                worklist.append((wanted, iter(needs(wanted))))
+            elif (ready := worklist.pop()[0]) is not None:
+                yield ready
+
+    def denote(self, value: Value) -> Denotation:
+        values = self.values
+        if value in values:
+            return values[value]
+        for wanted in self.pull([value], self._unbound_operands):
+            op = wanted.owner
+            if wanted in values:  # as another result of its op
+                continue
+            if not isinstance(op, Op):
+                self.bind(wanted, self.arbitrary(wanted, wanted.type))
+            elif (declaration := self.declaration(op.name)) is None or declaration.kind != "pure":
+                self.bind(wanted, self.arbitrary(wanted, _evident_type(op, wanted)))
+            elif self._unbound_operands(wanted):
+                raise op.error(f"{wanted.name} is defined in terms of itself")
+            else:
+                self.apply(op, declaration)
+        return values[value]
+
+    def _unbound_operands(self, value: Value) -> list[Value]:
+        op = value.owner
+        if not isinstance(op, Op) or (declaration := self.declaration(op.name)) is None or declaration.kind != "pure":
+            return []
+        return [operand for operand in op.operands if operand not in self.values]
+
+    def sources(self, value: Value) -> list[Value]:
+        """The values that decide this one directly: through operands, block arguments and captured values."""
+        owner, entry = value.owner, self.function.body.blocks[0]
+        if isinstance(owner, Op):
+            if owner.regions or self.declaration(owner.name) is not None:
+                return [*owner.operands, *_passed_on(owner)]
+            # An op with no model may give another result on each trip.
+            inner = takewhile(lambda block: block.parent is not entry.parent, enclosing(owner))
+            return [*owner.operands, *[each for block in inner for each in block.arguments]]
+        if owner is entry:
+            return []
+        op = owner.parent.parent
+        control = self.controls.get(op)
+        if isinstance(control, CountedLoop) and value in control.induction_variables:
+            limits = [*control.lower_bounds, *control.upper_bounds, *control.steps]
+            return [operand for operand in op.operands if operand in limits or operand not in control.inits]
+        # A carried value changes with the trip, even if nothing computes it from the induction variable.
+        return [*op.operands, *owner.arguments, *_passed_on(op)]
+
+    def bind(self, value: Value, denotation: Denotation) -> None:
+        pinned = self.inputs.pins.get(value)
+        if pinned is not None:
+            if not isinstance(denotation, Int | None):
+                raise InputError(f"{value.name} is not an integer, so it cannot be pinned")
+            bits = denotation.bits if denotation else None
+            if bits is not None and not -(1 << bits - 1) <= pinned < 1 << bits:
+                raise InputError(f"{pinned} does not fit {value.name}, which has {bits} bits")
+            denotation = fitted(e.const(pinned), bits)
+        self.values[value] = denotation
+
+    def quantity(self, value: Value, axis: int | None = None) -> Term:
+        """The term for an integer value, or for one dimension of a shaped value."""
+        found = self.denote(value)
+        if axis is not None:
+            if not isinstance(found, Shaped | View) or axis >= len(found.sizes):
+                raise InputError(f"{value.name} has no dimension {axis}")
+            return found.sizes[axis]
+        if isinstance(found, Shaped | View | Pointer):
+            raise InputError(
+                f"{value.name} is {'an address' if isinstance(found, Pointer) else 'shaped'}, not an integer"
+            )
+        return self.outside(value, -INF, INF) if found is None else found.term
+
+    # Unknowns
 
     def variable(self, label: str, lo: Limit = -INF, hi: Limit = INF) -> Term:
         self._variables += 1
         return e.var(f"{label}.{self._variables}", lo, hi)
 
-    def emit(self, statement: Statement) -> None:
-        if self.accesses or not isinstance(statement, Access):
-            self.statements.append(statement)
-        if isinstance(statement, Copy) and not statement.window:
-            self.clobber(statement.op, statement.target.buffer, statement.target)
-
-    @contextmanager
-    def nested(self, counter: Term | None = None) -> Iterator[list[Statement]]:
-        """Collect statements apart, as for the body of a branch, or of a loop with this counter."""
-        outer = self.statements, self.counters
-        self.statements, self.counters = [], self.counters if counter is None else (*self.counters, counter)
-        yield self.statements
-        self.statements, self.counters = outer
-
-    def note(self, op: Op, text: str) -> None:
-        self.notes[f"line {op.line}: {text}"] = None
-
-    def misfit(self, op: Op, text: str) -> None:
-        self.misfits.append(f"line {op.line}: {text}")
-
-    def core(self) -> Term:
-        return self.core_number
-
     def environment(self, name: str, lo: Limit, hi: Limit) -> Term:
         return e.cell(self.inputs.outside(name, (), lo, hi).term)
 
-    def grid_bound(self, op: Op, axis: int) -> Term:
-        if not 0 <= axis < len(self.function.grid):
-            raise op.error(f"the grid has no axis {axis}")
-        return e.cell(self.inputs.tables["grid"].term, [e.const(axis)])
-
     def outside(self, value: Value, lo: Limit, hi: Limit, axis: int | None = None) -> Term:
-        name = self.function.name_of(value)
-        return self.outside_at(name if axis is None else f"dim({name}, {axis})", block_of(value), lo, hi)
+        return self.outside_at(self.function.name_of(value, axis), block_of(value), lo, hi)
 
     def outside_at(self, name: str, block: Block | None, lo: Limit, hi: Limit) -> Term:
         """A further input, with an instance for each time that control passes through a block."""
@@ -110,127 +154,35 @@ class Lowering:
             for axis, extent in enumerate(type.shape)
         )
         if type.kind != "memref":
-            return Shaped(scaled(self, type, sizes))
+            return Shaped(scaled(self.environment, type, sizes))
         model = buffer_for(value.name, type, sizes)
         return View.whole(Buffer.unknown(model.space, sizes, model.bits))
 
-    def bind(self, value: Value, denotation: Denotation) -> None:
-        pinned = self.inputs.pins.get(value)
-        if pinned is not None:
-            if not isinstance(denotation, Int | None):
-                raise InputError(f"{value.name} is not an integer, so it cannot be pinned")
-            bits = denotation.bits if denotation else None
-            if bits is not None and not -(1 << bits - 1) <= pinned < 1 << bits:
-                raise InputError(f"{pinned} does not fit {value.name}, which has {bits} bits")
-            denotation = fitted(e.const(pinned), bits)
-        self.values[value] = denotation
+    def approximated(self, op: Op, name: str, lo: Limit, hi: Limit) -> Term:
+        """A further input that stands for what an op does. A run that reads it may not be a real one."""
+        self.inputs.approximated[name] = op
+        return self.outside_at(name, None, lo, hi)
 
-    def declaration(self, op: Op) -> Declaration | None:
-        if op.name not in self._declarations:
-            self._declarations[op.name] = lookup(op.name)
-        return self._declarations[op.name]
+    # Statements
 
-    def denote(self, value: Value) -> Denotation:
-        values = self.values
-        if value in values:
-            return values[value]
-        worklist, entered = [value], set()
-        while worklist:
-            wanted = worklist[-1]
-            op = wanted.owner
-            if wanted not in values:
-                declaration = self.declaration(op) if isinstance(op, Op) else None
-                if not isinstance(op, Op):
-                    self.bind(wanted, self.arbitrary(wanted, wanted.type))
-                elif declaration is None or declaration.kind != "pure":
-                    self.bind(wanted, self.arbitrary(wanted, _evident_type(op, wanted)))
-                elif missing := [operand for operand in op.operands if operand not in values]:
-                    if op in entered:
-                        raise op.error(f"{wanted.name} is defined in terms of itself")
-                    entered.add(op)
-                    worklist += missing
-                    continue
-                else:
-                    self.apply(op, declaration)
-            worklist.pop()
-        return values[value]
+    def emit(self, statement: Statement) -> None:
+        self.statements.append(statement)
 
-    def apply(self, op: Op, declaration: Declaration) -> RegionBranch | None:
-        """Run an op's rule, and bind its results unless they come from its regions."""
-        context = Context(self, op, declaration)
-        outcome: Outcome = declaration.rule(context)
-        if isinstance(outcome, RegionBranch):
-            return outcome
-        results: Sequence[Result] = outcome if isinstance(outcome, list) else [outcome]
-        for at, value in enumerate(op.results):
-            result = results[at] if at < len(results) else None
-            if isinstance(result, Term):
-                type = context.result_types[at]
-                if type is None or type.kind not in ("int", "index"):
-                    raise op.error(f"{op.name} needs an integer type for {value.name}")
-                result = fitted(result, type.bits if type.kind == "int" else None)
-            self.bind(value, context.any_value(at) if result is None else result)
-        return None
+    @contextmanager
+    def nested(self, counter: Term | None = None) -> Iterator[list[Statement]]:
+        """Collect statements apart, as for the body of a branch, or of a loop with this counter."""
+        outer = self.statements, self.counters
+        self.statements, self.counters = [], self.counters if counter is None else (*self.counters, counter)
+        yield self.statements
+        self.statements, self.counters = outer
 
-    def block(self, block: Block) -> None:
-        self.counters_at[block] = self.counters
-        self._reached(block)
-        special = bool(self.watched or self._facts_after)
-        for op in block.ops:
-            declaration = self.declaration(op)
-            if declaration is None:
-                if op.regions or op in self.references.users or may_move_data(op.name):
-                    self._unknown(op)
-            elif self._runs_in_place(op, declaration):
-                control = self.apply(op, declaration)
-                if op.regions:
-                    self.regions.lower(op, control)
-            if special:
-                self._reached(op)
-
-    def _runs_in_place(self, op: Op, declaration: Declaration) -> bool:
-        if declaration.effect_if is not None and declaration.effect_if(op):
-            return True
-        if declaration.kind == "pure":
-            return bool(op.regions)
-        return self.accesses if declaration.kind == "access" else declaration.kind != "terminator"
-
-    def _reached(self, place: Op | Block) -> None:
-        for fact in self._facts_after.get(place, ()):
-            named = {
-                leaf: self.inputs.stand_ins[leaf] for leaf in e.leaves(fact.condition) if leaf in self.inputs.stand_ins
-            }
-            terms = {e.cell(leaf): self.quantity(value, _axis_of(leaf.data.name)) for leaf, value in named.items()}
-            line = place.line if fact.source.place is None else None
-            self.emit(Assume(e.substitute(fact.condition, terms), f"the assumption {fact.source.text}", line))
-        if place in self.watched:
-            self.emit(Marker("at", place))
-
-    def quantity(self, value: Value, axis: int | None = None) -> Term:
-        """The term for an integer value, or for one dimension of a shaped value."""
-        found = self.denote(value)
-        if axis is not None:
-            if not isinstance(found, Shaped | View) or axis >= len(found.sizes):
-                raise InputError(f"{value.name} has no dimension {axis}")
-            return found.sizes[axis]
-        if isinstance(found, Shaped | View | Pointer):
-            raise InputError(
-                f"{value.name} is {'an address' if isinstance(found, Pointer) else 'shaped'}, not an integer"
-            )
-        return self.outside(value, -INF, INF) if found is None else found.term
-
-    def _unknown(self, op: Op) -> None:
-        given = [self.denote(value) for value in op.operands if value in self.references.origins]
-        if given or may_move_data(op.name):
-            self.emit(Opaque(op, f"{op.name} has no model, and may move data"))
-        for reference in given:
-            self.clobber(op, reference.buffer if isinstance(reference, View | Pointer) else Buffer.unknown())
-        if op.regions:
-            self.regions.lower(op, None)
+    def note(self, op: Op, text: str) -> None:
+        self.notes[f"line {op.line}: {text}"] = None
 
 
-def _axis_of(name: str) -> int | None:
-    return int(name[name.rindex(" ") : -1]) if name.startswith("dim(") else None
+def _passed_on(op: Op) -> list[Value]:
+    ends = [block.ops[-1] for region in op.regions for block in region.blocks if block.ops]
+    return [operand for end in ends for inner in end.walk() for operand in inner.operands]
 
 
 def _evident_type(op: Op, value: Value) -> Type | None:
@@ -247,35 +199,3 @@ def _evident_type(op: Op, value: Value) -> Type | None:
         if separate or (type.kind == "int" and (type.bits or 0) >= 32) or type.kind in ("index", "vector")
         else None
     )
-
-
-def last_defined(values: Sequence[Value], function: Function) -> Op | Block:
-    """The first place at which all the values are defined."""
-    last = max(values, key=lambda value: (_depth(block_of(value)), isinstance(value.owner, Op), value.line))
-    for value in values:
-        if not dominates(value, last.owner):
-            first, second = function.name_of(value), function.name_of(last)
-            raise InputError(f"{first} and {second} are never in scope together")
-    return last.owner
-
-
-def _depth(block: Block) -> int:
-    depth, outer = 0, block.parent.parent.parent
-    while outer is not None:
-        depth, outer = depth + 1, outer.parent.parent.parent
-    return depth
-
-
-def dominates(value: Value, place: Op | Block) -> bool:
-    """Whether a value is defined just after an op, or at the start of a block."""
-    home = block_of(value)
-    block, last = (place.parent, place) if isinstance(place, Op) else (place, None)
-    inside = False
-    while block is not None and block.parent is not home.parent:
-        last, inside = block.parent.parent, True
-        block = last.parent
-    if block is None or block is not home or not isinstance(value.owner, Op):
-        return block is not None and (block is home or home.line <= block.line)
-    if last is None or last is value.owner:
-        return last is not None and not inside
-    return (value.owner.line, value.owner.column) < (last.line, last.column)

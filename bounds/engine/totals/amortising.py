@@ -7,6 +7,7 @@ from functools import partial
 
 from bounds import expr as e
 from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after, loops
+from bounds.engine.loops.transitions import amount, has_events, has_looped_events
 from bounds.engine.totals import closed_forms
 from bounds.engine.totals.features import LEVELS, features
 from bounds.engine.totals.potentials import Potential
@@ -40,11 +41,9 @@ class Amortiser:
         A potential's bound only rises as it meets counterexamples, so richer features are tried as soon as the plainer
         ones have passed `reached`.
         """
-        if not closed_forms.has_looped_events(items):
+        if not has_looped_events(items):
             prover = Prover(self.theory, budget, map(known_after, items))
-            return max(
-                reached, min(ceiling, prover.maximum(closed_forms.amount(items), reached=reached, ceiling=ceiling))
-            )
+            return max(reached, min(ceiling, prover.maximum(amount(items), reached=reached, ceiling=ceiling)))
         if levels == LEVELS and not any(loop.endless for loop in loops(items)):
             ceiling = min(
                 ceiling, _trip_by_trip(items, Prover(self.theory, budget.share(min(budget.work / 8, SECOND))))
@@ -71,9 +70,7 @@ class Amortiser:
     def _trip_limits(self, items: Sequence[Item], budget: Budget) -> dict[Term, int]:
         """Rates are fractions, but trips are whole: a rounded limit on all of a loop's trips can lower a bound."""
         limits: dict[Term, int] = {}
-        nested = [
-            inner for outer in loops(items) for inner in loops(outer.body)[:1] if closed_forms.has_events(inner.body)
-        ]
+        nested = [inner for outer in loops(items) for inner in loops(outer.body)[:1] if has_events(inner.body)]
         for loop in nested[:1]:
             counting = closed_forms.pruned(_counting(items, loop))
             potential = self._potential(counting, budget.share(min(budget.work / 6, SECOND)), 1, 0)
@@ -86,11 +83,11 @@ def _trip_by_trip(items: Sequence[Item], prover: Prover) -> Limit:
     """The most that one trip can cost, times the most trips. It is loose, but nearly always found."""
     most: Limit = 0
     for item in items:
-        if isinstance(item, LoopSummary) and closed_forms.has_events(item.body):
+        if isinstance(item, LoopSummary) and has_events(item.body):
             each = _trip_by_trip(item.body, prover.fork(*item.inside()))
             most += each * min(item.trips.hi, item.counter.hi + 1) if each > 0 else 0
         prover.add(known_after(item))
-    return most + max(0, prover.maximum(closed_forms.amount(items), reached=0, work=SECOND / 10))
+    return most + max(0, prover.maximum(amount(items), reached=0, work=SECOND / 10))
 
 
 def _settle(candidates: Sequence[Potential], ceiling: Limit, work: float) -> Limit:

@@ -11,9 +11,22 @@ from fractions import Fraction
 from typing import Any
 
 from bounds import expr as e
-from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, all_terms, known_after, loops
+from bounds.engine.loops.summary import (
+    Assumed,
+    Event,
+    Item,
+    LoopSummary,
+    Phi,
+    all_terms,
+    carried,
+    known_after,
+    loops,
+    results,
+)
+from bounds.engine.loops.transitions import amount, has_events, has_looped_events
 from bounds.expr import Limit, Term
 from bounds.expr.linear import by_key, interval_product
+from bounds.solve.presburger.monotone import LOWER, UPPER, without
 from bounds.solve.smt.axioms import expanded_size
 from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
@@ -24,23 +37,6 @@ _AROUND_A_CHOICE = ("add", "min", "max", "wrap")
 _FEW_TRIPS = 4
 _FEW_TERMS = 16  # so short a sum may telescope once it is written out
 _SMALL = 64  # nodes
-
-
-def amount(items: Sequence[Item]) -> Term:
-    """The sum over the events of one scope, without those inside its loops."""
-    by_guard: dict[Term, list[Term]] = {}
-    for item in items:
-        if isinstance(item, Event):
-            by_guard.setdefault(item.guard, []).append(item.terms[0])
-    return e.total(e.ite(guard, join_tiles(e.total(amounts)), 0) for guard, amounts in by_guard.items())
-
-
-def has_events(items: Sequence[Item]) -> bool:
-    return any(isinstance(item, Event) or (isinstance(item, LoopSummary) and has_events(item.body)) for item in items)
-
-
-def has_looped_events(items: Sequence[Item]) -> bool:
-    return has_events([item for item in items if isinstance(item, LoopSummary)])
 
 
 def _by_cases(total: Term) -> tuple[Limit, Limit]:
@@ -121,7 +117,7 @@ def pruned(items: Sequence[Item]) -> list[Item]:
             needed.add(term)
             worklist += sources.get(term, ()) if term.op in ("var", "table") else ()
     dropped = {phi.head for loop in loops(items) for phi in loop.phis} - needed
-    dropped |= {result for loop in loops(items) for result in loop.results()} - needed
+    dropped |= results(items) - needed
 
     def keep(scope: Sequence[Item]) -> list[Item]:
         kept: list[Item] = []
@@ -255,23 +251,21 @@ def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
         }
         if short and e.size(written := e.substitute(total, short)) < 4 * _SMALL:
             total = min(total, join_tiles(simplify(written)), key=e.size)
-    state = {result for loop in loops(items) for result in loop.results()}
+    state = results(items)
     return None if e.mentions(total, state) else total
 
 
 def relaxed(items: Sequence[Item], upper: bool) -> Term | None:
     """A formula that is above, or below, a total of amounts that are not negative, with the state at its extremes."""
-    state = {variable for loop in loops(items) for phi in loop.phis for variable in (phi.head, phi.exit)}
+    state = carried(items)
     state |= {loop.trips for loop in loops(items) if not loop.counted}
 
+    side = UPPER if upper else LOWER
+
     def scope(inner: Sequence[Item]) -> Term | None:
-        pieces = [_extreme(amount(inner), state, upper)]
+        pieces = [without(amount(inner), side, state)]
         for loop in (item for item in inner if isinstance(item, LoopSummary) and has_events(item.body)):
-            body, trips, guard = (
-                scope(loop.body),
-                _extreme(loop.trips, state, upper),
-                _extreme(loop.guard, state, upper),
-            )
+            body, trips, guard = scope(loop.body), without(loop.trips, side, state), without(loop.guard, side, state)
             if body is None or trips is None or guard is None:
                 return None
             trips = trips if loop.counter.hi == e.INF else e.minimum(trips, int(loop.counter.hi) + 1)
@@ -279,32 +273,3 @@ def relaxed(items: Sequence[Item], upper: bool) -> Term | None:
         return None if None in pieces else e.total(piece for piece in pieces if piece is not None)
 
     return scope(items)
-
-
-def _extreme(root: Term, state: Collection[Term], upper: bool) -> Term | None:
-    """A term without `state` that is at least `root`, or at most; None if that takes an infinity."""
-    stateful = e.dependents([root], state)
-    sides: dict[Term, list[Term | None]] = {}  # the lower, and the upper
-    for term in e.walk([root], children=lambda part: part.args if part in stateful else ()):
-        sides[term] = [_side(term, sides, up) if term in stateful else term for up in (False, True)]
-    return sides[root][upper]
-
-
-def _side(term: Term, sides: dict[Term, list[Term | None]], upper: bool) -> Term | None:
-    wanted = None
-    if term.op == "add":
-        wanted = [sides[arg][upper == (k > 0)] for arg, k in zip(term.args, term.data[0])]
-    elif term.op in ("min", "max", "and") or (term.op == "div" and term.args[1].op == "const"):
-        wanted = [sides[arg][upper] for arg in term.args]
-    elif term.op in ("not", "le"):
-        wanted = [sides[term.args[0]][not upper]]
-    elif term.op == "ite" and None not in (arms := [sides[arg][upper] for arg in term.args[1:]]):
-        then, otherwise = (arm for arm in arms if arm is not None)
-        test = sides[term.args[0]][(then - otherwise).lo >= 0 if upper else (then - otherwise).hi <= 0]
-        if test is not None and (test is term.args[0] or (then - otherwise).lo >= 0 or (then - otherwise).hi <= 0):
-            return e.ite(test, then, otherwise)
-        return (e.maximum if upper else e.minimum)(then, otherwise)
-    if wanted is not None and None not in wanted:
-        return e.rebuild(term, [arg for arg in wanted if arg is not None])
-    limit = term.hi if upper else term.lo
-    return e.const(limit) if isinstance(limit, int) else None

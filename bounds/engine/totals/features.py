@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from bounds import expr as e
-from bounds.engine.loops.guesses import lifted, resets, scalars
+from bounds.engine.loops.guesses import resets
 from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms, loops, places
-from bounds.engine.totals.closed_forms import has_events
+from bounds.engine.loops.transitions import has_events, terms_ahead
 from bounds.expr import Term
 
 LEVELS = 4
@@ -25,9 +25,9 @@ def features(
     - Level 3: all these, split on the tests that guard events and on first trips.
     """
     loop = around[-1]
-    own = lifted(loop.body, [phi.next for phi in scalars(loop)])
+    own = terms_ahead(loop.body, [phi.next for phi in loop.scalars])
     controls = [term for outer in around for term in (outer.trips if outer.counted else outer.going, outer.guard)]
-    twin = lifted(next((other for other in loops(related) if other.counter is loop.counter), loop).body)
+    twin = terms_ahead(next((other for other in loops(related) if other.counter is loop.counter), loop).body)
     unknown = {leaf for leaf in e.leaves(*own, *controls, *twin) if leaf.op == "var"} - _known(items, around)
 
     def usable(terms: Iterable[Term], most: int) -> list[Term]:
@@ -44,7 +44,7 @@ def features(
     def split(tests: Iterable[Term], factors: dict[Term, int]) -> dict[Term, int]:
         return {e.ite(test, factor, 0): 3 * weight for test in tests for factor, weight in factors.items()}
 
-    state = [variable for outer in around for variable in (outer.counter, *[phi.head for phi in scalars(outer)])]
+    state = [variable for outer in around for variable in (outer.counter, *[phi.head for phi in outer.scalars])]
     found = dict.fromkeys([e.ONE, *usable([*state, *resets(loop)], 16)], 1)
     inner = [item for item in loop.body if isinstance(item, LoopSummary) and has_events(item.body)]
     tests = usable([e.and_(item.guard, item.at_entry()(item.going)) for item in inner], 2)

@@ -15,8 +15,9 @@ from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.execution.search import Search
 from bounds.engine.loops.invariants import refined
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Assumed, Item, all_terms, known_after, loops, summarise
+from bounds.engine.loops.summary import Assumed, Item, all_terms, known_after, loops, results, summarise
 from bounds.engine.loops.termination import with_ends
+from bounds.engine.loops.transitions import amount, has_looped_events
 from bounds.engine.loops.unrolling import innermost_unrolled, unrolled
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals import closed_forms
@@ -172,13 +173,13 @@ class Total:
             _signed(closed_forms.folded(self.items, Prover(legal.theory, budget.share(whole / 20))), self.sign)
         )
         self.proved = min(self.proved, closed_forms.interval(items)[1])
-        if not closed_forms.has_looped_events(items):
+        if not has_looped_events(items):
             yield "maximising the total"
-            self._maximise(closed_forms.amount(items), items, budget.share(whole / 4))
+            self._maximise(amount(items), items, budget.share(whole / 4))
         elif formula is not None and e.size(formula) <= _LARGEST_FORMULA:
             yield "maximising the formula"
             givens = [
-                item for item in items if isinstance(item, Assumed) and not e.mentions(item.condition, _results(items))
+                item for item in items if isinstance(item, Assumed) and not e.mentions(item.condition, results(items))
             ]
             self._maximise(formula * self.sign, givens, budget.share(min(whole / 20, SECOND / 2)))
         yield "unrolling"
@@ -229,12 +230,12 @@ class Total:
         flat = unrolled(items, self.legal.theory, budget, limit) if loops(items) else None
         if flat is not None:
             self.is_small |= limit == _SHORT
-            self._maximise(closed_forms.amount(flat), flat, budget, wide=True)
+            self._maximise(amount(flat), flat, budget, wide=True)
 
     def _amortise(self, items: list[Item], budget: Budget) -> None:
         """The whole with a plain potential; then its parts, whose potentials are smaller; then the whole again."""
         legal, search = self.legal, self.search
-        if not closed_forms.has_looped_events(items) or (self.sign < 0 and search.value is None):
+        if not has_looped_events(items) or (self.sign < 0 and search.value is None):
             return  # a minimum is over the runs that end, and says nothing unless one is known
         inputs = search.variety(_SAMPLED_INPUTS, budget.share(budget.work / 20)) if search.value is not None else []
         for values in takewhile(lambda _: not budget.expired(), inputs):
@@ -273,10 +274,6 @@ def _with_inner_loops_unrolled(items: list[Item], prover: Prover) -> list[Item]:
         return items
     share = Prover(prover.theory, prover.budget.share(SECOND / 2))
     return innermost_unrolled(items, share, _SHORT // 2, lambda loop: not loop.counted)
-
-
-def _results(items: Sequence[Item]) -> set[Term]:
-    return {result for loop in loops(items) for result in loop.results()}
 
 
 def _highest(interval: tuple[Limit, Limit], sign: int) -> Limit:

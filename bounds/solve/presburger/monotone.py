@@ -5,7 +5,7 @@ Each rule is a generator: it yields `(operand, side)` and is sent that bound, so
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable
 
 from bounds.expr import (
     ZERO,
@@ -14,6 +14,7 @@ from bounds.expr import (
     and_,
     combine,
     const,
+    dependents,
     ge,
     ite,
     le,
@@ -43,6 +44,46 @@ def tightest(side: int, bounds: Iterable[Term | None]) -> Term | None:
 
 def loosest(side: int, bounds: list[Term | None]) -> Term | None:
     return None if None in bounds else tightest(-side, bounds)
+
+
+def derived(
+    root: Term,
+    side: int,
+    known: dict[tuple[Term, int], Term | None],
+    rule: Callable[[Term, int], Derivation | Term | None],
+) -> Term | None:
+    """Drives the rules. Where one gives no bound, or facts make a circle, the term's interval does."""
+    stack: list[tuple[tuple[Term, int], Derivation]] = []
+    question: tuple[Term, int] | None = (root, side)
+    answer = None
+    while True:
+        if question in known:
+            answer = known[question]
+        elif question is not None:
+            steps = rule(*question)
+            answer = known[question] = steps if isinstance(steps, Term) else limit_of(*question)
+            if not isinstance(steps, Term | None):
+                stack.append((question, steps))
+                answer = None
+        if not stack:
+            return answer
+        try:
+            question = stack[-1][1].send(answer)
+        except StopIteration as done:
+            asked, question = stack.pop()[0], None
+            answer = known[asked] = known[asked] if done.value is None else done.value
+
+
+def without(root: Term, side: int, unknowns: Collection[Term]) -> Term | None:
+    """A bound that mentions none of the unknowns."""
+    varying = dependents([root], unknowns)
+
+    def rule(term: Term, side: int) -> Derivation | Term | None:
+        if term not in varying:
+            return term
+        return None if term.op == "cell" else from_operands(term, side, lambda part: (part.lo, part.hi))
+
+    return derived(root, side, {}, rule)
 
 
 def scaled_sum(scaled: Iterable[tuple[Term, int]], constant: int, side: int) -> Derivation:

@@ -13,7 +13,16 @@ from bounds.expr import Limit, Term, combine, ge, le, parts, size, walk
 from bounds.expr.linear import by_key
 from bounds.expr.rewrite import Substitution
 from bounds.solve.budget import SECOND, Budget
-from bounds.solve.presburger.monotone import LOWER, UPPER, Derivation, from_operands, limit_of, scaled_sum, tightest
+from bounds.solve.presburger.monotone import (
+    LOWER,
+    UPPER,
+    Derivation,
+    derived,
+    from_operands,
+    limit_of,
+    scaled_sum,
+    tightest,
+)
 from bounds.solve.presburger.relevance import MOST_NODES, Relevance
 
 _MOST_COLUMNS = 32
@@ -75,29 +84,13 @@ class _Search:
 
     def bound(self, root: Term, side: int, insist: bool = True) -> Term | None:
         """With `insist`, isl is tried on the root even after the limits on its use are reached."""
-        stack: list[tuple[tuple[Term, int], Derivation]] = []
-        question: tuple[Term, int] | None = (root, side)
-        answer = None
-        while question or stack:
-            if question in self.known:
-                answer = self.known[question]
-            elif question and self.relevance.kept(question[0]):
-                answer = question[0]
-            elif question:
-                answer = self.known[question] = limit_of(*question)  # also what a cycle of facts gets
-                if not self.budget.expired():
-                    stack.append((question, self._steps(*question, insist=insist and not stack)))
-                    answer = None
-            if not stack:
-                break
-            try:
-                question = stack[-1][1].send(answer)
-            except StopIteration as done:
-                asked, question = stack.pop()[0], None
-                if done.value is not None:
-                    self.known[asked] = done.value
-                answer = self.known[asked]
-        return answer
+
+        def rule(term: Term, end: int) -> Derivation | Term | None:
+            if self.relevance.kept(term):
+                return term
+            return None if self.budget.expired() else self._steps(term, end, insist and (term, end) == (root, side))
+
+        return derived(root, side, self.known, rule)
 
     def _steps(self, term: Term, side: int, insist: bool) -> Derivation:
         relevance = self.relevance

@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from bounds import expr as e
 from bounds.expr import Term
-from bounds.expr.term import BINDERS
 from bounds.solve.budget import SECOND
 from bounds.solve.smt.prover import Prover
 
 _WORK = SECOND / 40
 
 
-class Simplifier:
+class Simplifier(e.Rewrite):
     """Gives terms that are equal to the old ones wherever the prover's conditions and `guard` hold."""
 
     def __init__(self, prover: Prover, guard: Term = e.TRUE) -> None:
         self.prover, self.guard = prover, guard
-        self.done: dict[Term, Term] = {}
+        super().__init__(self._simplified, enters_binders=False)
 
     def holds(self, claim: Term) -> bool:
         return claim is e.TRUE or (claim is not e.FALSE and self.prover.proves(claim, self.guard, work=_WORK))
 
-    def __call__(self, root: Term) -> Term:
-        done = self.done
-        for term in e.walk((root,), done, lambda part: part.args[2:] if part.op in BINDERS else part.args):
-            if not term.args:
-                done[term] = term
-                continue
-            args = [*term.args[:2], done[term.args[2]]] if term.op in BINDERS else [done[arg] for arg in term.args]
-            rebuilt = e.rebuild(term, args)
-            done[term] = rebuilt if self.prover.budget.expired() else self._decided(rebuilt)
-        return done[root]
+    def _simplified(self, term: Term, args: Sequence[Term]) -> Term:
+        return e.rebuild(term, args) if self.prover.budget.expired() else self._decided(e.rebuild(term, args))
 
     def _decided(self, term: Term) -> Term:
         if term.op == "add" and len(term.args) == 1 and term.args[0].op in ("min", "max", "wrap"):
