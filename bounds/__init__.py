@@ -47,32 +47,19 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Bound": "api.bound",
-    "Domain": "api.domains",
-    "ConstraintSet": "api.constraint_set",
-    "Finding": "api.verdicts",
-    "Formula": "api.formula",
-    "InputError": "errors",
-    "Kernel": "api.kernel",
-    "OpModel": "api.op_model",
-    "Mapping": "api.domains",
-    "Slice": "api.slices",
-    "Traffic": "api.traffic",
-    "Verdict": "api.verdicts",
-    "assert_max_bytes": "api.testing",
-    "from_jax": "api.loading",
-    "load": "api.loading",
-    "load_all": "api.loading",
-    "loads": "api.loading",
-    "register_op": "api.op_model",
-}
+    "errors": "InputError", "api.bound": "Bound", "api.constraint_set": "ConstraintSet",
+    "api.domains": "Domain Mapping", "api.formula": "Formula", "api.kernel": "Kernel",
+    "api.loading": "from_jax load load_all loads", "api.op_model": "OpModel register_op", "api.slices": "Slice",
+    "api.testing": "assert_max_bytes", "api.traffic": "Traffic", "api.verdicts": "Finding Verdict",
+}  # fmt: skip
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        home = next((module for module, names in _HOMES.items() if name in names.split()), None)
+        if home is None:
             raise AttributeError(f"module 'bounds' has no attribute {name!r}")
-        found = globals()[name] = getattr(__import__(f"bounds.{_HOMES[name]}", fromlist=[name]), name)
+        found = globals()[name] = getattr(__import__(f"bounds.{home}", fromlist=[name]), name)
         return found
 
     def __dir__() -> list[str]:

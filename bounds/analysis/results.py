@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from bounds.analysis.reasons import Advice, Cell, Fault, Reason
 from bounds.expr import Term
 from bounds.ir import Location
 
@@ -20,15 +21,33 @@ class Bound(NamedTuple):
     formula: Term | None = None
     lower_formula: Term | None = None
     upper_formula: Term | None = None
-    depends_on: tuple[str, ...] = ()  # inputs, by the user's names
-    reason: str | None = None  # why there is no bound, or why it is not exact
-    advice: tuple[str, ...] = ()  # assumptions to add, for inputs whose whole range makes the bound huge
+    depends_on: tuple[Cell, ...] = ()
+    reason: Reason | None = None  # why there is no bound, or why it is not exact
+    advice: tuple[Advice, ...] = ()  # assumptions to add, for inputs whose whole range makes the bound huge
     min_attained: int | None = None
     min_witness: Witness | None = None
 
     @property
     def exact(self) -> bool:
         return self.max is not None and self.attained == self.max
+
+    @property
+    def unreached(self) -> bool:
+        return self.reason is not None and self.reason.kind == "unreached"
+
+    def within(self, limit: int) -> str:
+        """The verdict on `q <= limit`. Only a witness refutes it."""
+        if self.max is not None and self.max <= limit:
+            return "proved"
+        return "refuted" if self.attained is not None and self.attained > limit else "unknown"
+
+    def with_least(self, attained: int | None, witness: Witness | None) -> Bound:
+        return self._replace(min_attained=attained, min_witness=witness)
+
+    def as_ceiling(self, reason: Reason) -> Bound:
+        """The bound on a count that may be any amount lower."""
+        upper = self.upper_formula if self.formula is None else self.formula
+        return Bound(0, self.max, upper_formula=upper, depends_on=self.depends_on, reason=reason)
 
 
 class Place(NamedTuple):
@@ -100,18 +119,18 @@ class Trips(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    status: str  # proved, refuted or unknown
+    status: Literal["proved", "refuted", "unknown"]
     witness: Witness | None = None
-    reason: str | None = None
+    reason: Reason | None = None
     line: int | None = None
-    advice: tuple[str, ...] = ()
+    advice: tuple[Advice, ...] = ()
     iteration: tuple[tuple[str, int], ...] = ()  # where the witness fails: each enclosing loop's name and value
 
 
 class Finding(NamedTuple):
     kind: str  # in_bounds, race_free or balanced
     place: Place
-    message: str
+    fault: Fault
     witness: Witness
     iteration: tuple[tuple[str, int], ...] = ()
     other: Place | None = None  # the other party in a race

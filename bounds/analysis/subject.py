@@ -4,22 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 from bounds import expr as e
+from bounds.analysis.reasons import Advice, Cell
 from bounds.analysis.results import Place, Witness
 from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.inputs.json import from_witness, outside_values, to_witness
+from bounds.engine.inputs.repair import FactCheck, clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs, describe
+from bounds.engine.loops.recurrences import solved
+from bounds.engine.loops.summary import Assumed, places, summarise
 from bounds.engine.lowering.granule import Granule, granule_of, missing_granule
 from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import sliced, tables_of
 from bounds.errors import InputError
-from bounds.expr import INF, Table, Valuation
+from bounds.expr import Table, Valuation
 from bounds.ir import Op
 from bounds.model.program import Assumption, Statement
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Prover
 
 HUGE = 1 << 30  # a count this large comes from the range of a type
 _MOST_CELLS_NAMED = 4
@@ -29,7 +36,7 @@ class Subject:
     def __init__(self, function: Function, setup: Setup) -> None:
         self.function, self.setup = function, setup
         self.inputs = Inputs(function, setup)
-        self.legal = LegalInputs(self.inputs, self._statements)
+        self.legal = LegalInputs(self.inputs, lambda: self.program().statements)
         self._programs: dict[bool, Program] = {}
         self._validated = False
 
@@ -47,18 +54,9 @@ class Subject:
             self._programs[accesses] = Program(self.inputs, self.granule.bytes, accesses)
         return self._programs[accesses]
 
-    def _statements(self) -> Sequence[Statement]:
-        return self.program().statements
-
     @property
     def unit(self) -> str:
         return "physical" if self.function.physical else "logical"
-
-    @property
-    def unfollowed(self) -> str | None:
-        """Why runs of the model may not be runs of the program, if so."""
-        op = next(iter(self.program().inputs.approximated.values()), None)
-        return None if op is None else f"what {op.name} on line {op.line} does is over-approximated"
 
     def notes(self, program: Program | None = None) -> tuple[str, ...]:
         programs = [program] if program else list(self._programs.values())[:1]
@@ -73,26 +71,18 @@ class Subject:
     def validate(self, budget: Budget) -> None:
         self.legal.validate(budget)
         if self.inputs.local_facts and not self._validated:
-            self._validate_local_facts(budget.reserve(2 * SECOND))
+            self._validate_local_facts(budget.share(limits.CONTRADICTION))
         self._validated = True
 
     def _validate_local_facts(self, budget: Budget) -> None:
         """An assumption on a value may rule out some runs, but not all that compute the value."""
-        from bounds.engine.loops.recurrences import solved
-        from bounds.engine.loops.summary import Assumed, places, summarise
-        from bounds.solve.smt.prover import Prover
-
         seen = []
         for item, context, _ in places(solved(summarise(sliced(self.program().statements, lambda effect: ())))):
             if isinstance(item, Assumed) and isinstance(item.origin, Assumption):
                 seen.append(describe(item.origin))
                 prover = Prover(self.legal.theory, budget, context)
                 if prover.proves(e.not_(item.condition), item.guard) and not prover.proves(e.not_(item.guard)):
-                    others = [
-                        describe(fact.source)
-                        for fact in self.inputs.stated
-                        if self.inputs.is_entry_fact(fact.condition)
-                    ]
+                    others = [describe(fact.source) for fact in self.inputs.at_entry]
                     others += [f"{value.name} fixed at {number}" for value, number in self.inputs.pins.items()]
                     if self.setup.default_sld_value is not None:
                         others.append(f"the default sld value {self.setup.default_sld_value}")
@@ -105,6 +95,12 @@ class Subject:
         source = self.function.module.source
         return Place(source.name, op.line, op.column, source.line(op.line), tuple(op.location))
 
+    @property
+    def names(self) -> dict[str, str]:
+        """From our name of every argument and input to the user's."""
+        ours = [*self.inputs.tables, *(argument.name for argument in self.function.arguments)]
+        return dict(zip(ours, ours)) | self.inputs.names
+
     def name(self, name: str) -> str:
         return self.inputs.names.get(name, name)
 
@@ -116,33 +112,53 @@ class Subject:
             self.program().lowering.quantity(value, axis)
         return from_witness(self.inputs, witness)
 
-    def depends_on(self, terms: Iterable[e.Term]) -> tuple[str, ...]:
+    def legal_input(self, data: dict[str, Any]) -> Valuation:
+        """The input, with what it leaves out filled in. It is an error if it breaks an assumption."""
+        inputs = self.inputs
+        values = self.valuation(data)
+        for table in (table for table in inputs.tables.values() if table.name not in values.cells):
+            if (
+                table.name not in inputs.entry
+                or (table.lows or [table.lo]) == (table.highs or [table.hi])
+                or inputs.setup.default_sld_value is not None
+            ):
+                values.cells[table.name] = clamped(table, [0] * table.size)
+            elif table.lows is not None and table.highs is not None:
+                values.cells[table.name] = [int(lo) if lo == hi else 0 for lo, hi in zip(table.lows, table.highs)]
+        for fact in inputs.at_entry:
+            if not (holds := FactCheck(fact.condition)(values)):
+                problem = (
+                    "the input breaks" if holds is False else "there are too many cases to check the input against"
+                )
+                raise InputError(f"{problem} the assumption {describe(fact.source)}")
+        for table in inputs.tables.values():
+            for cells in (values.of(table), *values.instances.get(table.name, {}).values()):
+                if cells != clamped(table, cells):
+                    raise InputError(f"the input's {self.name(table.name)} is outside the range that is assumed for it")
+        return values
+
+    def depends_on(self, terms: Iterable[e.Term]) -> tuple[Cell, ...]:
         """The inputs that the terms read: single cells where those are few, else whole tables."""
-        cells: dict[Table, dict[str, None]] = {}
+        places: dict[Table, set[tuple[int, ...]]] = {}
         for part in e.walk(terms):
             if part.op == "cell" or e.is_state(part):
                 table = e.table_of(part.args[0] if part.op == "cell" else part)
-                index = e.subscripts(part)[1] if part.op == "cell" else None
-                if self.inputs.tables.get(table.name) is table and part.op != "table":
-                    fixed = index is not None and all(at.op == "const" for at in index)
-                    suffix = "".join(f"[{at.data}]" for at in index or ()) if fixed else ""
-                    cells.setdefault(table, {})[self.name(table.name) + suffix] = None
-                elif self.inputs.tables.get(table.name) is table:
-                    cells.setdefault(table, {})
-        found: list[str] = []
-        for table, named in cells.items():
-            whole = not named or self.name(table.name) in named or len(named) > _MOST_CELLS_NAMED
-            found += [self.name(table.name)] if whole else named
-        return tuple(sorted(found))
+                index = e.subscripts(part)[1] if part.op == "cell" else ()
+                if self.inputs.tables.get(table.name) is table:
+                    fixed = tuple(at.data for at in index) if all(at.op == "const" for at in index) else ()
+                    places.setdefault(table, set()).update([fixed] * (part.op != "table"))
+        few = {
+            table: at if at and () not in at and len(at) <= _MOST_CELLS_NAMED else {()} for table, at in places.items()
+        }
+        return tuple(sorted(Cell(self.name(table.name), at) for table in few for at in few[table]))
 
-    def advice(self, statements: Sequence[Statement], depends_on: Sequence[str]) -> tuple[str, ...]:
+    def advice(self, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> tuple[Advice, ...]:
         """An assumption to add for each input that has the whole range of its type."""
         found = []
         for table in (table for table in tables_of(statements) if table.name not in self.inputs.out_of_range):
-            for name in (name for name in depends_on if name.partition("[")[0] == self.name(table.name)):
-                index = [int(at) for at in name[:-1].replace("]", "").split("[")[1:]] if name.endswith("]") else None
-                lo, hi = (table.lo, table.hi) if index is None else table.cell_range(table.position(index) or 0)
-                if (hi >= HUGE or hi == INF) and len(table.shape) <= 3:
-                    cell = name if index is not None else name + "".join(f"[{v}]" for v in "ijk"[: len(table.shape)])
-                    found.append(f"{max(lo, 0)} <= {cell} <= {max(lo, 0) + 1024}")
+            for cell in (cell for cell in depends_on if cell.name == self.name(table.name)):
+                at = cell.subscripts
+                lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)
+                if hi >= HUGE and len(table.shape) <= 3:
+                    found.append(Advice(cell, len(table.shape) - len(at), int(max(lo, 0)), int(max(lo, 0)) + 1024))
         return tuple(dict.fromkeys(found))

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from bounds import expr as e
-from bounds.analysis.explaining import UNREACHED, value_bound
+from bounds.analysis.answers import value_bound
+from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound, LoopTrips, Trips
 from bounds.analysis.subject import Subject
-from bounds.analysis.traffic.sums import Sums
-from bounds.engine.extremes import Extreme, Observed
-from bounds.engine.loops.summary import carried
+from bounds.analysis.sums import Sums
+from bounds.engine.loops.program_slice import ProgramSlice
+from bounds.engine.loops.summary import carried, events
 from bounds.engine.lowering.regions import LoopRecord
 from bounds.engine.lowering.slicing import sliced
+from bounds.engine.methods import tightened
+from bounds.engine.peak import Peak
 from bounds.expr import Term
 from bounds.expr.printing import printable
-from bounds.ir import Op, Value
+from bounds.ir import Value, ops_around
 from bounds.model.control import ConditionalLoop, LoopLike
 from bounds.model.program import Effect, Marker, Probe, Statement
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 
 
 def trips(subject: Subject, budget: Budget) -> Trips:
@@ -28,51 +30,33 @@ def trips(subject: Subject, budget: Budget) -> Trips:
     numbers = {id(record): at for at, record in enumerate(records)}
 
     def count_bodies(effect: Effect | Probe) -> list[Statement]:
-        return (
-            [Probe(numbers[id(effect.subject)], (e.ONE,))]
-            if isinstance(effect, Marker) and effect.kind == "body"
-            else []
-        )
+        in_body = isinstance(effect, Marker) and effect.kind == "body" and effect.subject
+        return [Probe(numbers[id(in_body)], (e.ONE,))] if in_body else []
 
     sums = Sums(subject, sliced(program.statements, count_bodies), budget)
     found = []
     for at, record in enumerate(records):
-        share = budget.share(min(4 * SECOND, budget.work / min(4, len(records) - at)))
-        each = Bound(None, None, reason=record.problem) if record.problem else _per_entry(subject, record, share)
-        runs = each if record.problem else sums.minor_bound({at}, share, None)
-        kind = record.op.name if record.axis is None else "grid"
-        found.append(
-            LoopTrips(
-                subject.place(record.op),
-                subject.function.name,
-                kind,
-                record.axis,
-                _parent(records, at),
-                each,
-                runs,
-                record.problem,
-            )
-        )
+        share = budget.part(1 / min(4, len(records) - at)).share(limits.ONE_LOOP)
+        each = runs = Bound(None, None, reason=because("said", record.problem))
+        if not record.problem:
+            each, runs = _per_entry(subject, record, share), sums.minor_bound({at}, share, None)
+        what = subject.function.name, record.op.name if record.axis is None else "grid", record.axis
+        found.append(LoopTrips(subject.place(record.op), *what, _parent(records, at), each, runs, record.problem))
     return Trips(tuple(found), subject.notes())
 
 
 def _per_entry(subject: Subject, record: LoopRecord, budget: Budget) -> Bound:
-    def observe(effect: Effect | Probe) -> list[Statement]:
-        at_exit = isinstance(effect, Marker) and effect.kind == "exit" and effect.subject is record
-        return [Probe(None, (record.trips, *around.values()))] if at_exit else []
-
     around = _induction_variables(subject, record)
-    share, open_ended = budget.share(budget.work / 2), isinstance(record.control, ConditionalLoop)
-    observed = Observed(subject.legal, sliced(subject.program().statements, observe), share)
-    bound = value_bound(subject, observed, share, real=subject.unfollowed is None)
-    if bound.min is None and bound.max is None and bound.reason == UNREACHED:
+    share, open_ended = budget.part(1 / 2), isinstance(record.control, ConditionalLoop)
+    statements = subject.program().at_loop("exit", record, record.trips, *around.values())
+    observed = ProgramSlice(subject.legal, statements, share)
+    bound = value_bound(subject, observed, share, f"trips of {record.op.name} on line {record.op.line}")
+    if bound.unreached:
         if open_ended:  # a loop that no run leaves may well be entered
-            return Bound(0, None, reason="no run leaves this loop")
-        return Bound(0, 0, formula=e.ZERO, reason=UNREACHED)
+            return Bound(0, None, reason=because("never left"))
+        return Bound(0, 0, formula=e.ZERO, reason=bound.reason)
     if open_ended and bound.max is not None and not _ends(subject, record, bound.max, share):
-        return Bound(
-            bound.min, None, bound.attained, bound.witness, depends_on=bound.depends_on, reason="the loop may never end"
-        )
+        return bound._replace(max=None, formula=None, advice=(), reason=because("may not end"))
     if bound.formula is None and (formula := _over_induction_variables(observed, list(around))) is not None:
         return bound._replace(formula=formula)
     return bound
@@ -82,21 +66,20 @@ def _induction_variables(subject: Subject, record: LoopRecord) -> dict[str, Term
     """Those of the grid and the loops around a loop, innermost first, by name."""
     lowering, function = subject.program().lowering, subject.function
     values: list[Value] = []
-    for op in _around(record.op) if record.axis is None else ():
+    for op in ops_around(record.op) if record.axis is None else ():
         control = lowering.controls.get(op)
         values += reversed(control.induction_variables) if isinstance(control, LoopLike) else ()
-    values += reversed(
-        [argument.value for argument in function.arguments if argument.role == "index" and record.axis is None]
-    )
+    if record.axis is None:
+        values += reversed([argument.value for argument in function.arguments if argument.role == "index"])
     return {function.name_of(value): lowering.quantity(value) for value in values}
 
 
-def _over_induction_variables(observed: Observed, names: list[str]) -> Term | None:
+def _over_induction_variables(observed: ProgramSlice, names: list[str]) -> Term | None:
     """The trips in terms of the enclosing induction variables, by solving each of those for its loop's counter."""
-    events_with_contexts = observed.events_with_contexts()
-    if len(events_with_contexts) != 1:
+    seen = events(observed.summary)
+    if len(seen) != 1:
         return None
-    place, event = events_with_contexts[0]
+    place, event = seen[0]
     formula, *meanings = event.terms
     for loop in reversed(place.around):
         for at, (name, meaning) in enumerate(zip(names, meanings)):
@@ -110,30 +93,14 @@ def _over_induction_variables(observed: Observed, names: list[str]) -> Term | No
     return formula if printable(formula) and not e.mentions(formula, state) else None
 
 
-def _around(op: Op) -> Iterator[Op]:
-    while op.parent is not None:
-        op = op.parent.parent.parent
-        yield op
-
-
 def _ends(subject: Subject, record: LoopRecord, most: int, budget: Budget) -> bool:
     """Whether no run starts more than `most` trips, not even one that stays in the loop for ever."""
-
-    def observe(effect: Effect | Probe) -> list[Statement]:
-        in_body = isinstance(effect, Marker) and effect.kind == "body" and effect.subject is record
-        return [Probe(None, (record.trips,))] if in_body else []
-
-    budget = budget.reserve(2 * SECOND)
-    started = Extreme(Observed(subject.legal, sliced(subject.program().statements, observe), budget), 1)
-    started.tighten(budget, enough=most - 1, goal=most)
-    return started.proved < most
+    budget = budget.share(limits.LOOP_ENDS)
+    started = Peak(ProgramSlice(subject.legal, subject.program().at_loop("body", record, record.trips), budget), 1)
+    return tightened(started.bracket(), budget, enough=most - 1, goal=most).proved < most
 
 
 def _parent(records: list[LoopRecord], at: int) -> int | None:
-    record = records[at]
-    around = list(_around(record.op))
-    earlier = reversed(range(at))
-    return next(
-        (n for n in earlier if records[n].op in around or (record.axis is not None and records[n].axis is not None)),
-        None,
-    )
+    record, around = records[at], ops_around(records[at].op)
+    outer = (n for n in range(at) if records[n].op in around or None not in (record.axis, records[n].axis))
+    return max(outer, default=None)

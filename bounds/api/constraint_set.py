@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Literal
 
 from bounds import expr as e
+from bounds.analysis import results
 from bounds.analysis.values.columns import Column, Columns, named_value
 from bounds.analysis.values.questions import Question
 from bounds.api.formula import Formula
 from bounds.api.kernel import Kernel
+from bounds.api.session import Answer, asked
 from bounds.api.setups import integer
 from bounds.api.variables import Variable, text_of
 from bounds.api.verdicts import Verdict
@@ -37,14 +38,14 @@ class ConstraintSet:
     and the added bounds name are defined. `timeout` and `effort` apply to each question, as they do for a `Kernel`.
     """
 
-    __slots__ = ("_added", "_at", "_effort", "_hidden", "_kernel", "_timeout")
+    __slots__ = ("_added", "_at", "_effort", "_hidden", "_session", "_timeout")
 
     def __init__(
         self, kernel: Kernel, *, at: int | None = None, timeout: float | None = None, effort: float = 1
     ) -> None:
         if not isinstance(kernel, Kernel):
             raise InputError(f"a constraint set is made from a kernel, as bounds.load gives, not {kernel!r:.40}")
-        self._kernel, self._timeout, self._effort = kernel, timeout, effort
+        self._session, self._timeout, self._effort = kernel._session, timeout, effort
         self._at = None if at is None else integer(at, "a line")
         self._added: tuple[str, ...] = ()
         self._hidden: tuple[str, ...] = ()
@@ -53,18 +54,22 @@ class ConstraintSet:
 
     def __repr__(self) -> str:
         place = "" if self._at is None else f", line {self._at}"
-        return f"<ConstraintSet of @{self._kernel.func}{place}{''.join(f'; {text}' for text in self._added)}>"
+        return f"<ConstraintSet of @{self._session.function.name}{place}{''.join(f'; {text}' for text in self._added)}>"
 
-    @contextmanager
-    def _ask(self, *variables: Variable, names: Sequence[str] = ()) -> Iterator[tuple[Question, Budget]]:
-        texts = [text_of(variable) for variable in variables]
-        with self._kernel._budget(self._timeout, self._effort) as budget:
-            question = Question(self._kernel._subject, texts, self._at, self._added, [text_of(name) for name in names])
-            self._kernel._subject.validate(budget)
-            yield question, budget
+    def _ask(
+        self, ask: Callable[[Question, Budget], Answer], *variables: Variable, names: Sequence[str] = ()
+    ) -> Answer:
+        texts, wanted = [text_of(variable) for variable in variables], [text_of(name) for name in names]
+
+        def question(budget: Budget) -> Answer:
+            put = Question(self._session.subject, texts, self._at, self._added, wanted)
+            self._session.subject.validate(budget)
+            return ask(put, budget)
+
+        return asked(question, self._timeout, self._effort)
 
     def _values(self, names: Iterable[str]) -> list[tuple[Value, int | None]]:
-        return [named_value(self._kernel._subject, text_of(name), self._at) for name in names]
+        return [named_value(self._session.subject, text_of(name), self._at) for name in names]
 
     def _columns(self, question: Question) -> Columns:
         return Columns(question, self._values(self._hidden))
@@ -72,16 +77,20 @@ class ConstraintSet:
     def _formula(self, bound: Term | None, shift: int) -> Formula | None:
         if bound is None or not printable(bound, _LONGEST_FORMULA):
             return None
-        return Formula(bound + shift, self._kernel._names)
+        return Formula(bound + shift, self._session.names)
 
     # Bounds
 
     def constant_bound(self, kind: Kind, variable: Variable, *, closed: bool = True) -> int | None:
         """The tightest constant bound that can be proved, or None."""
         shift = _shift(kind, closed)
-        with self._ask(variable) as (question, budget):
-            bound = question.point.constant(question.terms[0], kind, budget)
-        return None if bound is None else bound + shift
+
+        def ask(question: Question, budget: Budget) -> results.Bound:
+            found = question.point.constant(question.terms[0], kind, budget)
+            return results.Bound(found, None) if kind == "LB" else results.Bound(None, found)
+
+        bound = self._ask(ask, variable)
+        return next((end + shift for end in (bound.min, bound.max) if end is not None), None)
 
     def parametric_bound(
         self,
@@ -95,92 +104,93 @@ class ConstraintSet:
 
         `name` is an SSA name, and `dim` is None unless the value is shaped.
         """
-        shift, name_of = _shift(kind, closed), self._kernel._function.name_of
-        with self._ask(variable) as (question, budget):
-            term, columns = question.terms[0], self._columns(question)
+        shift, name_of = _shift(kind, closed), self._session.function.name_of
+
+        def ask(question: Question, budget: Budget) -> Term | None:
+            columns = self._columns(question)
             if stop is None:
-                return self._formula(question.point.parametric(term, kind, budget, keep=columns.shows), shift)
-            return self._formula(columns.until(lambda it: stop(name_of(it.value), it.axis), kind, budget), shift)
+                return question.point.parametric(question.terms[0], kind, budget, keep=columns.shows)
+            return columns.until(lambda it: stop(name_of(it.value), it.axis), kind, budget)
+
+        return self._formula(self._ask(ask, variable), shift)
 
     def dependent_bound(
         self, kind: Kind, variable: Variable, dependencies: Sequence[str], *, closed: bool = True
     ) -> Formula | None:
         """A bound in terms of these values, dimensions, cells or tables alone."""
         shift = _shift(kind, closed)
-        with self._ask(variable, names=_listed(dependencies)) as (question, budget):
+
+        def ask(question: Question, budget: Budget) -> Term | None:
             columns = self._columns(question)
             for name, written in zip(_listed(dependencies), question.written[1:]):
                 if not all(map(columns.shows, e.leaves(written))):
                     raise InputError(f"{name} has been projected out")
-            return self._formula(question.point.parametric(question.terms[0], kind, budget, *question.chosen(1)), shift)
+            return question.point.parametric(question.terms[0], kind, budget, *question.chosen(1))
+
+        return self._formula(self._ask(ask, variable, names=_listed(dependencies)), shift)
 
     def independent_bound(
         self, kind: Kind, variable: Variable, independencies: Sequence[str], *, closed: bool = True
     ) -> Formula | None:
         """A bound in terms of values that depend on none of these, through operands, regions or memory."""
         shift = _shift(kind, closed)
-        with self._ask(variable) as (question, budget):
-            causes = {value for value, _ in self._values(_listed(independencies))}
-            return self._formula(self._columns(question).free_of(causes, kind, budget), shift)
+        causes = {value for value, _ in self._values(_listed(independencies))}
+        found = self._ask(lambda it, budget: self._columns(it).free_of(causes, kind, budget), variable)
+        return self._formula(found, shift)
 
     def constant_delta(self, left: Variable, right: Variable) -> int | None:
         """`left - right`, if that is always the same."""
-        with self._ask(left, right) as (question, budget):
-            return question.point.constant(question.terms[0] - question.terms[1], "EQ", budget)
+        return self._ask(lambda it, budget: it.point.constant(it.terms[0] - it.terms[1], "EQ", budget), left, right)
 
     # Comparisons
 
     def compare(self, left: Variable, comparison: Comparison, right: Variable) -> bool:
         """Whether the relation is proved to hold always. False says nothing: see `strong_compare`."""
-        with self._ask(left, right) as (question, budget):
-            return question.point.verdict(_relation(question, comparison), budget, witness=False).status == "proved"
+        found = self._ask(lambda it, budget: it.point.verdict(_relation(it, comparison), budget, False), left, right)
+        return found.status == "proved"
 
     def strong_compare(self, left: Variable, comparison: Comparison, right: Variable) -> bool | None:
         """True if the relation always holds, False if it never does, and None if neither is proved."""
-        with self._ask(left, right) as (question, budget):
-            return question.point.decide(_relation(question, comparison), budget)
+        return self._ask(lambda it, budget: it.point.decide(_relation(it, comparison), budget), left, right)
 
     def are_equal(self, left: Variable, right: Variable) -> bool | None:
         return self.strong_compare(left, "==", right)
 
     def prove(self, condition: str) -> Verdict:
         """As `Kernel.prove`, with a counterexample that meets the added bounds."""
-        with self._ask(condition) as (question, budget):
-            return Verdict(question.point.verdict(e.truth(question.terms[0]), budget), self._kernel._names)
+        found = self._ask(lambda it, budget: it.point.verdict(e.truth(it.terms[0]), budget), condition)
+        return Verdict(found, self._session.names)
 
     # Other sets
 
     def add_bound(self, left: Variable, comparison: Comparison, right: Variable) -> ConstraintSet:
         """The set of the visits at which this relation holds too. It is an error if that leaves none."""
-        with self._ask(left, right) as (question, budget):
-            point, relation = question.point, _relation(question, comparison)
-            text = f" {_sign(comparison)} ".join(_side(text_of(side)) for side in (left, right))
-            verdict = point.verdict(e.not_(relation), budget.share(budget.work / 2), witness=False)
-            if verdict.status == "proved":
-                others = "".join(f"\n  {other}" for other in self._added)
-                raise InputError(f"no run meets the bound {text}" + (f", given:{others}" if others else ""))
+        text = f" {_sign(comparison)} ".join(_side(text_of(side)) for side in (left, right))
+        never = self._ask(lambda it, b: it.point.verdict(e.not_(_relation(it, comparison)), b, False), left, right)
+        if never.status == "proved":
+            others = "".join(f"\n  {other}" for other in self._added)
+            raise InputError(f"no run meets the bound {text}" + (f", given:{others}" if others else ""))
         narrowed = copy(self)
         narrowed._added = (*self._added, text)
         return narrowed
 
     def project_out(self, *names: str) -> ConstraintSet:
         """A set whose formulas and dumps leave out these values or dimensions. What follows from them still holds."""
-        with self._kernel._budget(self._timeout, self._effort):
-            self._values(names)
+        self._values(names)
         projected = copy(self)
         projected._hidden = (*self._hidden, *map(text_of, names))
         return projected
 
     def dump(self, *variables: Variable) -> str:
         """The columns that the worklist pulls in for these variables and the added bounds, and their constraints."""
-        names = self._kernel._names
+        names = self._session.names
 
         def described(column: Column) -> str:
             line = column.value.line
             owner = getattr(column.value.owner, "name", "block argument")
             return f"{show(column.symbol, names)}  ({owner}, line {line})"
 
-        with self._ask(*variables) as (question, budget):
+        def listing(question: Question, budget: Budget) -> tuple[list[Column], list[str]]:
             columns = self._columns(question)
             listed, rows = columns.pulled_in(), []
             for column, exact, lower, upper in columns.constraints(budget):
@@ -188,6 +198,9 @@ class ConstraintSet:
                 texts = [_side(show(side, names)) for side in sides if side is not None]
                 rows += [(" <= " if exact is None else " == ").join(texts)] if texts[1:] else []
             rows += [show(condition, names) for condition in columns.guard(listed, budget) if condition is not e.TRUE]
+            return listed, rows
+
+        listed, rows = self._ask(listing, *variables)
         lines = ["columns:", *[f"  {described(column)}" for column in listed], "constraints:"]
         return "\n".join([*lines, *[f"  {row}" for row in dict.fromkeys(rows)]])
 

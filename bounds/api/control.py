@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bounds.analysis import results
+from bounds.analysis.results import LoopTrips
+from bounds.analysis.results import Trips as FoundTrips
 from bounds.api.bound import Bound
-from bounds.api.result import Names, Result
+from bounds.api.result import Result, field
+from bounds.api.session import Session
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.expr.printing import show
@@ -17,69 +19,41 @@ from bounds.report import json, phrases, text
 from bounds.report.formulas import Formulas
 from bounds.report.lines import Line
 
-if TYPE_CHECKING:
-    from bounds.api.kernel import Kernel
+
+def _carried_values(role: str) -> Any:
+    return property(lambda loop: loop._values(getattr(loop._control, role, ())))
 
 
-class Loop(Result[results.LoopTrips]):
+class Loop(Result[LoopTrips]):
     """A loop, or an axis of the grid. An operand is an SSA name, a constant, or else the text of an expression."""
 
-    __slots__ = ("_kernel", "_position")
+    __slots__ = ("_position",)
 
-    def __init__(self, data: results.LoopTrips, names: Names, kernel: Kernel, position: int) -> None:
-        super().__init__(data, names)
-        self._kernel, self._position = kernel, position
+    line: int = field("place.line")
+    python: tuple[Location, ...] = field("place.python")
+    kind: str = field("kind", "The op's name, or `grid`.")
+    axis: int | None = field("axis", "Which axis of the grid it is.")
+    parent: int | None = field("parent", "The position in `Kernel.loops` of the loop around it.")
+    trips: Bound = field("trips", "How often the body runs each time the loop is entered.", Bound)
+    runs: Bound = field("runs", "How often the body runs in all.", Bound)
+    problem: str | None = field("problem", "What is wrong with the loop, such as a step that is not positive.")
 
-    @property
-    def line(self) -> int:
-        return self._data.place.line
-
-    @property
-    def python(self) -> tuple[Location, ...]:
-        return self._data.place.python
-
-    @property
-    def kind(self) -> str:
-        """The op's name, or `grid`."""
-        return self._data.kind
-
-    @property
-    def axis(self) -> int | None:
-        """Which axis of the grid it is."""
-        return self._data.axis
-
-    @property
-    def parent(self) -> int | None:
-        """The position in `Kernel.loops` of the loop around it."""
-        return self._data.parent
-
-    @property
-    def trips(self) -> Bound:
-        """How often the body runs each time the loop is entered."""
-        return Bound(self._data.trips, self._names)
-
-    @property
-    def runs(self) -> Bound:
-        """How often the body runs in all."""
-        return Bound(self._data.runs, self._names)
-
-    @property
-    def problem(self) -> str | None:
-        """What is wrong with the loop, such as a step that is not positive."""
-        return self._data.problem
+    def __init__(self, data: LoopTrips, session: Session, position: int) -> None:
+        super().__init__(data, session)
+        self._position = position
 
     @property
     def _control(self) -> LoopLike | None:
         """None for an axis of the grid."""
-        return self._kernel._subject.program().loops[self._position].control
+        return self._session.subject.program().loops[self._position].control
 
     def _values(self, values: Iterable[Value]) -> tuple[str, ...]:
-        return tuple(map(self._kernel._function.name_of, values))
+        return tuple(map(self._session.function.name_of, values))
 
     def _operands(self, operands: Sequence[Value | Term]) -> tuple[str | int, ...]:
         def spelt(operand: Value | Term) -> str | int:
             if isinstance(operand, Value):
-                return self._kernel._function.name_of(operand)
+                return self._session.function.name_of(operand)
             return int(operand.data) if operand.op == "const" else show(operand, self._names)
 
         return tuple(map(spelt, operands))
@@ -88,7 +62,7 @@ class Loop(Result[results.LoopTrips]):
     def induction_variables(self) -> tuple[str, ...]:
         if (control := self._control) is not None:
             return self._values(control.induction_variables)
-        return self._values([self._kernel._function.arguments[self.axis or 0].value])
+        return self._values([self._session.function.arguments[self.axis or 0].value])
 
     @property
     def lower_bounds(self) -> tuple[str | int, ...]:
@@ -98,31 +72,20 @@ class Loop(Result[results.LoopTrips]):
     def upper_bounds(self) -> tuple[str | int, ...]:
         if (control := self._control) is not None:
             return self._operands(control.upper_bounds)
-        bound = self._kernel._function.grid[self.axis or 0]
+        bound = self._session.function.grid[self.axis or 0]
         return (f"grid[{self.axis}]" if bound is None else bound,)
 
     @property
     def steps(self) -> tuple[str | int, ...]:
         return (1,) if (control := self._control) is None else self._operands(control.steps)
 
-    @property
-    def inits(self) -> tuple[str, ...]:
-        return () if (control := self._control) is None else self._values(control.inits)
-
-    @property
-    def carried(self) -> tuple[str, ...]:
-        return () if (control := self._control) is None else self._values(control.carried)
-
-    @property
-    def yielded(self) -> tuple[str, ...]:
-        return () if (control := self._control) is None else self._values(control.yielded)
-
-    @property
-    def results(self) -> tuple[str, ...]:
-        return () if (control := self._control) is None else self._values(control.results)
+    inits: tuple[str, ...] = _carried_values("inits")
+    carried: tuple[str, ...] = _carried_values("carried")
+    yielded: tuple[str, ...] = _carried_values("yielded")
+    results: tuple[str, ...] = _carried_values("results")
 
     def is_defined_outside(self, name: str) -> bool:
-        inputs = self._kernel._subject.inputs
+        inputs = self._session.subject.inputs
         argument = inputs.argument(name)
         value = inputs.function.value(inputs.canonical(name)) if argument is None else argument.value
         if (control := self._control) is not None:
@@ -134,32 +97,26 @@ class Loop(Result[results.LoopTrips]):
         """Draws the most trips of one entry against an input, with the worst case marked. Gives matplotlib axes."""
         from bounds.api import plots
 
-        return plots.of_loop(self._kernel, self._data, self._position, against, over, ax)
+        return plots.of_loop(self._session, self._data, self._position, against, over, ax)
 
     def _json(self) -> dict[str, Any]:
         return json.loop(self._data, Formulas(self._names))
 
     def __repr__(self) -> str:
-        what = self.kind if self.axis is None else f"grid[{self.axis}]"
+        what = phrases.loop_name(self._data)
         return f"<Loop {what}, line {self.line}: {phrases.span(self.trips.min, self.trips.max)} trips>"
 
 
-class Trips(Result[results.Trips]):
+class Trips(Result[FoundTrips]):
     """Every loop of a kernel, outer ones first. Index it, or iterate over it."""
 
-    __slots__ = ("_kernel",)
+    __slots__ = ()
 
-    def __init__(self, data: results.Trips, names: Names, kernel: Kernel) -> None:
-        super().__init__(data, names)
-        self._kernel = kernel
+    notes: tuple[str, ...] = field("notes")
 
     @property
     def loops(self) -> tuple[Loop, ...]:
-        return tuple(Loop(loop, self._names, self._kernel, at) for at, loop in enumerate(self._data.loops))
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self._data.notes
+        return tuple(Loop(loop, self._session, at) for at, loop in enumerate(self._data.loops))
 
     def __iter__(self) -> Iterator[Loop]:
         return iter(self.loops)
@@ -183,20 +140,20 @@ class Trips(Result[results.Trips]):
 class Regions:
     """How control flows through the regions of one op. They are numbered from 0, and None stands for the op itself."""
 
-    __slots__ = ("_kernel", "_line")
+    __slots__ = ("_session", "_line")
 
-    def __init__(self, kernel: Kernel, line: int) -> None:
-        self._kernel, self._line = kernel, line
+    def __init__(self, session: Session, line: int) -> None:
+        self._session, self._line = session, line
         _ = self._control  # a wrong line is an error now, not at first use
 
     @property
     def _control(self) -> RegionBranch:
-        controls = self._kernel._subject.program().lowering.controls
+        controls = self._session.subject.program().lowering.controls
         found = [control for op, control in controls.items() if op.line == self._line]
         if not found:
             lines = ", ".join(map(str, sorted(op.line for op in controls)[:20])) or "none"
             cause = f"no op with modelled regions starts on this line; the lines that have one: {lines}"
-            raise self._kernel._function.module.source.error(cause, self._line)
+            raise self._session.function.module.source.error(cause, self._line)
         return found[0]
 
     def _region(self, number: int) -> Region:
@@ -228,7 +185,7 @@ class Regions:
 
     def forwarded(self, source: int | None, target: int | None) -> tuple[tuple[str, str], ...]:
         """Each value passed along an edge, with the argument or result that takes it. Nothing if there is no edge."""
-        ends, name = (self._end(source), self._end(target)), self._kernel._function.name_of
+        ends, name = (self._end(source), self._end(target)), self._session.function.name_of
         passed = self._control.forwarded(*ends) if target in self.successors(source) else []
         return tuple((name(value), name(taker)) for value, taker in passed)
 

@@ -3,34 +3,28 @@
 from __future__ import annotations
 
 import collections.abc as abc
-from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from bounds import expr as e
-from bounds.analysis.slices import domains
+from bounds.analysis.reasons import Reason
+from bounds.analysis.slices import domains, images
 from bounds.analysis.slices.domains import Coordinates, Lister, Nest
 from bounds.analysis.slices.mappings import Map
 from bounds.analysis.slices.symbols import Symbols, Written
 from bounds.api.bound import Bound
 from bounds.api.formula import Formula
-from bounds.api.kernel import _ENGINE
+from bounds.api.session import ENGINE, asked
 from bounds.api.verdicts import Verdict
 from bounds.errors import InputError
-from bounds.expr import Term, Valuation
+from bounds.expr import Term
 from bounds.expr.printing import show
 from bounds.model.program import Probe
-from bounds.solve.budget import DEFAULT_WORK, Budget
+from bounds.report import wording
+from bounds.solve.budget import Budget
 
 Tables = abc.Mapping[str, int | abc.Sequence[int]]
 Input = abc.Mapping[str, Any]
-
-
-@contextmanager
-def budgeted(timeout: float | None = None, effort: float = 1) -> abc.Iterator[Budget]:
-    if not 0 <= effort < 1e8 or not 0 <= (timeout or 0) < 1e8:
-        raise InputError(f"timeout and effort are numbers from 0 up, not {timeout} and {effort}")
-    with _ENGINE:
-        yield Budget(int(DEFAULT_WORK * effort), timeout)
 
 
 def listed(written: Written | abc.Sequence[Written]) -> list[Written]:
@@ -48,7 +42,7 @@ def formula(term: Term, nest: Nest) -> Formula:
 
 
 def _names(symbols: Symbols) -> dict[str, str]:
-    return {name: name for name in symbols.shapes} if symbols.kernel is None else symbols.names
+    return {name: name for name in symbols.shapes} if symbols.kernel is None else symbols.subject.names
 
 
 def whole_input(symbols: Symbols, input: Input | None, named: Input) -> dict[str, Any]:
@@ -58,12 +52,6 @@ def whole_input(symbols: Symbols, input: Input | None, named: Input) -> dict[str
     if input is None and symbols.kernel is None and (missing := [name for name in symbols.shapes if name not in named]):
         raise InputError(f"this needs a value for {', '.join(missing)}")
     return {**(input or {}), **named}
-
-
-def _valuation(symbols: Symbols, input: Input | None, named: Input) -> Valuation:
-    from bounds.analysis.safety.replay import legal_input
-
-    return legal_input(symbols.subject, whole_input(symbols, input, named))
 
 
 class Dimension(NamedTuple):
@@ -94,7 +82,7 @@ class Domain:
     ) -> None:
         if not isinstance(ranges, abc.Mapping):
             raise InputError(f'a domain maps names to ranges, as in {{"i": (0, "n")}}, and is not {ranges!r:.40}')
-        with _ENGINE:
+        with ENGINE:
             symbols, variables, dimensions = symbols_with(tables), list[Term](), []
             for name, written in ranges.items():
                 limits = [symbols.read(limit, variables) for limit in listed(written)]
@@ -126,12 +114,11 @@ class Domain:
     @property
     def reason(self) -> str | None:
         """Why the op may run at only some of these points; None if the domain is exact."""
-        return self._nest.doubt
+        return wording.reason(self._nest.doubt)
 
     def count(self, *, timeout: float | None = None, effort: float = 1) -> Bound:
         """How many points there are."""
-        with budgeted(timeout, effort) as budget:
-            return Bound(self._nest.count_points(budget), self._nest.symbols.names)
+        return Bound(asked(self._nest.count_points, timeout, effort), self._nest.symbols.subject.names)
 
     def points(self, input: Input | None = None, /, **named: Any) -> list[Coordinates]:
         """The points for one input, in order."""
@@ -150,8 +137,8 @@ class Domain:
         from bounds.solve.export.isl import to_set
 
         if self._nest.doubt:
-            raise ValueError(f"the domain is not exact: {self._nest.doubt}")
-        with _ENGINE:
+            raise ValueError(f"the domain is not exact: {self.reason}")
+        with ENGINE:
             return to_set(self._nest.condition, self._nest.variables, _names(self._nest.symbols))
 
     def __str__(self) -> str:
@@ -183,7 +170,7 @@ class Mapping:
     ) -> None:
         if not isinstance(domain, Domain):
             raise InputError(f"a mapping starts from a Domain, not from {domain!r:.40}")
-        with _ENGINE:
+        with ENGINE:
             symbols = domain._nest.symbols.copy()
             terms = tuple(symbols.read(result, domain._nest.variables) for result in listed(results))
             goal = None if target is None else _target(target, symbols, len(terms))
@@ -212,7 +199,7 @@ class Mapping:
     @property
     def reason(self) -> str | None:
         """Why the mapping is not exact, if so."""
-        return self._map.unknown or self._map.domain.doubt
+        return wording.reason(self._map.unknown or self._map.domain.doubt)
 
     @property
     def depends_on(self) -> tuple[str, ...]:
@@ -224,55 +211,62 @@ class Mapping:
         """`first` and then this one, at the points that `first` takes into this one's domain."""
         if not isinstance(first, Mapping):
             raise InputError(f"a mapping composes with a Mapping, not with {first!r:.40}")
-        with _ENGINE:
+        with ENGINE:
             return Mapping._of(self._map.after(first._map))
 
     def inverse(self, *, timeout: float | None = None, effort: float = 1) -> Mapping:
         """From the image back to the domain. Raises InputError if there is none, or no formula for it is found."""
-        with budgeted(timeout, effort) as budget:
-            return Mapping._of(self._map.inverse(budget))
+        found = asked(self._exact().inverse, timeout, effort)
+        if isinstance(found, Reason):
+            raise InputError(f"{wording.reason(found)}")
+        return Mapping._of(found)
+
+    def _exact(self) -> Map:
+        if self.reason:
+            raise InputError(f"this needs an exact mapping, but {self.reason}")
+        return self._map
 
     def tile(self, name: str, size: Written) -> Mapping:
         """The same results, over `domain.tile(name, size)`."""
-        with _ENGINE:
+        with ENGINE:
             symbols = self._map.domain.symbols.copy()
             tile = symbols.read(size)
             return Mapping._of(self._map.moved(*self._map.domain._replace(symbols=symbols).tiled(name, tile)))
 
     def untile(self, name: str) -> Mapping:
-        with budgeted() as budget:
-            return Mapping._of(self._map.moved(*self._map.domain.untiled(name, budget)))
+        return Mapping._of(asked(lambda budget: self._map.moved(*self._map.domain.untiled(name, budget))))
 
     def injective(self, *, timeout: float | None = None, effort: float = 1) -> Verdict:
         """Whether different points always give different results."""
-        with budgeted(timeout, effort) as budget:
-            return Verdict(self._map.injective(budget), self._map.domain.symbols.names)
+        return Verdict(asked(self._map.injective, timeout, effort), self._map.domain.symbols.subject.names)
 
     def covers(
         self, target: Domain | abc.Sequence[Written] | None = None, *, timeout: float | None = None, effort: float = 1
     ) -> Verdict:
         """Whether every point of the target is a result."""
-        with budgeted(timeout, effort) as budget:
+        with ENGINE:
             symbols = self._map.domain.symbols
             goal = self._map.target if target is None else _target(target, symbols.copy(), len(self._map.results))
             if goal is None:
                 raise InputError("the mapping has no target; give a Domain or a shape")
-            return Verdict(self._map.covers(goal, budget), symbols.joined(goal.symbols).names)
+            found = asked(lambda budget: images.covers(self._map, goal, budget), timeout, effort)
+            return Verdict(found, symbols.joined(goal.symbols).subject.names)
 
     def count(self, *, timeout: float | None = None, effort: float = 1) -> Bound:
         """How many points the image has."""
-        with budgeted(timeout, effort) as budget:
-            return Bound(self._map.count_image(budget), self._map.domain.symbols.names)
+        return Bound(
+            asked(partial(images.count_image, self._map), timeout, effort), self._map.domain.symbols.subject.names
+        )
 
     def image(self, input: Input | None = None, /, **named: Any) -> list[Coordinates]:
         """The different results for one input, in order."""
         return sorted(set(self._results_on(input, named)))
 
     def _results_on(self, input: Input | None, named: Input) -> list[Coordinates]:
-        with budgeted() as budget:
-            domain, results, *_ = self._map.known()
-            values = _valuation(domain.symbols, input, named)
-            return Lister(domain.statements([Probe(0, results)])).for_user(values, budget)
+        with ENGINE:
+            domain, results, *_ = self._exact()
+            values = domain.symbols.subject.legal_input(whole_input(domain.symbols, input, named))
+            return Lister(domain.statements([Probe(0, results)])).for_user(values, Budget())
 
     def isl(self) -> Any:
         """An `islpy.Map` whose parameters are the inputs. Raises ValueError unless it is exact and quasi-affine."""
@@ -280,7 +274,7 @@ class Mapping:
 
         if self.reason:
             raise ValueError(f"the mapping is not exact: {self.reason}")
-        with _ENGINE:
+        with ENGINE:
             domain, results, *_ = self._map
             point = [e.var(f"result {at}") for at in range(len(results))]
             graph = e.and_(domain.condition, *map(e.eq, point, results))

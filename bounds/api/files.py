@@ -1,33 +1,25 @@
-"""The small files beside a dump: assumptions and inputs."""
+"""The small files beside a dump: assumptions and inputs. They are read as a dump is, in any encoding."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from bounds.errors import InputError
-from bounds.ir import Source, read_source
+from bounds.ir import read_source
+from bounds.model.program import Assumption
 
 
-def _read(path: str) -> Source:
-    """Read as a dump is, so compressed and re-encoded files work too. An empty file is fine here."""
-    try:
-        return read_source(path)
-    except InputError as error:
-        if error.cause == "the file is empty":
-            return Source(error.file or path, "")
-        if error.cause.startswith("this is "):  # the advice that follows is about dumps
-            raise InputError(error.cause.partition(",")[0] + ", not a text file of this kind", error.file) from None
-        raise
+def assumptions_in_file(path: str) -> tuple[Assumption, ...]:
+    from bounds.expr.source import assumption_lines
 
-
-def read_text(path: str) -> str:
-    return _read(path).text
+    lines = assumption_lines(read_source(path, is_dump=False).text)
+    return tuple(Assumption(text, (path, line)) for line, text in lines)
 
 
 def read_json(path: str) -> Any:
     import json
 
-    source = _read(path)
+    source = read_source(path, is_dump=False)
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -36,7 +28,7 @@ def read_json(path: str) -> Any:
                 raise InputError(f"{key} is given twice, with different values", source.name)
         return found
 
-    if not source.text:
+    if not source.text.strip():
         raise InputError("the file is empty; the input in which everything is zero is {}", source.name)
     try:
         return json.loads(source.text, object_pairs_hook=without_repeats)

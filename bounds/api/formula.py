@@ -9,6 +9,7 @@ from bounds.api.result import Names
 from bounds.engine.inputs.json import INSTANCES, cells_of
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Term, Valuation, leaves
+from bounds.expr.codegen import evaluator
 from bounds.expr.printing import latex, printable, show
 
 
@@ -72,8 +73,6 @@ class Formula:
     def __call__(self, input: Mapping[str, Any] | None = None, /, **named: Any) -> int:
         """The value on one input. As in a witness, what `input` leaves out is zero; keywords alone must give all."""
         if self._evaluate is None:
-            from bounds.expr.codegen import evaluator
-
             self._spellings = _spellings({table.name: table.name for table in self._tables} | dict(self._names))
             self._evaluate = evaluator([self._term])
         given = {}

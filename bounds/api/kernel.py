@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bounds.api import setups
 from bounds.api.bound import Bound
 from bounds.api.control import Loop, Regions, Trips
-from bounds.api.files import read_json
+from bounds.api.files import assumptions_in_file, read_json
 from bounds.api.queries import Query
-from bounds.api.result import Names
-from bounds.api.traffic import Traffic
+from bounds.api.session import ENGINE, Session, asked, supervised
+from bounds.api.traffic import Change, Traffic
 from bounds.api.verdicts import Run, Safety, Verdict
 from bounds.engine.inputs.setup import Setup
-from bounds.engine.inputs.signature import Function, functions_of
+from bounds.engine.inputs.signature import Function
 from bounds.errors import InputError
-from bounds.ir import Source, parse
 from bounds.model.program import Assumption
-from bounds.solve.budget import DEFAULT_WORK, Budget
 
 if TYPE_CHECKING:
-    from bounds.analysis.subject import Subject
     from bounds.api.domains import Domain
     from bounds.api.domains import Mapping as Access
+    from bounds.api.explanation import Explanation
+    from bounds.api.page import Report
     from bounds.api.slices import Overlap, Slice
 
-_ENGINE = threading.RLock()  # terms and solvers are shared by the whole process, so threads take turns
+_EXPLAINED = ("dma", "trips", "check", "overlap", "value", "prove", "resolve", "queries")
 
 
 class Kernel:
@@ -39,16 +37,14 @@ class Kernel:
     scales its budget of solver work.
     """
 
-    __slots__ = ("_analysed", "_function", "_given", "_known", "_loops", "_position")
+    __slots__ = ("_function", "_given", "_loops", "_session")
 
     def __init__(self, function: Function, position: int, known: Setup, given: Setup) -> None:
-        self._function, self._position = function, position
-        self._known, self._given = known, given  # by the front end, and by the user
-        self._analysed: Subject | None = None
+        self._session, self._function, self._given = Session(function, position, known, given), function, given
         self._loops: tuple[Loop, ...] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self._function.module.source, self._position, self._known, self._given)
+        return _unpickled, (self._session,)
 
     def __repr__(self) -> str:
         assumed = len(self.assumptions)
@@ -56,9 +52,12 @@ class Kernel:
         return f"<Kernel @{self.func} of {self._function.module.source.name}{facts}>"
 
     def _repr_html_(self) -> str:
-        from bounds.api.displays import of_kernel
+        from bounds.report.displays import of_kernel
 
-        return of_kernel(self)
+        try:
+            return of_kernel(self._function, self._session.setup, self.inputs, None)
+        except InputError as error:  # a display must not raise; the first question will
+            return of_kernel(self._function, self._session.setup, {}, str(error))
 
     @property
     def func(self) -> str:
@@ -72,18 +71,24 @@ class Kernel:
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return tuple(assumption.text for assumption in self._known.assumptions + self._given.assumptions)
+        return tuple(assumption.text for assumption in self._session.setup.assumptions)
 
     @property
     def inputs(self) -> dict[str, tuple[int, ...]]:
         """The shape of each integer input, by the name that assumptions can use."""
-        inputs = self._subject.inputs
+        inputs = self._session.subject.inputs
         return {inputs.names.get(name, name): t.shape for name, t in inputs.tables.items() if name in inputs.entry}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What every answer rests on, or leaves out."""
+        with ENGINE:
+            return self._session.subject.notes()
 
     # Stating facts
 
     def _with(self, **changes: Any) -> Kernel:
-        return Kernel(self._function, self._position, self._known, self._given._replace(**changes))
+        return Kernel(self._function, self._session.position, self._session.known, self._given._replace(**changes))
 
     def name(self, names: Mapping[str, str] | None = None, /, **arguments: str) -> Kernel:
         """Names arguments or SSA values: `name(arg3="lengths")`, `name({"%12": "pages"})`."""
@@ -95,7 +100,7 @@ class Kernel:
         return self._with(assumptions=(*self._given.assumptions, *added))
 
     def assume_file(self, path: str | os.PathLike[str]) -> Kernel:
-        return self._with(assumptions=self._given.assumptions + setups.assumptions_in_file(os.fspath(path)))
+        return self._with(assumptions=self._given.assumptions + assumptions_in_file(os.fspath(path)))
 
     def pin(self, values: Mapping[str, int] | None = None, /, **inputs: int) -> Kernel:
         """Fixes inputs, or replaces the definition of other values: `pin({"%1237": 10, "arg3[0]": 64})`."""
@@ -119,55 +124,19 @@ class Kernel:
         """States which arguments are outputs."""
         return self._with(outputs=(*self._given.outputs, *(_text(name, "a name") for name in arguments)))
 
-    # What the questions share
-
-    @property
-    def _subject(self) -> Subject:
-        from bounds.analysis.subject import Subject
-
-        with _ENGINE:
-            if self._analysed is None:
-                self._analysed = Subject(self._function, setups.merged(self._known, self._given))
-            return self._analysed
-
-    @property
-    def _names(self) -> Names:
-        inputs = self._subject.inputs
-        ours = [*inputs.tables, *(argument.name for argument in self._function.arguments)]
-        return dict(zip(ours, ours)) | inputs.names
-
-    @property
-    def _assumed(self) -> tuple[str, ...]:
-        return tuple(fact.source.text for fact in self._subject.inputs.stated)
-
-    @contextmanager
-    def _budget(self, timeout: float | None, effort: float) -> Iterator[Budget]:
-        if not 0 <= effort < 1e8 or not 0 <= (timeout or 0) < 1e8:
-            raise InputError(f"timeout and effort are numbers from 0 up, not {timeout} and {effort}")
-        with _ENGINE:
-            budget, whole = Budget(int(DEFAULT_WORK * effort), timeout), False
-            try:
-                yield budget
-                whole = not budget.expired()
-            finally:
-                if not whole:  # what was cut short must not weaken later answers
-                    self._analysed = None
-
     # Questions
 
     def dma(self, *, reuse: bool = False, timeout: float | None = None, effort: float = 1) -> Traffic:
         """The bytes that the kernel moves, for any input. With `reuse`, each site's different bytes are counted too."""
         from bounds.analysis.traffic.traffic import traffic
 
-        with self._budget(timeout, effort) as budget:
-            return Traffic(traffic(self._subject, budget, reuse), self._names, self)
+        return Traffic(asked(partial(traffic, self._session.subject, reuse=reuse), timeout, effort), self._session)
 
     def trips(self, *, timeout: float | None = None, effort: float = 1) -> Trips:
         """How often each loop runs."""
         from bounds.analysis.trips import trips
 
-        with self._budget(timeout, effort) as budget:
-            return Trips(trips(self._subject, budget), self._names, self)
+        return Trips(asked(partial(trips, self._session.subject), timeout, effort), self._session)
 
     @property
     def loops(self) -> tuple[Loop, ...]:
@@ -178,15 +147,14 @@ class Kernel:
 
     def regions(self, line: int) -> Regions:
         """The control flow of the op with regions that starts on `line`."""
-        with _ENGINE:
-            return Regions(self, line)
+        with ENGINE:
+            return Regions(self._session, line)
 
     def check(self, *, timeout: float | None = None, effort: float = 1) -> Safety:
         """Whether every input is in bounds, free of races and balanced."""
         from bounds.analysis.safety.check import check
 
-        with self._budget(timeout, effort) as budget:
-            return Safety(check(self._subject, budget), self._names, self._assumed)
+        return Safety(asked(partial(check, self._session.subject), timeout, effort), self._session)
 
     def overlap(
         self, first: str, second: str, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
@@ -199,8 +167,8 @@ class Kernel:
         from bounds.analysis.slices.symbols import Symbols
         from bounds.api.slices import Slice
 
-        with _ENGINE:
-            return Slice._named(Symbols(kernel=self._subject), _text(name, "a slice's name"))
+        with ENGINE:
+            return Slice._named(Symbols(kernel=self._session.subject), _text(name, "a slice's name"))
 
     def access(self, name: str) -> Access:
         """The mapping from iterations to the elements of a slice."""
@@ -211,8 +179,7 @@ class Kernel:
         from bounds.analysis.slices.accesses import domain_of
         from bounds.api.domains import Domain
 
-        with self._budget(None, 1) as budget:
-            return Domain._of(domain_of(self._subject, setups.integer(line, "a line"), budget))
+        return Domain._of(asked(partial(domain_of, self._session.subject, setups.integer(line, "a line"))))
 
     def run(
         self,
@@ -225,9 +192,17 @@ class Kernel:
         """What one input does. It is given as a witness is, or as the path of a JSON file."""
         from bounds.analysis.safety.replay import run
 
-        data: Any = read_json(os.fspath(input)) if isinstance(input, str | os.PathLike) else input
-        with self._budget(timeout, effort) as budget:
-            return Run(run(self._subject, {} if data is None else data, budget), self._names, self._assumed)
+        path = os.fspath(input) if isinstance(input, str | os.PathLike) else None
+        data: Any = read_json(path) if path is not None else {} if input is None else input
+        try:
+            found = asked(partial(run, self._session.subject, data), timeout, min(effort, 1))
+        except InputError as error:
+            if error.file or path is None:
+                raise
+            self._session.subject.program()  # these two raise if the fault is in what was stated, and not in the input
+            asked(self._session.subject.validate)
+            raise InputError(str(error), path) from None
+        return Run(found, self._session)
 
     def value(
         self,
@@ -241,9 +216,10 @@ class Kernel:
         """The range of an expression, over the executions that reach line `at`."""
         from bounds.analysis.values.questions import value
 
+        text = _text(expression, "an expression")
         wanted = [in_terms_of] if isinstance(in_terms_of, str) else in_terms_of
-        with self._budget(timeout, effort) as budget:
-            return Bound(value(self._subject, _text(expression, "an expression"), budget, at, wanted), self._names)
+        found = asked(lambda budget: value(self._session.subject, text, budget, at, wanted), timeout, effort)
+        return Bound(found, self._session.names)
 
     def prove(
         self, condition: str, *, at: int | None = None, timeout: float | None = None, effort: float = 1
@@ -251,8 +227,10 @@ class Kernel:
         """Whether a condition holds in every execution that reaches line `at`."""
         from bounds.analysis.values.questions import prove
 
-        with self._budget(timeout, effort) as budget:
-            return Verdict(prove(self._subject, _text(condition, "a condition"), budget, at), self._names)
+        found = asked(
+            lambda budget: prove(self._session.subject, _text(condition, "a condition"), budget, at), timeout, effort
+        )
+        return Verdict(found, self._session.names)
 
     def resolve(
         self, name: str, *, at: int | None = None, timeout: float | None = None, effort: float = 1
@@ -260,15 +238,43 @@ class Kernel:
         """The one integer that a value can be, or else the names of what it still depends on."""
         from bounds.analysis.values.questions import resolve
 
-        with self._budget(timeout, effort) as budget:
-            return resolve(self._subject, _text(name, "a name"), budget, at)
+        return asked(lambda budget: resolve(self._session.subject, _text(name, "a name"), budget, at), timeout, effort)
 
     def queries(self, *, timeout: float | None = None, effort: float = 1) -> tuple[Query, ...]:
         """The answers to the function's `test.reify_bound` and `test.compare` ops."""
-        from bounds.analysis.values.test_ops import queries
+        from bounds.analysis.values.test_ops import query, query_ops
 
-        with self._budget(timeout, effort) as budget:
-            return tuple(Query(query, self._names) for query in queries(self._subject, budget))
+        with supervised(timeout):  # each has a budget of its own, so no answer depends on the ones before it
+            subject = self._session.subject
+            found = [asked(partial(query, subject, op), effort=effort) for op in query_ops(subject)]
+            names = self._session.names
+            return tuple(Query(each, names) for each in found)
+
+    def diff(self, new: Kernel, *, timeout: float | None = None, effort: float = 1) -> Change:
+        """What changing this kernel to `new` does to the worst case."""
+        if not isinstance(new, Kernel):
+            raise InputError(f"a kernel is compared with a kernel, not with {new!r:.40}")
+        with supervised(timeout):
+            return Change((self.dma(effort=effort), new.dma(effort=effort)), {})
+
+    def report(self, *, timeout: float | None = None, effort: float = 1) -> Report:
+        """Traffic, loops and safety together. Its `html()` is the page that `bounds report` writes."""
+        from bounds.api.page import report
+
+        with supervised(timeout) as supervisor:
+            return report(self._session, supervisor, effort)
+
+    def explain(self, question: str = "dma", /, *arguments: Any, **options: Any) -> Explanation:
+        """Asks a question by the name of its method, and tells why the answer holds or is loose."""
+        from bounds.api.explanation import Explanation
+        from bounds.report.explanation import as_json
+
+        if question not in _EXPLAINED:
+            raise InputError(f"what can be explained is {', '.join(_EXPLAINED)}, not {question!r:.40}")
+        with supervised(options.get("timeout")) as supervisor:
+            supervisor.brackets = []
+            answer = getattr(self, question)(*arguments, **options)
+            return Explanation([as_json(self._session.subject, each) for each in supervisor.brackets], answer)
 
 
 def _text(value: object, what: str) -> str:
@@ -277,5 +283,5 @@ def _text(value: object, what: str) -> str:
     return value
 
 
-def _unpickled(source: Source, position: int, known: Setup, given: Setup) -> Kernel:
-    return Kernel(functions_of(parse(source))[position], position, known, given)
+def _unpickled(session: Session) -> Kernel:
+    return Kernel(session.function, session.position, session.known, session.given)

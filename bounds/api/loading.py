@@ -7,15 +7,24 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from bounds.api import reading
+from bounds.api import reading, setups
 from bounds.api.kernel import Kernel
 from bounds.engine.inputs.setup import Setup
 from bounds.errors import InputError
 from bounds.ir import Source
+from bounds.model.chips import choose_chip
 
 
 def _kernel(candidate: reading.Candidate) -> Kernel:
     return Kernel(candidate.function, candidate.position, candidate.known, Setup())
+
+
+def load_with(path: str, func: str | None, given: Setup, several: bool) -> list[Kernel]:
+    """One kernel or `several`, each with the part of what is given whose names it has."""
+    candidates = reading.read(path)
+    found = reading.select(candidates, func, path) if several else [reading.select_one(candidates, func, path)]
+    parts = setups.distributed(given, [(each.function, each.known) for each in found])
+    return [Kernel(each.function, each.position, each.known, part) for each, part in zip(found, parts)]
 
 
 def load(path: str | os.PathLike[str], func: str | None = None) -> Kernel:
@@ -23,13 +32,12 @@ def load(path: str | os.PathLike[str], func: str | None = None) -> Kernel:
     name = os.fspath(path)
     if "\n" in name:
         raise InputError("this is a text, not a path; use bounds.loads")
-    return _kernel(reading.select_one(reading.read(name), func, name))
+    return load_with(name, func, Setup(), several=False)[0]
 
 
 def load_all(path: str | os.PathLike[str]) -> list[Kernel]:
     """Every kernel in a file or a dump folder; every function, if there is no kernel."""
-    name = os.fspath(path)
-    return [_kernel(candidate) for candidate in reading.select(reading.read(name), None, name)]
+    return load_with(os.fspath(path), None, Setup(), several=True)
 
 
 def loads(text: str, func: str | None = None) -> Kernel:
@@ -59,7 +67,6 @@ def _traced(
     fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], tpu: str, cores: int | None, llo: bool
 ) -> list[Kernel]:
     from bounds.frontend import extract_kernels
-    from bounds.model.chips import choose_chip
 
     chip = choose_chip(tpu, cores)
     kernels = []

@@ -11,6 +11,7 @@ import bounds.dialects  # noqa: F401  (so that the built-in ops are known)
 from bounds import expr as e
 from bounds.errors import InputError, suggestion
 from bounds.expr import Term
+from bounds.expr.identifiers import split_dimension
 from bounds.expr.parsing import parse
 from bounds.ir import Value
 from bounds.model.context import Context, Denotation, Int, Outcome, Shaped, fitted
@@ -20,7 +21,6 @@ from bounds.model.merging import reassemble
 from bounds.model.registry import declare, declare_terminator, lookup
 
 Model = TypeVar("Model", bound=Callable[["OpModel"], None])
-_DIMENSION = r"dim\(\s*(\S+?)\s*,\s*(\d{1,9})\s*\)"
 _OWN = "modelled with register_op"
 
 
@@ -55,17 +55,16 @@ class OpModel:
 
     def define(self, result: str, expression: str | int) -> None:
         """Gives a result, or `dim(result, k)`, its exact value. An `iN` result wraps."""
-        dimension = re.fullmatch(_DIMENSION, result)
-        name, term = dimension[1] if dimension else result, self._term(expression)
+        (name, axis), term = split_dimension(result), self._term(expression)
         if name not in self.results:
             raise InputError(f"only a result or a dimension of one can be defined, not {result}")
-        if dimension:
+        if axis is not None:
             self._resolve(result)
         found = self._denote(name)
-        if (f"dim({name}, {dimension[2]})" if dimension else name) in self._used:
+        if (f"dim({name}, {axis})" if axis is not None else name) in self._used:
             raise InputError(f"{result} is used before it is defined")
-        if dimension and isinstance(found, Shaped | View):
-            sizes = [term if axis == int(dimension[2]) else size for axis, size in enumerate(found.sizes)]
+        if axis is not None and isinstance(found, Shaped | View):
+            sizes = [term if at == axis else size for at, size in enumerate(found.sizes)]
             self._results[name] = reassemble([found], sizes)
             self._context.assume(e.ge(term, 0), "a dimension is not negative")
         elif isinstance(found, Int):
@@ -109,13 +108,12 @@ class OpModel:
         return self._results[name]
 
     def _resolve(self, text: str) -> Term:
-        dimension = re.fullmatch(_DIMENSION, text)
-        name = dimension[1] if dimension else text
+        name, axis = split_dimension(text)
         found = self._denote(name)
-        if dimension and isinstance(found, Shaped | View) and int(dimension[2]) < len(found.sizes):
-            return found.sizes[int(dimension[2])]
-        if dimension:
-            raise InputError(f"{name} has no dimension {dimension[2]}")
+        if axis is not None and isinstance(found, Shaped | View) and axis < len(found.sizes):
+            return found.sizes[axis]
+        if axis is not None:
+            raise InputError(f"{name} has no dimension {axis}")
         if name in self.operands:
             return self._context.integer_of(self._operand(name)).term
         if not isinstance(found, Int):

@@ -6,7 +6,7 @@ from typing import Any
 
 from bounds.analysis import results
 from bounds.api.formula import Formula, formula_of
-from bounds.api.result import Result
+from bounds.api.result import Result, field
 from bounds.report import json
 from bounds.report.formulas import Formulas
 
@@ -16,26 +16,11 @@ class Query(Result[results.Query]):
 
     __slots__ = ()
 
-    @property
-    def line(self) -> int:
-        return self._data.place.line
-
-    @property
-    def kind(self) -> str:
-        """`LB`, `UB`, `EQ` or `compare`."""
-        return self._data.kind
-
-    @property
-    def constant(self) -> int | None:
-        return self._data.constant
-
-    @property
-    def formula(self) -> Formula | None:
-        return formula_of(self._data.formula, self._names)
-
-    @property
-    def answer(self) -> bool | None:
-        return self._data.answer
+    line: int = field("place.line")
+    kind: str = field("kind", "`LB`, `UB`, `EQ` or `compare`.")
+    constant: int | None = field("constant")
+    formula: Formula | None = field("formula", convert=formula_of)
+    answer: bool | None = field("answer")
 
     def _json(self) -> dict[str, Any]:
         return json.query(self._data, Formulas(self._names))

@@ -119,10 +119,7 @@ def _with_backend_facts(candidate: Candidate, folder: str) -> Candidate:
     if facts is None:
         return candidate
     known = candidate.known._replace(
-        outputs=facts.outputs,
-        shapes=tuple(facts.shapes.items()),
-        aliases=facts.aliases,
-        cores=facts.cores,
+        outputs=facts.outputs, shapes=tuple(facts.shapes.items()), aliases=facts.aliases, cores=facts.cores
     )
     return candidate._replace(known=known).noted(*facts.notes)
 

@@ -11,7 +11,6 @@ from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
 from bounds.errors import InputError
 from bounds.model.chips import chip_named
-from bounds.model.program import Assumption
 
 
 def merged(known: Setup, given: Setup) -> Setup:
@@ -50,13 +49,6 @@ def checked_chip(tpu: str | None, cores: int | None) -> str | None:
     return None if tpu is None else chip_named(tpu).name
 
 
-def assumptions_in_file(path: str) -> tuple[Assumption, ...]:
-    from bounds.api.files import read_text
-    from bounds.expr.source import assumption_lines
-
-    return tuple(Assumption(text, (path, line)) for line, text in assumption_lines(read_text(path)))
-
-
 def distributed(given: Setup, functions: Sequence[tuple[Function, Setup]]) -> list[Setup]:
     """For each function, with its known facts, the part of `given` whose names it has.
 
@@ -77,7 +69,7 @@ def distributed(given: Setup, functions: Sequence[tuple[Function, Setup]]) -> li
                     grown: dict[str, Any] = {field: (*getattr(parts[at], field), item)}
                     parts[at] = parts[at]._replace(**grown)
             if len(errors) == len(functions):
-                raise next((error for error in errors if "did you mean" in error.cause), errors[0])
+                raise max(errors, key=lambda error: len(error.cause))  # the fullest, which may name a near miss
     return parts
 
 

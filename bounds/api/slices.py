@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from bounds import expr as e
+from bounds.analysis.reasons import Reason
 from bounds.analysis.slices import overlap
 from bounds.analysis.slices.accesses import access_of, axes_of, executions
 from bounds.analysis.slices.domains import Coordinates, Nest
@@ -15,9 +15,10 @@ from bounds.analysis.slices.overlap import Iteration, Slices
 from bounds.analysis.slices.strided import reshaped
 from bounds.analysis.slices.symbols import Symbols, Written
 from bounds.api.bound import Bound
-from bounds.api.domains import Domain, Input, Mapping, Tables, budgeted, formula, listed, symbols_with, whole_input
+from bounds.api.domains import Domain, Input, Mapping, Tables, formula, listed, symbols_with, whole_input
 from bounds.api.formula import Formula, formula_of
-from bounds.api.result import Result
+from bounds.api.result import Result, copied, field, worded
+from bounds.api.session import ENGINE, Answer, asked
 from bounds.api.verdicts import Verdict
 from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
@@ -35,60 +36,23 @@ class Overlap(Result[overlap.Overlap]):
 
     __slots__ = ()
 
-    @property
-    def status(self) -> str:
-        """`never`, `always`, `sometimes` or `unknown`."""
-        return self._data.status
+    status: str = field("status", "`never`, `always`, `sometimes` or `unknown`.")
+    shared: Bound = field("shared", "How many elements one pair of executions shares, in `unit`s.", Bound)
+    unit: str = field("unit", "`elements`, or `bytes` in LLO.")
+    when: Formula | None = field("when", "The condition on the inputs under which some pair overlaps.", formula_of)
+    witness: dict[str, Any] | None = field("meeting.input", "An input on which they overlap.", copied)
+    iterations: tuple[Iteration, Iteration] | None = field(
+        "meeting.iterations", "Of each slice, where they overlap on `witness`."
+    )
+    element: tuple[int, ...] | None = field("meeting.element", "The first that they share there.")
+    disjoint_witness: dict[str, Any] | None = field("apart.input", convert=copied)
+    disjoint_iterations: tuple[Iteration, Iteration] | None = field("apart.iterations")
+    reason: str | None = field("reason", convert=worded)
+    notes: tuple[str, ...] = field("notes")
 
     @property
     def never(self) -> bool:
         return self.status == "never"
-
-    @property
-    def shared(self) -> Bound:
-        """How many elements one pair of executions shares, in `unit`s."""
-        return Bound(self._data.shared, self._names)
-
-    @property
-    def unit(self) -> str:
-        """`elements`, or `bytes` in LLO."""
-        return self._data.unit
-
-    @property
-    def when(self) -> Formula | None:
-        """The condition on the inputs under which some pair overlaps."""
-        return formula_of(self._data.when, self._names)
-
-    @property
-    def witness(self) -> dict[str, Any] | None:
-        """An input on which they overlap."""
-        return self._data.meeting and deepcopy(self._data.meeting.input)
-
-    @property
-    def iterations(self) -> tuple[Iteration, Iteration] | None:
-        """Of each slice, where they overlap on `witness`."""
-        return self._data.meeting and self._data.meeting.iterations
-
-    @property
-    def element(self) -> tuple[int, ...] | None:
-        """The first that they share there."""
-        return self._data.meeting and self._data.meeting.element
-
-    @property
-    def disjoint_witness(self) -> dict[str, Any] | None:
-        return self._data.apart and deepcopy(self._data.apart.input)
-
-    @property
-    def disjoint_iterations(self) -> tuple[Iteration, Iteration] | None:
-        return self._data.apart and self._data.apart.iterations
-
-    @property
-    def reason(self) -> str | None:
-        return self._data.reason
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self._data.notes
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draws both slices and what they share, on `witness` or else on `disjoint_witness`. Gives matplotlib axes."""
@@ -130,7 +94,7 @@ class Slice:
         rows = [listed(offsets), listed(sizes), [1] * len(listed(sizes)) if strides is None else listed(strides)]
         if len(set(map(len, rows))) > 1:
             raise InputError("a slice needs as many offsets and strides as sizes")
-        with budgeted():
+        with ENGINE:
             self._symbols = symbols_with(tables)
             box = tuple(Axis(at, ((n, step),)) for at, n, step in zip(*[map(self._symbols.read, row) for row in rows]))
             self._symbols.assume(assume)
@@ -158,11 +122,11 @@ class Slice:
         rank = max(len(self._end.axes), len(self._end.extents))
         return tuple(extent.constant for extent in self._end.extents) or (None,) * rank
 
-    def _located(self) -> tuple[Nest, tuple[Axis, ...], str | None]:
-        with budgeted() as budget:
+    def _located(self) -> tuple[Nest, tuple[Axis, ...], Reason | None]:
+        with ENGINE:
             if self._program is None:
                 return Nest(self._symbols, ()), self._end.axes, None
-            return axes_of(self._symbols.subject, self._program, self._end, budget)
+            return axes_of(self._symbols.subject, self._program, self._end, Budget())
 
     def _formulas(self, part: int) -> tuple[Formula, ...] | None:
         nest, axes, unknown = self._located()
@@ -191,14 +155,14 @@ class Slice:
     def access(self) -> Mapping:
         """From an iteration, and a position `e0, e1, ...` in the slice, to an element of the buffer."""
         nest, axes, unknown = self._located()
-        with budgeted():
+        with ENGINE:
             return Mapping._of(access_of(nest, axes, self._end, unknown))
 
     def trace(self, input: Input | None = None, /, **named: Any) -> list[tuple[Iteration, list[Coordinates]]]:
         """The iteration and the elements, for each execution in the run of one input."""
-        with budgeted() as budget:
+        with ENGINE:
             symbols, data = self._symbols, whole_input(self._symbols, input, named)
-            return list(executions(symbols.subject, self._program, self._bound(symbols, "the slice"), data, budget))
+            return list(executions(symbols.subject, self._program, self._bound(symbols, "the slice"), data, Budget()))
 
     def elements(self, input: Input | None = None, /, **named: Any) -> list[Coordinates]:
         """All that it holds in the run of one input, in order."""
@@ -210,42 +174,41 @@ class Slice:
         terms = [symbols.bind(term) for axis in self._end.axes for term in axis.terms]
         return self._end._replace(label=label, box=reshaped(self._end.axes, terms))
 
-    def _beside(self, other: Slice, across: bool | str, budget: Budget) -> tuple[Slices, dict[str, str]]:
+    def _beside(
+        self, other: Slice, across: bool | str, ask: Callable[[Slices], Answer], timeout: float | None, effort: float
+    ) -> tuple[Answer, dict[str, str]]:
         if not isinstance(other, Slice) or (self._program is None) != (other._program is None):
             raise InputError("compare two slices of one kernel, or two that are built from symbols")
         if not isinstance(across, bool | str):
             raise InputError(f"`across` is True, False or the name of a loop, not {across!r:.40}")
-        symbols = self._symbols.joined(other._symbols)
-        if self._program is not None:
-            return Slices.named(symbols.subject, self._end.label, other._end.label, across, budget), symbols.names
-        if across or len(self._end.axes) != len(other._end.axes):
+        if self._program is None and (across or len(self._end.axes) != len(other._end.axes)):
             raise InputError("these slices are in no loop" if across else "the slices have different ranks")
-        ends = self._bound(symbols, "the first slice"), other._bound(symbols, "the second slice")
-        return Slices(symbols.subject, None, ends, False, budget), symbols.names
+        with ENGINE:
+            symbols = self._symbols.joined(other._symbols)
+            ends = [self._bound(symbols, "the first slice"), other._bound(symbols, "the second slice")]
+            program, ends = (
+                (None, ends) if self._program is None else ends_named(symbols.subject, [it.label for it in ends])
+            )
+            found = asked(lambda budget: ask(Slices(symbols.subject, program, ends, across, budget)), timeout, effort)
+            return found, symbols.subject.names
 
     def overlap(
         self, other: Slice, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
     ) -> Overlap:
         """Whether they share an element: in one iteration, `across` any two, or across the trips of a named loop."""
-        with budgeted(timeout, effort) as budget:
-            slices, names = self._beside(other, across, budget)
-            return Overlap(slices.overlap(), names)
+        return Overlap(*self._beside(other, across, lambda slices: slices.overlap(), timeout, effort))
 
     def contains(
         self, other: Slice, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
     ) -> Verdict:
         """Whether it always holds every element of the other."""
-        with budgeted(timeout, effort) as budget:
-            slices, names = self._beside(other, across, budget)
-            return Verdict(slices.inclusion([1]), names)
+        return Verdict(*self._beside(other, across, lambda slices: slices.inclusion([1]), timeout, effort))
 
     def equivalent(
         self, other: Slice, *, across: bool | str = False, timeout: float | None = None, effort: float = 1
     ) -> Verdict:
         """Whether they always hold the same elements, in any order."""
-        with budgeted(timeout, effort) as budget:
-            slices, names = self._beside(other, across, budget)
-            return Verdict(slices.inclusion([0, 1]), names)
+        return Verdict(*self._beside(other, across, lambda slices: slices.inclusion([0, 1]), timeout, effort))
 
     def __repr__(self) -> str:
         if self._program is not None:

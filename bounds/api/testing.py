@@ -8,7 +8,6 @@ from bounds.api.kernel import Kernel
 from bounds.api.setups import integer
 from bounds.api.traffic import Traffic
 from bounds.report import traffic_text
-from bounds.report.limit import within_limit
 from bounds.report.lines import render
 
 _LONGEST_WITNESS = 4000  # characters
@@ -20,7 +19,7 @@ def assert_max_bytes(kernel: Kernel, limit: int, *, timeout: float | None = None
     limit = integer(limit, "the limit")
     traffic = kernel.dma(timeout=timeout, effort=effort)
     total = traffic._data.total
-    if within_limit(total, limit) != "proved":
+    if total.within(limit) != "proved":
         witness = json.dumps(total.witness)
         replay = f"\nwitness: {witness}" if total.witness is not None and len(witness) <= _LONGEST_WITNESS else ""
         raise AssertionError(f"@{kernel.func}: {render([traffic_text.limit(total, limit)])}{replay}\n\n{traffic}")

@@ -111,7 +111,8 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def setup_of(options: argparse.Namespace) -> Setup:
-    from bounds.api.setups import assumptions_in_file, checked_chip
+    from bounds.api.files import assumptions_in_file
+    from bounds.api.setups import checked_chip
     from bounds.engine.inputs.setup import Setup
     from bounds.model.program import Assumption
 

@@ -1,4 +1,4 @@
-"""The table of commands. To add one, add a row here and a function from a `Job` to an `Outcome` in a module."""
+"""The table of commands. To add one, add a row here and a function of its name in `questions`."""
 
 from __future__ import annotations
 
@@ -12,51 +12,48 @@ def option(*flags: str, **settings: Any) -> Option:
 
 
 class Command:
-    """`bounds.cli.<module>.<name>` answers it, and is imported only then. `operands` follow the files."""
+    """`operands` follow the files."""
 
-    def __init__(
-        self, module: str, summary: str, *options: Option, operands: tuple[str, ...] = (), files: str = "FILE..."
-    ) -> None:
-        self.module, self.summary, self.options, self.operands = module, summary, options, operands
+    def __init__(self, summary: str, *options: Option, operands: tuple[str, ...] = (), files: str = "FILE...") -> None:
+        self.summary, self.options, self.operands = summary, options, operands
         self.files = files  # with an ellipsis, the command is answered for each file in turn
 
 
+_EXPLAIN = option("--explain", action="store_true", help="show the slice, loop summaries and methods behind it")
 _AT = option("--at", metavar="LINE", type=int, help="ask about the executions that reach this line")
 
 COMMANDS = {
     "dma": Command(
-        "traffic",
         "the most bytes that a kernel moves, for any input",
         option("--max-bytes", metavar="N", help="fail unless the total is proved to be at most N, such as 4MiB"),
         option("--all", action="store_true", help="list every site and buffer, not only the heaviest"),
         option("--reuse", action="store_true", help="count the different bytes that each site touches"),
+        _EXPLAIN,
     ),
-    "trips": Command("loops", "how often each loop runs"),
-    "check": Command("safety", "whether every input is in bounds, free of races and balanced"),
+    "trips": Command("how often each loop runs", _EXPLAIN),
+    "check": Command("whether every input is in bounds, free of races and balanced", _EXPLAIN),
     "overlap": Command(
-        "slices",
         "whether two slices share an element: views, or DMA ends such as 40:source",
         option("--across", action="store_true", help="compare different iterations and grid steps, not the same one"),
         option("--loop", metavar="NAME", help="compare different trips of this loop alone, such as %%i or grid[0]"),
+        _EXPLAIN,
         operands=("A", "B"),
     ),
     "run": Command(
-        "safety",
         "what one input does",
         option("--input", metavar="F.json", help="the input, or a result whose witness to replay (default: all zero)"),
     ),
     "value": Command(
-        "values",
         "the range of an expression",
         _AT,
+        _EXPLAIN,
         option("--in", dest="in_terms_of", metavar="NAME,...", help="give bounds in terms of these names"),
         operands=("EXPR",),
     ),
-    "prove": Command("values", "whether a condition always holds", _AT, operands=("CONDITION",)),
-    "queries": Command("values", "answer MLIR's test.reify_bound and test.compare ops"),
-    "diff": Command("traffic", "what a change did to the worst case", files="OLD NEW"),
+    "prove": Command("whether a condition always holds", _AT, _EXPLAIN, operands=("CONDITION",)),
+    "queries": Command("answer MLIR's test.reify_bound and test.compare ops", _EXPLAIN),
+    "diff": Command("what a change did to the worst case", files="OLD NEW"),
     "report": Command(
-        "page",
         "traffic, loops and safety as one HTML page",
         option("-o", dest="page", metavar="F.html", help="the file to write"),
         files="FILE",

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 from bounds.cli import arguments, terminal
 from bounds.cli.commands import COMMANDS
 from bounds.cli.job import BAD_INPUT, OK, UNKNOWN, Job, Reply, worst
-from bounds.cli.stopping import Clock, Stopped
+from bounds.cli.stopping import Clock
 from bounds.errors import InputError
 from bounds.report.lines import render
+from bounds.solve.budget import Stopped
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -45,7 +46,7 @@ def _run(words: Sequence[str], started: float) -> int:
         return OK
     setup = arguments.setup_of(options)
     progress = terminal.Progress(started)
-    clock = Clock(None if options.timeout is None else started + options.timeout, options.effort, progress)
+    clock = Clock(None if options.timeout is None else started + options.timeout, progress)
     paths = options.files if COMMANDS[options.command].files.endswith("...") else options.files[:1]
     replies: list[Reply] = []
     with clock.installed():
@@ -77,21 +78,24 @@ def _replies(options: Namespace, setup: Setup, paths: list[str], clock: Clock) -
 def answer(options: Namespace, setup: Setup, path: str, clock: Clock) -> Reply:
     job = None
     try:
-        module = __import__(f"bounds.cli.{COMMANDS[options.command].module}", fromlist=[options.command])
-        with clock.budget() as budget:
-            job = Job(options, setup, path, budget)
-            outcome = getattr(module, options.command)(job)
-        cut = [f"{clock.reason}; this is what was proved by then"] if budget.stopped() else []
+        from bounds.cli import questions
+
+        with clock.supervisor() as supervisor:
+            job = Job(options, setup, path, supervisor)
+            outcome = getattr(questions, options.command)(job)
         outcome.finish()
         if options.json:
-            data = outcome.json()
-            return Reply(outcome.status, json=data | {"notes": [*data["notes"], *cut]})
-        lines = [*outcome.text(), *[f"note: {note}" for note in cut]]
+            explained = [entry for each in job.explanations for entry in each.to_json()["explanation"]]
+            return Reply(outcome.status, json=outcome.json() | ({"explanation": explained} if job.explanations else {}))
+        lines = [*outcome.text(), *[line for each in job.explanations for line in ("", *each._lines())]]
         return Reply(outcome.status, text=render(lines, terminal.wants_colour(sys.stdout)) + "\n")
     except Stopped:
-        reason = f"{clock.reason} before anything was proved"
-        nothing = job.unanswered(reason) if options.json and job and job.unanswered else None
-        return Reply(UNKNOWN, json=nothing, problem=f"{path}: {reason}")
+        from bounds.analysis.reasons import because
+        from bounds.report import wording
+
+        note = wording.stop("interrupt" if clock.interrupted else "timeout", with_answer=False)
+        nothing = job.unanswered(because("said", note)) if options.json and job and job.unanswered else None
+        return Reply(UNKNOWN, json=nothing and nothing | {"notes": [note]}, problem=f"{path}: {note}")
     except Exception as error:
         if isinstance(error, InputError) and error.line is not None:
             error.file = error.file or path  # the engine knows lines, but no files

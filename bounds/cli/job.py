@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from bounds.analysis.subject import Subject
+    from bounds.analysis.reasons import Reason
+    from bounds.api.explanation import Explanation
+    from bounds.api.kernel import Kernel
     from bounds.engine.inputs.setup import Setup
     from bounds.report.lines import Line
-    from bounds.solve.budget import Budget
+    from bounds.solve.budget import Supervisor
+
 
 OK, FAULT, BAD_INPUT, UNKNOWN = 0, 1, 2, 3
 VERDICT_STATUS = {"proved": OK, "refuted": FAULT, "unknown": UNKNOWN}
@@ -21,20 +24,13 @@ def worst(statuses: Iterable[int]) -> int:
     return max(statuses, key=(OK, UNKNOWN, FAULT, BAD_INPUT).index, default=OK)
 
 
-class Outcome:
-    """An exit status, and the answer in both forms, of which only one is made.
+class Outcome(NamedTuple):
+    """An exit status, and the answer in both forms, of which only one is made."""
 
-    `finish` runs first, when the clock can no longer stop it: it is for writing a file.
-    """
-
-    def __init__(
-        self,
-        status: int,
-        json: Callable[[], dict[str, Any]],
-        text: Callable[[], Iterable[Line]],
-        finish: Callable[[], None] = lambda: None,
-    ) -> None:
-        self.status, self.json, self.text, self.finish = status, json, text, finish
+    status: int
+    json: Callable[[], dict[str, Any]]
+    text: Callable[[], Iterable[Line]]
+    finish: Callable[[], None] = lambda: None  # runs first, when the clock can no longer stop it: it writes a file
 
 
 class Job:
@@ -43,34 +39,33 @@ class Job:
     If time runs out before there is an answer, `unanswered` gives the JSON of one that claims nothing, from the reason.
     """
 
-    def __init__(self, options: Namespace, setup: Setup, path: str, budget: Budget) -> None:
-        self.options, self.setup, self.path, self.budget = options, setup, path, budget
-        self.unanswered: Callable[[str], dict[str, Any]] | None = None
-        self._work = budget.work
+    def __init__(self, options: Namespace, setup: Setup, path: str, supervisor: Supervisor) -> None:
+        self.options, self.setup, self.path, self.supervisor = options, setup, path, supervisor
+        self.unanswered: Callable[[Reason], dict[str, Any]] | None = None
+        self.explanations: list[Explanation] = []
 
-    def subject(self, path: str | None = None) -> Subject:
+    def kernel(self, path: str | None = None) -> Kernel:
         """The one function that the file and `--func` name."""
-        (found,) = self._subjects(path or self.path, several=False)
-        return found
+        return self.kernels(path, several=False)[0]
 
-    def subjects(self) -> list[Subject]:
-        """Every function of the file, each with the options whose names it has."""
-        return self._subjects(self.path, several=True)
+    def kernels(self, path: str | None = None, several: bool = True) -> list[Kernel]:
+        from bounds.api.loading import load_with
 
-    def _subjects(self, path: str, several: bool) -> list[Subject]:
-        from bounds.analysis.subject import Subject
-        from bounds.api import reading
-        from bounds.api.setups import distributed, merged
+        self.supervisor.report(f"reading {path or self.path}")
+        return load_with(path or self.path, self.options.func, self.setup, several)
 
-        self.budget.report(f"reading {path}")
-        candidates, func = reading.read(path), self.options.func
-        found = reading.select(candidates, func, path) if several else [reading.select_one(candidates, func, path)]
-        setups = distributed(self.setup, [(each.function, each.known) for each in found])
-        return [Subject(each.function, merged(each.known, setup)) for each, setup in zip(found, setups)]
+    def ask(self, kernel: Kernel, question: str, *arguments: Any, **options: Any) -> Any:
+        """The answer of the kernel's method of that name."""
+        if not getattr(self.options, "explain", False):
+            return getattr(kernel, question)(*arguments, **options, effort=self.options.effort)
+        self.explanations.append(kernel.explain(question, *arguments, **options, effort=self.options.effort))
+        return self.explanations[-1].answer
 
-    def fresh_budget(self) -> Budget:
-        """The whole work budget once more, so that an answer does not depend on what else is in the file."""
-        return self.budget.reserve(self._work)
+    def notes(self, *kernels: Kernel) -> list[str]:
+        """For answers that have none of their own."""
+        from bounds.report import wording
+
+        return [*[note for kernel in kernels for note in kernel.notes], *map(wording.stop, self.supervisor.all_stops)]
 
 
 class Reply:

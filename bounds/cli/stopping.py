@@ -11,31 +11,22 @@ from contextlib import contextmanager
 from typing import Any
 
 from bounds.cli.job import UNKNOWN
-from bounds.solve.budget import DEFAULT_WORK, Budget
+from bounds.solve.budget import Stopped, Supervisor
 
 GRACE = 1.0  # seconds that an analysis has, once it is told to stop, to hand over what it has proved
 INTERRUPTED = 130
 _UNWINDING = 0.5  # seconds more, for `Stopped` to pass up the stack on a busy machine
 
 
-class Stopped(BaseException):
-    """The grace has run out. Not an `Exception`, so that no analysis catches it."""
-
-
 class Clock:
-    """One for each process. It hands out budgets, and ends the work on them at the deadline or on Ctrl-C."""
+    """One for each process. It hands out supervisors, and ends the work under them at the deadline or on Ctrl-C."""
 
-    def __init__(self, deadline: float | None, effort: float, progress: Callable[[str], None] | None) -> None:
-        self.deadline, self.effort, self.progress = deadline, effort, progress
+    def __init__(self, deadline: float | None, progress: Callable[[str], None] | None) -> None:
+        self.deadline, self.progress = deadline, progress
         self.interrupted = False
         self.on_interrupt: Callable[[bool], None] | None = None  # told whether this is the second one
-        self._budget: Budget | None = None
-        self._overdue = False
+        self._supervisor: Supervisor | None = None
         self._interrupt_signal = signal.SIGINT
-
-    @property
-    def reason(self) -> str:
-        return "Ctrl-C came" if self.interrupted else "--timeout ran out"
 
     @contextmanager
     def installed(self, interrupt: signal.Signals = signal.SIGINT) -> Iterator[None]:
@@ -51,33 +42,36 @@ class Clock:
                 signal.signal(number, handler)
 
     @contextmanager
-    def budget(self) -> Iterator[Budget]:
-        """A budget for one file. `Stopped` is raised in the block if it outlasts the budget by the grace."""
+    def supervisor(self) -> Iterator[Supervisor]:
+        """For the questions on one file. `Stopped` is raised in the block if it outlasts a stop by the grace."""
+        from bounds.api.session import supervised
+
         left = None if self.deadline is None else self.deadline - time.monotonic()
-        budget = Budget(int(DEFAULT_WORK * self.effort), left, self.progress)
-        self._overdue = False
-        with _listening(self._interrupt_signal, budget):
+        with (
+            supervised(given=Supervisor(left, self.progress)) as supervisor,
+            _listening(self._interrupt_signal, supervisor),
+        ):
             try:
-                self._budget = budget
+                self._supervisor = supervisor
                 if self.interrupted or (left is not None and left + GRACE <= 0):  # an earlier file took all the time
                     raise Stopped
                 if left is not None:
                     self._arm(left + GRACE)
-                yield budget
+                yield supervisor
             except Exception:
-                if self._overdue:  # ctypes turns whatever is raised inside a call into an error of its own
+                if supervisor.overdue:  # ctypes turns whatever is raised inside a call into an error of its own
                     raise Stopped from None
                 raise
             finally:
-                self._budget = None
+                self._supervisor = None
                 signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _arm(self, seconds: float) -> None:
         signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.1), 0.1)  # it repeats: finalisers swallow exceptions
 
     def _alarm(self, number: int, frame: object) -> None:
-        if self._budget is not None:
-            self._overdue = True
+        if self._supervisor is not None and not self._supervisor.unwound:
+            self._supervisor.overdue = True
             raise Stopped
 
     def _interrupt(self, number: int, frame: object) -> None:
@@ -86,8 +80,8 @@ class Clock:
             self.on_interrupt(again)
         if again:
             os._exit(INTERRUPTED)
-        if self._budget is not None:
-            self._budget.interrupt()
+        if self._supervisor is not None:
+            self._supervisor.interrupt()
             self._arm(GRACE)
 
 
@@ -103,7 +97,7 @@ def _next_signals(pipe: int, last_moment: float | None) -> bytes:
 
 
 @contextmanager
-def _listening(interrupt: int, budget: Budget) -> Iterator[None]:
+def _listening(interrupt: int, supervisor: Supervisor) -> Iterator[None]:
     """Python runs no signal handler while a solver works, so a thread hears the signal and stops the solver."""
     reading, writing = os.pipe()
 
@@ -111,7 +105,7 @@ def _listening(interrupt: int, budget: Budget) -> Iterator[None]:
         last_moment = None
         while heard := _next_signals(reading, last_moment):
             if interrupt in heard:
-                budget.interrupt()
+                supervisor.interrupt()
             if last_moment is None and (interrupt in heard or signal.SIGALRM in heard):
                 last_moment = time.monotonic() + GRACE * (2 if interrupt in heard else 1) + _UNWINDING
         os.close(reading)

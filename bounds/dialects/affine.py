@@ -22,7 +22,7 @@ from bounds.ir import (
 from bounds.ir.text import outline
 from bounds.model.context import Context, Outcome
 from bounds.model.control import Choice, CountedLoop
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare, declare_effect, declare_terminator
 
 _OPERATORS: dict[str, Callable[[Term, Term], Term]] = {
     "+": lambda a, b: a + b,
@@ -129,11 +129,8 @@ def _written_bound(op: Context, text: str, operands: Iterator[Value]) -> list[Te
     return _applied(op, op.node.decode(parse_affine_map, _first_written(op, text)), operands)
 
 
-@declare(
-    "affine.for",
-    "lower* upper* inits*",
-    "a counted loop from the greatest lower bound to the least upper bound",
-    kind="effect",
+@declare_effect(
+    "affine.for", "lower* upper* inits*", "a counted loop from the greatest lower bound to the least upper bound"
 )
 def _for(op: Context) -> Outcome:
     node, operands = op.node, iter(op.node.operands)
@@ -163,12 +160,11 @@ def _parallel_bounds(op: Context, side: str, word: str, operands: Iterator[Value
     return [results[sum(counts[:at]) : sum(counts[: at + 1])] for at in range(len(counts))]
 
 
-@declare(
+@declare_effect(
     "affine.parallel",
     "operands*",
     "a loop nest whose trips may run at once; its reductions give any values",
     types="arrow",
-    kind="effect",
 )
 def _parallel(op: Context) -> Outcome:
     node, operands = op.node, iter(op.node.operands)
@@ -184,9 +180,7 @@ def _parallel(op: Context) -> Outcome:
     return CountedLoop(node, lower, upper, steps, parallel=True)
 
 
-@declare(
-    "affine.if", "operands*", "runs its first region if the operands are in the set, else its second", kind="effect"
-)
+@declare_effect("affine.if", "operands*", "runs its first region if the operands are in the set, else its second")
 def _if(op: Context) -> Outcome:
     node = op.node
     found = node.decode(parse_integer_set, _first_written(op, node.text))
@@ -203,13 +197,13 @@ def _subscripts(op: Context) -> list[Term]:
 
 
 declare("affine.load", "memref indices*", "reads one element", kind="load")(lambda op: load_scalar(op, _subscripts(op)))
-declare("affine.store", "value memref indices*", "writes one element", kind="effect")(
+declare_effect("affine.store", "value memref indices*", "writes one element")(
     lambda op: store_scalar(op, _subscripts(op))
 )
 declare("affine.vector_load", "memref indices*", "reads a block of elements", kind="access")(
     lambda op: access_vector(op, False, indices=_subscripts(op))
 )
-declare("affine.vector_store", "value memref indices*", "writes a block of elements", kind="effect")(
+declare_effect("affine.vector_store", "value memref indices*", "writes a block of elements")(
     lambda op: access_vector(op, True, indices=_subscripts(op))
 )
 
@@ -222,12 +216,11 @@ def _basis(op: Context, count: int) -> tuple[Term | None, list[Term]]:
     return (basis[0], basis[1:]) if len(basis) == count else (None, basis)
 
 
-@declare(
+@declare_effect(
     "affine.delinearize_index",
     "index basis~@into",
     "the digits of the index in a basis, which is positive; the first digit is below the outer bound",
     types="index",
-    kind="effect",
 )
 def _delinearize(op: Context) -> Outcome:
     outer, inner = _basis(op, len(op.node.results))
@@ -238,12 +231,11 @@ def _delinearize(op: Context) -> Outcome:
     return [index // places[0], *[index // place % size for size, place in zip(inner, places[1:])]]
 
 
-@declare(
+@declare_effect(
     "affine.linearize_index",
     "indices* basis~@by",
     "the number with these digits; if `disjoint`, each is below its basis, and only the first may be negative",
     types="index",
-    kind="effect",
 )
 def _linearize(op: Context) -> Outcome:
     digits = op.terms("indices")

@@ -6,7 +6,7 @@ from bounds.dialects.accesses import access_some, sizes_of
 from bounds.dialects.memref import allocated, somewhere
 from bounds.dialects.shapes import sizes_if_ranked, trusted, updated
 from bounds.model.context import Context, Outcome, Shaped
-from bounds.model.registry import declare
+from bounds.model.registry import declare, declare_effect
 
 
 @declare("bufferization.to_tensor", "source", "a tensor of the memref's shape", types="operand", kind="load")
@@ -21,28 +21,24 @@ def _to_buffer(op: Context) -> Outcome:
     return None if sizes is None else somewhere(op, sizes)
 
 
-@declare(
+@declare_effect(
     "bufferization.alloc_tensor",
     "sizes* copy?@copy size_hint?@size_hint",
     "a tensor of the given sizes, or of the shape of `copy`",
-    kind="effect",
 )
 def _alloc_tensor(op: Context) -> Outcome:
     sizes = sizes_if_ranked(op, "copy") if op.has("copy") else trusted(op, sizes_of(op, op.type, op.terms("sizes")))
     return None if sizes is None else Shaped(sizes)
 
 
-@declare("bufferization.clone", "source", "a new buffer of the same shape, with arbitrary contents", kind="effect")
+@declare_effect("bufferization.clone", "source", "a new buffer of the same shape, with arbitrary contents")
 def _clone(op: Context) -> Outcome:
     sizes = sizes_if_ranked(op, "source")
     return None if sizes is None else allocated(op, sizes)
 
 
-@declare(
-    "bufferization.materialize_in_destination",
-    "source destination",
-    "the destination's shape; a memref is overwritten",
-    kind="effect",
+@declare_effect(
+    "bufferization.materialize_in_destination", "source destination", "the destination's shape; a memref is overwritten"
 )
 def _materialize(op: Context) -> Outcome:
     access_some(op, op.operand("destination"), writes=True)

@@ -5,16 +5,15 @@ from __future__ import annotations
 from bounds.model.context import Context, Outcome
 from bounds.model.memory import Pointer, View
 from bounds.model.program import Opaque
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare_effect, declare_terminator
 
 declare_terminator("func.return llvm.return", "gives the function's results")
 
 
-@declare(
+@declare_effect(
     "func.call func.call_indirect llvm.call",
     "arguments*",
     "not followed: it gives any values, clobbers the memory that it is given, and may move data",
-    kind="effect",
 )
 def _call(op: Context) -> Outcome:
     op.emit(Opaque(op.node, "calls are not followed"))

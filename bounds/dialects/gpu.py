@@ -8,11 +8,11 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.dialects.spelling import number
 from bounds.expr import Term
-from bounds.ir import Op, Value
+from bounds.ir import Op, Value, ops_around
 from bounds.model.context import Context, Int, Outcome
 from bounds.model.control import Choice, entry_block
 from bounds.model.memory import Buffer
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare_effect, declare_terminator
 
 _LARGEST = (1 << 32) - 1  # MLIR's limit on any size
 
@@ -40,7 +40,7 @@ _LAUNCH = " ".join(
 declare_terminator("gpu.return gpu.yield", "ends a function or a region")
 
 
-@declare("gpu.barrier gpu.terminator", "operands*", "other threads may have changed any memory", kind="effect")
+@declare_effect("gpu.barrier gpu.terminator", "operands*", "other threads may have changed any memory")
 def _meet_other_threads(op: Context) -> None:
     op.host.clobber(op.node, Buffer.unknown())
 
@@ -71,11 +71,8 @@ def _launch_axes(launch: Op) -> dict[_Level, list[_Axis]]:
     }
 
 
-@declare(
-    "gpu.launch",
-    _LAUNCH,
-    "runs its region as any one thread; sizes are at least 1, and clusters are not followed",
-    kind="effect",
+@declare_effect(
+    "gpu.launch", _LAUNCH, "runs its region as any one thread; sizes are at least 1, and clusters are not followed"
 )
 def _launch(op: Context) -> Outcome:
     facts = []
@@ -101,9 +98,7 @@ def _axis(op: Context) -> int:
 def _position(op: Context, level: _Level, axis: int | None) -> tuple[Term, Term, bool]:
     """An id and its size, and whether the program gives that size."""
     suffix, known = "" if axis is None else f"_{'xyz'[axis]}", None
-    block = op.node.parent
-    while block is not None:
-        owner = block.parent.parent
+    for owner in ops_around(op.node):
         if owner.name == "gpu.launch":
             if axis is not None and level in (_BLOCKS, _THREADS):
                 found = _launch_axes(owner)[level][axis]
@@ -116,7 +111,6 @@ def _position(op: Context, level: _Level, axis: int | None) -> tuple[Term, Term,
             if known is not None and not (isinstance(known, int) and known >= 1):
                 raise owner.error(f"`{level.known}` must list three positive sizes")
             break
-        block = owner.parent
     size = e.const(known) if isinstance(known, int) else op.host.environment(level.size + suffix, 1, _LARGEST)
     position = op.host.environment(level.id + suffix, 0, size.hi - 1)
     op.assume(e.lt(position, size), "an id is below its size")
@@ -134,25 +128,19 @@ def _declare_level(level: _Level, has_axis: bool) -> None:
             op.assume(e.lt(position, limit) if is_id else e.le(size, limit), f"the upper bound {limit}")
         return position if is_id else size
 
-    declare(
-        f"gpu.{level.id}",
-        "",
-        f"at least 0, and below `gpu.{level.size}` and its `upper_bound`",
-        types="index",
-        kind="effect",
+    declare_effect(
+        f"gpu.{level.id}", "", f"at least 0, and below `gpu.{level.size}` and its `upper_bound`", types="index"
     )(lambda op: within_limit(op, True))
     known = f"`{level.known}`, or else " if level.known else ""
     meaning = f"{known}from 1 to its `upper_bound`, which defaults to {level.limit}"
-    declare(f"gpu.{level.size}", "", meaning, types="index", kind="effect")(lambda op: within_limit(op, False))
+    declare_effect(f"gpu.{level.size}", "", meaning, types="index")(lambda op: within_limit(op, False))
 
 
 for _level in (_BLOCKS, _THREADS, _CLUSTERS, _CLUSTER_BLOCKS, _LANES, _SUBGROUPS):
     _declare_level(_level, has_axis=_level not in (_LANES, _SUBGROUPS))
 
 
-@declare(
-    "gpu.global_id", "", "`block_id * block_dim + thread_id`, below its `upper_bound`", types="index", kind="effect"
-)
+@declare_effect("gpu.global_id", "", "`block_id * block_dim + thread_id`, below its `upper_bound`", types="index")
 def _global_id(op: Context) -> Outcome:
     (block, _, _), (thread, threads, _) = (_position(op, level, _axis(op)) for level in (_BLOCKS, _THREADS))
     position = block * threads + thread

@@ -7,19 +7,19 @@ from bounds.dialects.accesses import access_some
 from bounds.dialects.shapes import updated
 from bounds.dialects.spelling import number
 from bounds.expr import Term
-from bounds.ir import Op, parse_affine_map
+from bounds.ir import Op, ops_around, parse_affine_map
 from bounds.ir.attributes import top_level_attributes
 from bounds.model.context import Context, Outcome, Shaped
 from bounds.model.control import Choice, entry_block
 from bounds.model.memory import View
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare_effect, declare_terminator
 
 _MEANING = "each result has its destination's shape; a destination that is a memref is overwritten"
 
 declare_terminator("linalg.yield", "gives one element for each destination")
 
 
-@declare("linalg.*", "inputs* destinations*@outs", _MEANING, types="operand", kind="effect")
+@declare_effect("linalg.*", "inputs* destinations*@outs", _MEANING, types="operand")
 def _structured(op: Context) -> Outcome:
     node = op.node
     destinations = op.values("destinations")
@@ -43,17 +43,8 @@ def _relayout(op: Context) -> Outcome:
 
 
 _PACK = "source destination@into padding?@padding_value tiles*@inner_tiles"
-declare("linalg.pack", _PACK, _MEANING, kind="effect")(_relayout)
-declare("linalg.unpack", "source destination@into tiles*@inner_tiles", _MEANING, kind="effect")(_relayout)
-
-
-def _owner(op: Op) -> Op:
-    block = op.parent
-    while block is not None:
-        if block.parent.parent.name.startswith("linalg."):
-            return block.parent.parent
-        block = block.parent.parent.parent
-    raise op.error("linalg.index must be inside a linalg op")
+declare_effect("linalg.pack", _PACK, _MEANING)(_relayout)
+declare_effect("linalg.unpack", "source destination@into tiles*@inner_tiles", _MEANING)(_relayout)
 
 
 def _extents(op: Context, owner: Op, axis: int) -> list[Term]:
@@ -70,11 +61,11 @@ def _extents(op: Context, owner: Op, axis: int) -> list[Term]:
     ]
 
 
-@declare(
-    "linalg.index", "", "an index below the size of each dimension that it runs over", types="index", kind="effect"
-)
+@declare_effect("linalg.index", "", "an index below the size of each dimension that it runs over", types="index")
 def _index(op: Context) -> Outcome:
-    owner, axis = _owner(op.node), number(op, "dim")
+    owner, axis = next((it for it in ops_around(op.node) if it.name.startswith("linalg.")), None), number(op, "dim")
+    if owner is None:
+        raise op.node.error("linalg.index must be inside a linalg op")
     for earlier in entry_block(owner).ops:
         if earlier.line >= op.node.line:
             break

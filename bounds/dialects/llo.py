@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 from bounds import expr as e
 from bounds.dialects import llo_memory  # noqa: F401  (the other half of this table)
+from bounds.dialects.common import declare_tpu_basics
 from bounds.dialects.integers import COMPARISONS, OPERATIONS, Binary, Operation, apply
 from bounds.model.context import Context, Int, Outcome, fitted
-from bounds.model.control import Choice
 from bounds.model.merging import merge
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare, declare_effect, declare_terminator
 
 _SPELLINGS = {
     "sadd.s32": "add", "ssub.s32": "sub", "smul.u32": "mul", "sdiv.s32": "divs", "srem.s32": "rems", "sdiv.u32": "divu",
@@ -50,20 +48,12 @@ declare("llo.sclz", "a", "the number of leading zero bits", types="i32")(
 declare("llo.sselect", "condition a b", "`a if condition else b`")(
     lambda op: merge(op.term("condition"), op.operand("a"), op.operand("b"))
 )
-declare(
-    "llo.vtos llo.scvt.f32.s32.to.zero.pseudo",
-    "a",
-    "any value: lanes and floats are not followed",
-    types="i32",
-    kind="effect",
-)(lambda op: None)
+declare_effect(
+    "llo.vtos llo.scvt.f32.s32.to.zero.pseudo", "a", "any value: lanes and floats are not followed", types="i32"
+)
 declare("llo.core_index", "", "the number of the core, 0 or 1", types="i32")(lambda op: op.host.core())
-declare("llo.logical_device_id", "", "the input `device_id`", types="i32")(
-    lambda op: op.host.environment("device_id", 0, e.signed_range(32)[1])
-)
-declare("llo.log llo.trace_start llo.trace_stop llo.vdelay", "operands*", "no effect on values or memory")(
-    lambda op: None
-)
+_INERT = "llo.log llo.trace_start llo.trace_stop llo.vdelay"
+declare_tpu_basics("llo", "llo.region", "llo.logical_device_id", _INERT, "llo.vsync.read")
 declare_terminator("llo.yield", "ends a region")
 
 
@@ -78,25 +68,7 @@ def _bitcast(op: Context) -> Outcome:
     return op.operand("a") if op.type.kind == "int" else None
 
 
-@declare("llo.iteration_bound", "", "`grid[k]`", types="i32")
-def _iteration_bound(op: Context) -> Outcome:
-    written = re.match(r"\s*(\d{1,9})", op.node.text)
-    return op.host.grid_bound(op.node, int(written[1]) if written else op.attribute("dim", int))
-
-
-@declare("llo.assume_multiple", "a", "`a`; the promise is checked, not trusted", kind="effect")
-def _assume_multiple(op: Context) -> Outcome:
-    multiple = op.attribute("multiple", int)
-    op.require(e.eq(op.term("a") % multiple, 0), f"the value is not a multiple of {multiple}, as promised")
-    return op.operand("a")
-
-
-@declare("llo.error.if", "condition", "halts if the condition is true", kind="effect")
+@declare_effect("llo.error.if", "condition", "halts if the condition is true")
 def _error_if(op: Context) -> None:
     message = op.attribute("message", str, "")
     op.require(e.not_(op.term("condition")), f"a run-time assertion fails: {message}", halts=True)
-
-
-@declare("llo.region", "", "runs its region once", kind="effect")
-def _region(op: Context) -> Outcome:
-    return Choice(op.node, [(e.TRUE, region) for region in op.node.regions])

@@ -12,7 +12,7 @@ from bounds.model.chips import GRANULES
 from bounds.model.context import Context, Int, Outcome
 from bounds.model.memory import Buffer, Footprint, Pointer
 from bounds.model.program import Access, Copy, Opaque, Signal, Wait
-from bounds.model.registry import declare
+from bounds.model.registry import declare, declare_effect
 from bounds.model.tiling import ROW, SUBLANES, logical_index
 
 WORD = 4
@@ -56,11 +56,10 @@ def _unit_from_divisor(op: Context, buffer: Buffer) -> int | None:
     return unit if unit in GRANULES else None
 
 
-@declare(
+@declare_effect(
     "llo.alloca_vmem llo.alloca_smem llo.alloca_sflag",
     "",
     "so many new rows of 512 bytes, words or semaphores",
-    kind="effect",
     role="allocates",
 )
 def _alloca(op: Context) -> Outcome:
@@ -75,14 +74,12 @@ def _alloca(op: Context) -> Outcome:
     return Pointer(op.host.allocate(op.node, buffer, shared=False))
 
 
-@declare(
-    "llo.internal_scratch", "", "VMEM of the compiler's own, which no DMA touches", kind="effect", role="allocates"
-)
+@declare_effect("llo.internal_scratch", "", "VMEM of the compiler's own, which no DMA touches", role="allocates")
 def _internal_scratch(op: Context) -> Outcome:
     return Pointer(op.host.allocate(op.node, Buffer("internal scratch", "vmem", (), 32), shared=False))
 
 
-@declare("llo.barrier_sflag", "", "the barrier semaphore that all chips share", kind="effect", role="allocates")
+@declare_effect("llo.barrier_sflag", "", "the barrier semaphore that all chips share", role="allocates")
 def _barrier(op: Context) -> Outcome:
     buffer = Buffer("barrier", "semaphore", (), 32)
     buffer.bytes = WORD
@@ -115,16 +112,15 @@ def _load(op: Context) -> Outcome:
         return op.host.load(op.node, *cells[0], bits)
     fields = []
     for at, (buffer, index, valid) in enumerate(cells):
-        valid, field = (
-            (e.FALSE, e.ZERO) if index is None else (valid, op.host.load(op.node, buffer, index, e.TRUE, bits))
-        )
+        field = e.ZERO if index is None else op.host.load(op.node, buffer, index, e.TRUE, bits)
+        valid = e.FALSE if index is None else valid
         if valid is not e.TRUE:  # each field that is out of range is its own part of one arbitrary word
             field = e.ite(valid, field, op.any_integer(*e.signed_range(32)) // (1 << bits * at))
         fields.append(field % (1 << bits) * (1 << bits * at))
     return e.total(fields)
 
 
-@declare("llo.sst", "pointer value index?", "writes a word; the address comes first", kind="effect")
+@declare_effect("llo.sst", "pointer value index?", "writes a word; the address comes first")
 def _store(op: Context) -> None:
     if "+" in op.node.text:
         pointer, index, value = op.node.operands
@@ -148,12 +144,11 @@ def _unit(op: Context) -> int | None:
     return unit
 
 
-@declare(
+@declare_effect(
     "llo.enqueue_dma",
     "source source_semaphore? size target semaphore steps* device? core? subcore? | source source_semaphore? size "
     "target semaphore source_strides* target_strides* steps* device? core? subcore?",
     "starts a DMA of `size` units; the last of `steps` is only the length of one run",
-    kind="effect",
 )
 def _enqueue(op: Context) -> None:
     counts, size = op.terms("steps"), op.term("size")
@@ -203,38 +198,26 @@ def _check_granule(op: Context, run: Term, ends: list[Footprint]) -> None:
             op.host.misfit(op.node, "this DMA would be larger than its buffer")
 
 
-@declare("llo.dma_done", "size semaphore", "waits for `size` units", kind="effect")
+@declare_effect("llo.dma_done", "size semaphore", "waits for `size` units")
 def _done(op: Context) -> None:
     if (unit := _unit(op)) is not None:
         op.emit(Wait(op.node, _semaphore(op, "semaphore"), e.maximum(op.term("size"), 0) * unit))
 
 
-@declare("llo.vsync.add", "semaphore amount", "adds to a semaphore; a wait first adds minus its amount", kind="effect")
+@declare_effect("llo.vsync.add", "semaphore amount", "adds to a semaphore; a wait first adds minus its amount")
 def _signal(op: Context) -> None:
     op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount")))
 
 
-@declare(
-    "llo.vsync.add.remote",
-    "semaphore device core subcore? amount",
-    "adds to a semaphore on another core",
-    kind="effect",
-)
+@declare_effect("llo.vsync.add.remote", "semaphore device core subcore? amount", "adds to a semaphore on another core")
 def _remote_signal(op: Context) -> None:
     op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), remote=True))
 
 
-@declare(
-    "llo.vwait.ge", "semaphore amount", "waits until a semaphore holds the amount, and leaves it there", kind="effect"
-)
+@declare_effect("llo.vwait.ge", "semaphore amount", "waits until a semaphore holds the amount, and leaves it there")
 def _wait_for_level(op: Context) -> None:
     op.emit(Wait(op.node, _semaphore(op, "semaphore"), op.term("amount")))
     op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount")))
-
-
-@declare("llo.vsync.read", "semaphore", "any value", types="i32")
-def _read_semaphore(op: Context) -> None:
-    return None
 
 
 def _access_rows(op: Context, writes: bool) -> None:
@@ -255,18 +238,13 @@ def _access_rows(op: Context, writes: bool) -> None:
         op.emit(Access(op.node, footprint._replace(exact=mask is not None), writes))
 
 
-for _names, _layout, _writes in (
-    ("llo.vector_load llo.vector_load_slane_stride llo.vld_sublane_shuffle", "pointer row?@+ rows?@masked", False),
-    (
-        "llo.vector_store llo.vector_store_slane_stride llo.vst_sublane_shuffle",
-        "value pointer@into row?@+ rows?@masked",
-        True,
-    ),
-    (
-        "llo.vector_store_masked llo.vector_store_masked_slane_stride",
-        "value pointer@into row?@+ lanes@masked rows?@slmask",
-        True,
-    ),
-):
-    _meaning = f"{'writes' if _writes else 'reads'} the `rows` of a vector register at `pointer + 512 * row`"
-    declare(_names, _layout, _meaning, kind="access")(partial(_access_rows, writes=_writes))
+def _declare_rows(names: str, layout: str, writes: bool) -> None:
+    meaning = f"{'writes' if writes else 'reads'} the `rows` of a vector register at `pointer + 512 * row`"
+    declare(names, layout, meaning, kind="access")(partial(_access_rows, writes=writes))
+
+
+_ROW, _STORE = "row?@+ rows?@masked", "value pointer@into"
+_declare_rows("llo.vector_load llo.vector_load_slane_stride llo.vld_sublane_shuffle", f"pointer {_ROW}", False)
+_declare_rows("llo.vector_store llo.vector_store_slane_stride llo.vst_sublane_shuffle", f"{_STORE} {_ROW}", True)
+_MASKED = "llo.vector_store_masked llo.vector_store_masked_slane_stride"
+_declare_rows(_MASKED, f"{_STORE} row?@+ lanes@masked rows?@slmask", True)

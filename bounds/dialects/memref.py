@@ -8,22 +8,24 @@ from collections.abc import Sequence
 from bounds import expr as e
 from bounds.dialects import shapes
 from bounds.dialects.accesses import access_some, buffer_for, load_scalar, memref_of, sizes_of, store_scalar
+from bounds.dialects.common import run_once
 from bounds.dialects.shapes import SLICE, conformed, is_dynamic, trusted
 from bounds.dialects.spelling import bracketed, literal
 from bounds.expr import Term
 from bounds.ir import Type, parse_affine_map, split_top_level
 from bounds.model.context import Context, Int, Outcome, Result
-from bounds.model.control import Choice
 from bounds.model.memory import Buffer, View
 from bounds.model.program import Opaque
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare, declare_effect, declare_terminator
 from bounds.model.tiling import element_bits
 
 declare("memref.load", "memref indices*", "reads one element", kind="load")(load_scalar)
-declare("memref.store", "value memref indices*", "writes one element", kind="effect")(store_scalar)
+declare_effect("memref.store", "value memref indices*", "writes one element")(store_scalar)
 declare("memref.dim", "source axis", "the size of a dimension", types="index", kind="load")(shapes.dimension)
 declare("memref.rank", "source", "the number of dimensions", types="index", kind="load")(shapes.rank)
-declare("memref.dealloc memref.prefetch", "memref indices*", "no effect on values")(lambda op: None)
+declare("memref.dealloc memref.prefetch", "memref indices*", "no effect on values")
+declare_effect("memref.alloca_scope", "", "runs its region once", types="arrow")(run_once)
+shapes.declare_reshapes("memref.cast memref.memory_space_cast", "memref.subview", memref_of, lambda view: view)
 declare_terminator("memref.alloca_scope.return", "passes values to the enclosing op")
 
 
@@ -39,28 +41,23 @@ def somewhere(op: Context, sizes: Sequence[Term]) -> View:
     return View.whole(Buffer.unknown(model.space, model.shape, model.bits))
 
 
-@declare("memref.alloc memref.alloca", "sizes* symbols*@[", "a new buffer with arbitrary contents", kind="effect")
+@declare_effect("memref.alloc memref.alloca", "sizes* symbols*@[", "a new buffer with arbitrary contents")
 def _alloc(op: Context) -> Outcome:
     return allocated(op, trusted(op, sizes_of(op, op.type, op.terms("sizes"))))
 
 
-@declare("memref.realloc", "source sizes*", "a buffer of the given size, with arbitrary contents", kind="effect")
+@declare_effect("memref.realloc", "source sizes*", "a buffer of the given size, with arbitrary contents")
 def _realloc(op: Context) -> Outcome:
     return somewhere(op, trusted(op, sizes_of(op, op.type, op.terms("sizes"))))
 
 
-@declare("memref.alloca_scope", "", "runs its region once", types="arrow", kind="effect")
-def _scope(op: Context) -> Outcome:
-    return Choice(op.node, [(e.TRUE, region) for region in op.node.regions])
-
-
-@declare("memref.get_global", "", "the named buffer, whose contents are not followed", kind="effect")
+@declare_effect("memref.get_global", "", "the named buffer, whose contents are not followed")
 def _get_global(op: Context) -> Outcome:
     name = op.attribute("name", str, op.node.symbol)
     return View.whole(op.host.allocate(op.node, buffer_for(f"@{name}", op.type, sizes_of(op, op.type, [])), True))
 
 
-@declare("memref.copy", "source target", "overwrites the target; the values are not followed", kind="effect")
+@declare_effect("memref.copy", "source target", "overwrites the target; the values are not followed")
 def _copy(op: Context) -> None:
     access_some(op, op.operand("source"), writes=False)
     access_some(op, op.operand("target"), writes=True)
@@ -68,7 +65,7 @@ def _copy(op: Context) -> None:
         op.emit(Opaque(op.node, "memref.copy may become a DMA, whose bytes are not counted"))
 
 
-@declare("memref.atomic_rmw", "value memref indices*", "any value; it changes the memref", kind="effect")
+@declare_effect("memref.atomic_rmw", "value memref indices*", "any value; it changes the memref")
 def _atomic(op: Context) -> None:
     access_some(op, op.operand("memref"), writes=True)
 
@@ -76,34 +73,6 @@ def _atomic(op: Context) -> None:
 @declare("memref.assume_alignment", "source", "the same memref")
 def _same(op: Context) -> Outcome:
     return op.operand("source")
-
-
-@declare("memref.cast memref.memory_space_cast", "source", "the same memref, with another type", effect_if=is_dynamic)
-def _cast(op: Context) -> Outcome:
-    if shapes.sizes_if_ranked(op, "source") is None:
-        return None
-    view = memref_of(op, "source")
-    return view._replace(sizes=conformed(op, view.sizes))
-
-
-@declare("memref.subview", f"source {SLICE}", "a slice, which may drop dimensions of size 1", effect_if=is_dynamic)
-def _subview(op: Context) -> Outcome:
-    return shapes.reduced_slice(op, memref_of(op, "source"))
-
-
-@declare("memref.collapse_shape", "source", "each size is the product of a group's", effect_if=is_dynamic)
-def _collapse(op: Context) -> Outcome:
-    return shapes.collapsed(op, memref_of(op, "source"))
-
-
-@declare(
-    "memref.expand_shape",
-    "source output_shape~@output_shape",
-    "the given sizes, which multiply to the source's in groups",
-    effect_if=is_dynamic,
-)
-def _expand(op: Context) -> Outcome:
-    return shapes.expanded(op, memref_of(op, "source"))
 
 
 @declare("memref.reshape", "source shape", "the same elements in its type's shape; a dynamic size is any size")

@@ -6,11 +6,12 @@ import re
 from collections.abc import Sequence
 
 from bounds import expr as e
+from bounds.dialects.common import run_once
 from bounds.dialects.spelling import bracketed, literal, mixed_list
 from bounds.ir import Op, Region, Value
 from bounds.model.context import Context, Outcome
 from bounds.model.control import Choice, ConditionalLoop, CountedLoop, Operand, entry_block
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare_effect, declare_terminator
 
 _ORDERLESS = {f"arith.{name}" for name in ["addi", "muli", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui"]}
 
@@ -18,35 +19,27 @@ declare_terminator("scf.yield scf.reduce.return", "passes values to the enclosin
 declare_terminator("scf.condition", "goes on with the loop if its first operand is true, and passes on the others")
 
 
-@declare("scf.for", "lower upper step inits*", "a counted loop", types="arrow", kind="effect")
+@declare_effect("scf.for", "lower upper step inits*", "a counted loop", types="arrow")
 def _for(op: Context) -> Outcome:
     unsigned = "unsignedCmp" in op.node.attributes if op.node.generic else op.node.text.lstrip().startswith("unsigned")
     lower, upper, step = (op.values(group) for group in ("lower", "upper", "step"))
     return CountedLoop(op.node, lower, upper, step, op.values("inits"), unsigned=unsigned)
 
 
-@declare("scf.while", "inits*", "a loop that tests a condition before each trip", kind="effect")
+@declare_effect("scf.while", "inits*", "a loop that tests a condition before each trip")
 def _while(op: Context) -> Outcome:
     return ConditionalLoop(op.node, op.values("inits"))
 
 
-@declare(
-    "scf.if",
-    "condition",
-    "runs its first region if the condition is true, else its second",
-    types="arrow",
-    kind="effect",
-)
+@declare_effect("scf.if", "condition", "runs its first region if the condition is true, else its second", types="arrow")
 def _if(op: Context) -> Outcome:
     return Choice(op.node, list(zip((e.truth(op.term("condition")), e.TRUE), op.node.regions)))
 
 
-@declare("scf.execute_region scf.forall.in_parallel", "", "runs its region once", types="arrow", kind="effect")
-def _execute_region(op: Context) -> Outcome:
-    return Choice(op.node, [(e.TRUE, region) for region in op.node.regions])
+declare_effect("scf.execute_region scf.forall.in_parallel", "", "runs its region once", types="arrow")(run_once)
 
 
-@declare("scf.index_switch", "index", "runs the region of the matching case, or the default", kind="effect")
+@declare_effect("scf.index_switch", "index", "runs the region of the matching case, or the default")
 def _index_switch(op: Context) -> Outcome:
     node = op.node
     if node.generic:
@@ -62,11 +55,10 @@ def _operands(entries: Sequence[Value | int]) -> list[Operand]:
     return [e.const(entry) if isinstance(entry, int) else entry for entry in entries]
 
 
-@declare(
+@declare_effect(
     "scf.forall",
     "lowerBound~ upperBound~ step~ outputs*",
     "a loop nest whose trips may run at once; shared outputs and results keep their initial shapes",
-    kind="effect",
 )
 def _forall(op: Context) -> Outcome:
     node = op.node
@@ -107,12 +99,11 @@ def _accumulated(combiner: Op, carried: Value, operand: Value) -> Value:
     return step.results[0]
 
 
-@declare(
+@declare_effect(
     "scf.parallel",
     "lower*@= upper*@to step*@step inits*@init",
     "a loop nest whose trips may run at once; a reduction is followed if it is one commutative `arith` op",
     types="arrow",
-    kind="effect",
 )
 def _parallel(op: Context) -> Outcome:
     node, body, inits = op.node, entry_block(op.node), op.values("inits")
@@ -132,4 +123,4 @@ def _parallel(op: Context) -> Outcome:
     return CountedLoop(node, lower, upper, step, inits, carried=carried, yielded=yielded, parallel=True)
 
 
-declare("scf.reduce", "values*", "gives values to the reductions of `scf.parallel`", kind="effect")(lambda op: None)
+declare_effect("scf.reduce", "values*", "gives values to the reductions of `scf.parallel`")

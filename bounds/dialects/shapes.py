@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bounds import expr as e
 from bounds.dialects.accesses import sizes_of, typed_operand
@@ -11,6 +11,7 @@ from bounds.expr import Term
 from bounds.ir import Op, parse_attribute
 from bounds.model.context import Context, Denotation, Outcome, Shaped
 from bounds.model.memory import Buffer, Range, View
+from bounds.model.registry import declare
 from bounds.model.tiling import element_bits
 
 SLICE = "offsets~@[ sizes~@[ strides~@["
@@ -144,3 +145,22 @@ def expanded(op: Context, view: View) -> View:
         op.assume(e.eq(e.product(parts), whole), "the sizes of a group multiply to the size that it expands")
         strides += [stride * e.product(parts[at + 1 :]) for at in range(len(parts))]
     return view._replace(sizes=sizes, limits=sizes, strides=tuple(strides or [e.ONE] * len(sizes)), box=None)
+
+
+def declare_reshapes(
+    casts: str, part: str, view_of: Callable[[Context, str], View], back: Callable[[View], Outcome]
+) -> None:
+    """The ops that give the same elements of a tensor, or of a memref, in another type or shape."""
+    dialect, groups = part.partition(".")[0], "source output_shape~@output_shape"
+    rules: dict[tuple[str, str, str], Callable[[Context, View], View]] = {
+        (part, f"source {SLICE}", "a slice, which may drop dimensions of size 1"): reduced_slice,
+        (f"{dialect}.collapse_shape", "source", "each size is the product of a group's"): collapsed,
+        (f"{dialect}.expand_shape", groups, "the given sizes, which multiply to the source's in groups"): expanded,
+    }
+    for declaration, rule in rules.items():
+        declare(*declaration, effect_if=is_dynamic)(lambda op, rule=rule: back(rule(op, view_of(op, "source"))))
+
+    @declare(casts, "source", "the same elements, with another type", effect_if=is_dynamic)
+    def _cast(op: Context) -> Outcome:
+        view = None if sizes_if_ranked(op, "source") is None else view_of(op, "source")
+        return view and back(view._replace(sizes=conformed(op, view.sizes)))

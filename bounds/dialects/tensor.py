@@ -9,11 +9,12 @@ from bounds.dialects.shapes import SLICE, as_tensor, conformed, is_dynamic, tens
 from bounds.dialects.spelling import number
 from bounds.model.context import Context, Outcome, Shaped
 from bounds.model.control import CountedLoop
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare, declare_effect, declare_terminator
 
 declare_terminator("tensor.yield", "gives one element")
 declare("tensor.dim", "source axis", "the size of a dimension", types="index")(shapes.dimension)
 declare("tensor.rank", "source", "the number of dimensions", types="index")(shapes.rank)
+shapes.declare_reshapes("tensor.cast tensor.bitcast", "tensor.extract_slice", tensor_of, as_tensor)
 
 
 def _given_shape(op: Context) -> Shaped:
@@ -22,24 +23,16 @@ def _given_shape(op: Context) -> Shaped:
 
 declare("tensor.empty", "sizes*", "a tensor of the given sizes", effect_if=is_dynamic)(_given_shape)
 declare("tensor.splat", "value sizes*", "a tensor of the given sizes", effect_if=is_dynamic)(_given_shape)
-declare("tensor.from_elements", "elements*", "a tensor of its type's shape")(lambda op: None)
-declare("tensor.reshape", "source shape", "a tensor of its type's shape; a dynamic size is any size")(lambda op: None)
+declare("tensor.from_elements", "elements*", "a tensor of its type's shape")
+declare("tensor.reshape", "source shape", "a tensor of its type's shape; a dynamic size is any size")
 
 
-@declare("tensor.generate", "sizes*", "a tensor of the given sizes; its region runs for each index", kind="effect")
+@declare_effect("tensor.generate", "sizes*", "a tensor of the given sizes; its region runs for each index")
 def _generate(op: Context) -> Outcome:
     result = _given_shape(op)
     op.host.bind(op.node.results[0], result)
     rank = len(result.sizes)
     return CountedLoop(op.node, [e.ZERO] * rank, result.sizes, [e.ONE] * rank, parallel=True)
-
-
-@declare("tensor.cast tensor.bitcast", "source", "the same shape", effect_if=is_dynamic)
-def _cast(op: Context) -> Outcome:
-    if shapes.sizes_if_ranked(op, "source") is None:
-        return None
-    view = tensor_of(op, "source")
-    return as_tensor(view._replace(sizes=conformed(op, view.sizes)))
 
 
 @declare("tensor.extract", "source indices*", "any value: elements are not followed")
@@ -52,18 +45,10 @@ def _insert(op: Context) -> Outcome:
     return as_tensor(tensor_of(op, "destination"))
 
 
-@declare(
-    "tensor.extract_slice", f"source {SLICE}", "a slice, which may drop dimensions of size 1", effect_if=is_dynamic
-)
-def _extract_slice(op: Context) -> Outcome:
-    return as_tensor(shapes.reduced_slice(op, tensor_of(op, "source")))
-
-
-@declare(
+@declare_effect(
     "tensor.insert_slice tensor.parallel_insert_slice",
     f"source destination {SLICE}",
     "replaces a slice, and keeps the destination's shape",
-    kind="effect",
     role="inserts",
 )
 def _insert_slice(op: Context) -> Outcome:
@@ -71,7 +56,7 @@ def _insert_slice(op: Context) -> Outcome:
     return Shaped(view.sizes, view, shapes.sliced(op, view))
 
 
-@declare("tensor.pad", "source low~@low high~@high", "each size is `low + size + high`", kind="effect")
+@declare_effect("tensor.pad", "source low~@low high~@high", "each size is `low + size + high`")
 def _pad(op: Context) -> Outcome:
     sizes, low, high = tensor_of(op, "source").sizes, op.terms("low"), op.terms("high")
     if not len(sizes) == len(low) == len(high):
@@ -79,22 +64,7 @@ def _pad(op: Context) -> Outcome:
     return Shaped(conformed(op, trusted(op, [e.total(parts) for parts in zip(low, sizes, high)])))
 
 
-@declare("tensor.collapse_shape", "source", "each size is the product of a group's", effect_if=is_dynamic)
-def _collapse(op: Context) -> Outcome:
-    return as_tensor(shapes.collapsed(op, tensor_of(op, "source")))
-
-
-@declare(
-    "tensor.expand_shape",
-    "source output_shape~@output_shape",
-    "the given sizes, which multiply to the source's in groups",
-    effect_if=is_dynamic,
-)
-def _expand(op: Context) -> Outcome:
-    return as_tensor(shapes.expanded(op, tensor_of(op, "source")))
-
-
-@declare("tensor.concat", "first others*", "sizes add up along one dimension, and agree on the rest", kind="effect")
+@declare_effect("tensor.concat", "first others*", "sizes add up along one dimension, and agree on the rest")
 def _concat(op: Context) -> Outcome:
     axis, rank = number(op, "dim", r"dim\s*\("), len(op.type.shape or ())
     parts = [typed_operand(op, value, "tensor", at) for at, value in enumerate(op.node.operands)]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 from bounds import expr as e
 from bounds.dialects.accesses import access_vector, buffer_for, sizes_of, subview
+from bounds.dialects.common import declare_tpu_basics
 from bounds.model.context import Context, Outcome
-from bounds.model.control import Choice
 from bounds.model.memory import Buffer, Footprint, View
 from bounds.model.program import Copy, Opaque, Signal, Wait
-from bounds.model.registry import declare, declare_terminator
+from bounds.model.registry import declare, declare_effect, declare_terminator
 from bounds.model.tiling import element_bits
 
 _REMOTE = "device?@device_id core?@core_id subcore?@subcore_id"
@@ -19,9 +17,8 @@ _DMA = f"source@source source_semaphore?@source_semaphore target@target semaphor
 declare_terminator("tpu.yield", "passes values to the enclosing op")
 
 
-@declare("tpu.region tpu.trace", "", "runs its region once", types="arrow", kind="effect")
-def _region(op: Context) -> Outcome:
-    return Choice(op.node, [(e.TRUE, region) for region in op.node.regions])
+_INERT = "tpu.trace_start tpu.trace_stop tpu.log tpu.log_buffer tpu.delay"
+declare_tpu_basics("tpu", "tpu.region tpu.trace", "tpu.device_id", _INERT, "tpu.sem_read")
 
 
 @declare("tpu.memref_slice", "memref offsets*@[ sizes*@<", "a slice; the result type holds its static sizes")
@@ -75,12 +72,7 @@ def _is_regular(semaphores: Buffer) -> bool:
     return semaphores.type is not None and str(semaphores.type.element) == "!tpu.semaphore"
 
 
-@declare(
-    "tpu.enqueue_dma",
-    _DMA,
-    "starts a DMA of the source's logical size",
-    kind="effect",
-)
+@declare_effect("tpu.enqueue_dma", _DMA, "starts a DMA of the source's logical size")
 def _enqueue(op: Context) -> None:
     source, target = op.view("source"), op.view("target")
     op.require(e.and_(*[e.ge(size, 0) for size in source.sizes]), "the size of the DMA is negative")
@@ -93,11 +85,10 @@ def _gathered_end(op: Context, first: str, second: str) -> tuple[View, View]:
     return (b, a) if a.buffer.space != "vmem" else (a, b)
 
 
-@declare(
+@declare_effect(
     "tpu.enqueue_indirect_dma",
     "source@source target@target offsets@offsets semaphore@semaphore filter?@offset_filter",
     "starts a gather or scatter of the size of its dense end; which rows it selects is not followed",
-    kind="effect",
 )
 def _enqueue_indirect(op: Context) -> None:
     dense, indexed = _gathered_end(op, "source", "target")
@@ -106,11 +97,10 @@ def _enqueue_indirect(op: Context) -> None:
     _start(op, dense.bytes, *ends)
 
 
-@declare(
+@declare_effect(
     "tpu.wait_dma tpu.wait_dma2",
     f"semaphore target | semaphore@semaphore source@src target@dst {_REMOTE} | {_DMA}",
     "waits for the size of the target; with `wait_target = false`, for the source's on its semaphore",
-    kind="effect",
 )
 def _wait(op: Context) -> None:
     at_target = op.attribute("wait_target", bool, True)
@@ -120,58 +110,29 @@ def _wait(op: Context) -> None:
     op.emit(Wait(op.node, _semaphore(op, semaphore), op.view(end).bytes))
 
 
-@declare(
-    "tpu.wait_indirect_dma",
-    "semaphore@semaphore source@src target@dst",
-    "waits for the size of the dense end",
-    kind="effect",
+@declare_effect(
+    "tpu.wait_indirect_dma", "semaphore@semaphore source@src target@dst", "waits for the size of the dense end"
 )
 def _wait_indirect(op: Context) -> None:
     op.emit(Wait(op.node, _semaphore(op, "semaphore"), _gathered_end(op, "source", "target")[0].bytes))
 
 
-@declare(
-    "tpu.sem_alloc tpu.sem_barrier", "", "new semaphores at zero, or the barrier that all chips share", kind="effect"
-)
+@declare_effect("tpu.sem_alloc tpu.sem_barrier", "", "new semaphores at zero, or the barrier that all chips share")
 def _semaphores(op: Context) -> Outcome:
     shared = op.node.name == "tpu.sem_barrier"
     buffer = buffer_for("barrier" if shared else op.node.results[0].name, op.type, sizes_of(op, op.type, []))
     return View.whole(op.host.allocate(op.node, buffer, shared))
 
 
-@declare("tpu.sem_signal", f"semaphore amount {_REMOTE}", "adds to a semaphore, here or on another core", kind="effect")
+@declare_effect("tpu.sem_signal", f"semaphore amount {_REMOTE}", "adds to a semaphore, here or on another core")
 def _signal(op: Context) -> None:
     remote = op.has("device") or op.has("core") or op.has("subcore")
     op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), remote))
 
 
-@declare("tpu.sem_wait", "semaphore amount", "waits until a semaphore holds the amount, and takes it", kind="effect")
+@declare_effect("tpu.sem_wait", "semaphore amount", "waits until a semaphore holds the amount, and takes it")
 def _semaphore_wait(op: Context) -> None:
     op.emit(Wait(op.node, _semaphore(op, "semaphore"), op.term("amount")))
-
-
-@declare("tpu.sem_read", "semaphore", "any value", types="i32")
-def _semaphore_read(op: Context) -> None:
-    return None
-
-
-@declare("tpu.device_id", "", "the input `device_id`", types="i32")
-def _device(op: Context) -> Outcome:
-    return op.host.environment("device_id", 0, e.signed_range(32)[1])
-
-
-@declare("tpu.iteration_bound", "", "`grid[k]`", types="i32")
-def _iteration_bound(op: Context) -> Outcome:
-    written = re.match(r"\s*(\d{1,9})", op.node.text)
-    return op.host.grid_bound(op.node, int(written[1]) if written else op.attribute("dim", int))
-
-
-@declare("tpu.assume_multiple", "a", "`a`; the promise is checked, not trusted", kind="effect")
-def _assume_multiple(op: Context) -> Outcome:
-    written = re.search(r",\s*(\d{1,18})", op.node.text) if not op.node.generic else None
-    multiple = int(written[1]) if written else op.attribute("multiple", int)
-    op.require(e.eq(op.term("a") % multiple, 0), f"the value is not a multiple of {multiple}, as promised")
-    return op.operand("a")
 
 
 @declare(
@@ -189,10 +150,3 @@ def _vector_store(op: Context) -> None:
 @declare("tpu.strided_store", "value@] memref indices*@[", "writes a strided block of elements", kind="access")
 def _strided_store(op: Context) -> None:
     access_vector(op, True, op.integers("strides"))
-
-
-@declare(
-    "tpu.trace_start tpu.trace_stop tpu.log tpu.log_buffer tpu.delay", "operands*", "no effect on values or memory"
-)
-def _inert(op: Context) -> None:
-    return None

@@ -6,7 +6,7 @@ from bounds.dialects.accesses import access_some, access_vector
 from bounds.dialects.shapes import updated
 from bounds.ir import Op
 from bounds.model.context import Context, Outcome, vscale
-from bounds.model.registry import declare
+from bounds.model.registry import declare, declare_effect
 
 
 @declare("vector.load", "memref indices*", "reads a block of elements", kind="access")
@@ -26,9 +26,7 @@ def _store(op: Context) -> None:
     access_vector(op, writes=True)
 
 
-@declare("vector.extract", "source position*", "any value: lanes are not followed", types="first", kind="effect")
-def _extract(op: Context) -> Outcome:
-    return None
+declare_effect("vector.extract", "source position*", "any value: lanes are not followed", types="first")
 
 
 @declare("vector.vscale", "", "the input `vscale`, at least 1, which multiplies scalable dimensions", types="index")
@@ -41,11 +39,10 @@ def _transfer_read(op: Context) -> None:
     access_some(op, op.operand("source"), writes=False)
 
 
-@declare(
+@declare_effect(
     "vector.transfer_write",
     "value destination indices* mask*",
     "writes some elements of a memref, or gives a tensor of its destination's shape",
-    kind="effect",
 )
 def _transfer_write(op: Context) -> Outcome:
     access_some(op, op.operand("destination"), writes=True)

@@ -36,3 +36,9 @@ def python_path(ssa_name: str) -> str:
     if re.fullmatch(r"%(arg)?\d+(_\d+)?", ssa_name):
         return ""
     return re.sub(r"5B(?:27(.*?)27|(.*?))5D", lambda key: f"[{key[1] or key[2]}]", ssa_name[1:])
+
+
+def split_dimension(name: str) -> tuple[str, int | None]:
+    """`dim(%t, 0)` as the value's name and the axis. Any other name has no axis."""
+    found = re.fullmatch(r"dim\(\s*(\S+?)\s*,\s*(\d{1,9})\s*\)", name.strip())
+    return (found[1], int(found[2])) if found else (name.strip(), None)

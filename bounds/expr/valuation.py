@@ -16,9 +16,7 @@ class Valuation:
     __slots__ = ("cells", "instances")
 
     def __init__(
-        self,
-        cells: dict[str, list[int]] | None = None,
-        instances: dict[str, dict[Instance, list[int]]] | None = None,
+        self, cells: dict[str, list[int]] | None = None, instances: dict[str, dict[Instance, list[int]]] | None = None
     ) -> None:
         self.cells = cells or {}
         self.instances = instances or {}

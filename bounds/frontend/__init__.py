@@ -8,6 +8,7 @@ from typing import Any
 from bounds.frontend.backend import backend_facts
 from bounds.frontend.extracted import BackendFacts, Extracted
 from bounds.frontend.stablehlo import is_stablehlo, kernels_in_stablehlo
+from bounds.model.chips import choose_chip
 
 __all__ = ["BackendFacts", "Extracted", "backend_facts", "extract_kernels", "is_stablehlo", "kernels_in_stablehlo"]
 
@@ -26,7 +27,6 @@ def extract_kernels(
     An argument with a shape and a dtype stands for any such array. All others are passed as they are.
     """
     from bounds.frontend.installation import require_jax, require_libtpu
-    from bounds.model.chips import choose_chip
 
     chip = choose_chip(tpu, cores)
     require_jax()

@@ -5,7 +5,7 @@ from bounds.ir.aliases import Location
 from bounds.ir.attributes import Attribute, Raw, Symbol, parse_attribute
 from bounds.ir.document import parse
 from bounds.ir.folder import dump_folder_files, dump_folder_kernels
-from bounds.ir.nodes import Block, Module, Op, Region, Value
+from bounds.ir.nodes import Block, Module, Op, Region, Value, enclosing, ops_around
 from bounds.ir.source import Source, read_source
 from bounds.ir.text import split_top_level
 from bounds.ir.types import Type, parse_type
@@ -27,7 +27,9 @@ __all__ = [
     "Value",
     "dump_folder_files",
     "dump_folder_kernels",
+    "enclosing",
     "find_affine",
+    "ops_around",
     "parse",
     "parse_affine_map",
     "parse_attribute",

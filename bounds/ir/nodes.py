@@ -224,3 +224,15 @@ def _after_colon(text: str) -> str:
 def _declared_type(declaration: str) -> Type:
     end = pattern(r"\{|\bloc\s*+\(").search(outline(declaration))
     return parse_type(declaration[: end.start()] if end else declaration)
+
+
+def enclosing(place: Op | Block) -> Iterator[Block]:
+    """The blocks around a place, innermost first."""
+    block = place if isinstance(place, Block) else place.parent
+    while block is not None:
+        yield block
+        block = block.parent.parent.parent
+
+
+def ops_around(place: Op | Block) -> list[Op]:
+    return [block.parent.parent for block in enclosing(place)]

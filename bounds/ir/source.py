@@ -64,22 +64,26 @@ class Source:
         return self.error(cause, self.line_at(offset), offset - self.text.rfind("\n", 0, offset))
 
 
-def read_source(path: str) -> Source:
+def read_source(path: str, is_dump: bool = True) -> Source:
     """Reads a file, or standard input for `-`. The content decides how, not the extension."""
     name = "<stdin>" if path == "-" else path
     data = _within_limit(_read(path, name), name)
     if data.startswith(b"\x1f\x8b"):
         data = _within_limit(_decompress(data, name), name)
-    if data.startswith(b"ML\xefR"):
-        raise InputError(f"this is MLIR bytecode, not text; print it with mlir-opt, or {USE_INSTEAD}", name)
     source = Source(name, data.decode(_encoding(data), errors="replace"))
-    if not source.text or source.text.isspace():
-        raise InputError("the file is empty", name)
     start = source.text[:_SNIFFED]
+
+    def refuse(what: str, advice: str) -> InputError:
+        return InputError(f"this is {what}, not {advice if is_dump else 'a text file of this kind'}", name)
+
+    if data.startswith(b"ML\xefR"):
+        raise refuse("MLIR bytecode", f"text; print it with mlir-opt, or {USE_INSTEAD}")
+    if is_dump and (not source.text or source.text.isspace()):
+        raise InputError("the file is empty", name)
     if "\0" in source.text or start.count("\ufffd") > len(start) // 10:
-        raise InputError(f"this is binary data, not MLIR text; {USE_INSTEAD}", name)
+        raise refuse("binary data", f"MLIR text; {USE_INSTEAD}")
     if pattern(_BACK_END_TEXT).search(start):
-        raise InputError(f"this is the TPU back end's own text (--xla_jf_dump_to), not MLIR; {USE_INSTEAD}", name)
+        raise refuse("the TPU back end's own text (--xla_jf_dump_to)", f"MLIR; {USE_INSTEAD}")
     return source
 
 

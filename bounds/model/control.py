@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bounds.expr import FALSE, TRUE, Term
-from bounds.ir import Block, Op, Region, Value
+from bounds.ir import Block, Op, Region, Value, ops_around
 from bounds.model.registry import lookup
 
 Operand = Value | Term
@@ -82,13 +82,7 @@ class LoopLike(RegionBranch):
         return self.op.results
 
     def is_defined_outside(self, value: Value) -> bool:
-        owner = value.owner
-        block = owner.parent if isinstance(owner, Op) else owner
-        while block is not None:
-            if block.parent.parent is self.op:
-                return False
-            block = block.parent.parent.parent
-        return True
+        return self.op not in ops_around(value.owner)
 
 
 class CountedLoop(LoopLike):

@@ -174,8 +174,6 @@ class View(NamedTuple):
         for at, axis in enumerate(self.axes if self.box is not None else ()):
             assert self.box is not None
             if self.buffer.padded[axis] is not self.buffer.shape[axis] and self.box[axis].stride is ONE:
-                counts[at] = minimum(
-                    counts[at], self.buffer.shape[axis] - self.box[axis].offset
-                )  # padding holds nothing
+                counts[at] = minimum(counts[at], self.buffer.shape[axis] - self.box[axis].offset)  # no padding
         steps = coalesced([*zip(counts, self.strides), *self.packed])
         return Footprint(self.buffer, Axis(self.base, steps), self.inside)

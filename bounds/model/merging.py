@@ -22,11 +22,12 @@ def reassemble(sources: Sequence[Denotation], terms: Sequence[Term]) -> Denotati
     """A value like those of `sources`, with other components. A memref that may be several may be any."""
     first = sources[0]
     if any(isinstance(source, Pointer) for source in sources):
-        same = all(
-            isinstance(source, Pointer) and isinstance(first, Pointer) and source.buffer is first.buffer
-            for source in sources
+        buffers = {source.buffer if isinstance(source, Pointer) else None for source in sources}
+        return (
+            Pointer(first.buffer, terms[0])
+            if isinstance(first, Pointer) and len(buffers) == 1
+            else Pointer(Buffer.unknown())
         )
-        return Pointer(first.buffer, terms[0]) if same and isinstance(first, Pointer) else Pointer(Buffer.unknown())
     if not alike(sources):
         return None
     if isinstance(first, View):

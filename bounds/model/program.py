@@ -39,9 +39,9 @@ class Assume(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """Observe some values each time control passes here."""
+    """Observe some values each time control passes here. Whoever places the probes numbers them."""
 
-    tag: Any
+    tag: int
     terms: tuple[Term, ...]
 
 

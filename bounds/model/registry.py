@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from bounds.ir import Op
@@ -59,7 +60,7 @@ def declare(
 ) -> Callable[[AnyRule], AnyRule]:
     """Declare the ops in `names`, separated by spaces, with the decorated function as their rule.
 
-    The name `dialect.*` stands for each op of that dialect that has no declaration of its own.
+    Without a rule, the results are any values. The name `dialect.*` stands for that dialect's other ops.
     """
 
     def register(rule: AnyRule) -> AnyRule:
@@ -67,11 +68,15 @@ def declare(
             _declarations[name] = Declaration(name, Layout(layout), types, kind, meaning, rule, effect_if, role)
         return rule
 
+    register(lambda op: None)
     return register
 
 
+declare_effect = partial(declare, kind="effect")
+
+
 def declare_terminator(names: str, meaning: str) -> None:
-    declare(names, "forwarded*", meaning, kind="terminator")(lambda op: None)
+    declare(names, "forwarded*", meaning, kind="terminator")
 
 
 def provide(tables: dict[str, str]) -> None:

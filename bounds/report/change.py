@@ -61,15 +61,11 @@ def as_text(old: Traffic, old_names: Names, new: Traffic, new_names: Names) -> l
         pairs = [(name, before.get(name, _NOTHING), after.get(name, _NOTHING)) for name in before | after]
         rows += [_row(*pair) for pair in pairs if pair[1].max != pair[2].max]
     sides = ("old", old.total, old_names), ("new", new.total, new_names)
+    varying = [(f"{side} formula", Formulas(names).text(it.formula)) for side, it, names in sides if it.min != it.max]
     return [
         ["The worst case ", (heading, _STYLES[moved]), "."],
         "",
         *headed(("most bytes", "old", "new", "change", ""), rows, right=(1, 2, 3, 4)),
-        *(
-            line
-            for side, total, names in sides
-            if total.min != total.max
-            for line in labelled(f"{side} formula", [Formulas(names).text(total.formula)])
-        ),
+        *(line for label, formula in varying for line in labelled(label, [formula])),
         *notes(_notes(old, new)),
     ]

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from bounds.analysis.answers import approximated
 from bounds.analysis.results import Bound
 from bounds.analysis.subject import HUGE, Subject
-from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError, suggestion
-from bounds.expr import Table, Term, Valuation
-from bounds.expr.codegen import Code
-from bounds.model.program import Copy, Effect, Marker, Probe
-from bounds.solve.budget import SECOND, Budget
+from bounds.expr import Table, Valuation
+from bounds.model.program import Copy, Probe
+from bounds.report import wording
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 
 _EVENLY = 129  # runs, before the rest go where the curve changes
 _ENOUGH_RUNS = 600  # after these, no finer round begins
@@ -48,23 +50,15 @@ class Sweep:
     def __init__(self, subject: Subject, bound: Bound, budget: Budget, loop: int | None = None) -> None:
         program = subject.program()
         subject.validate(budget)
-        hidden = loop is None and (next((op.reason for op in program.opaque), None) or program.windows.unmodelled)
-        if reason := subject.unfollowed or hidden:
-            raise InputError(f"there are no runs to plot: {reason}")
         record = None if loop is None else program.loops[loop]
-
-        def amounts(effect: Effect | Probe) -> list[Term]:
-            if record is None:
-                return [effect.size] if isinstance(effect, Copy) else []
-            leaves = isinstance(effect, Marker) and effect.kind == "exit" and effect.subject is record
-            return [record.trips] if leaves else []
-
-        def translate(code: Code, probe: Probe) -> None:
-            amount = code.value(probe.terms[0])
-            code.line(f"state[0] += {amount}" if record is None else f"state[0] = max(state[0], {amount})")
-
-        statements = sliced(program.statements, lambda effect: [Probe(None, (each,)) for each in amounts(effect)])
-        self._interpreter = Interpreter(statements, translate, add_up=record is None)
+        if record is None:
+            statements = sliced(program.statements, lambda at: [Probe(0, (at.size,))] if isinstance(at, Copy) else [])
+        else:
+            statements = program.at_loop("exit", record, record.trips)
+        hidden = loop is None and (next((op.reason for op in program.opaque), None) or program.windows.unmodelled)
+        if reason := wording.reason(approximated(subject.legal.approximated(statements))) or hidden:
+            raise InputError(f"there are no runs to plot: {reason}")
+        self._interpreter = Interpreter(statements, "sum" if record is None else "extremes")
         self._subject, self._bound, self._budget = subject, bound, budget
         self._quantity = "bytes" if record is None else "trips"
         self._base = subject.legal.start()
@@ -101,12 +95,12 @@ class Sweep:
     def telling(self, most: int) -> list[Curve]:
         """Curves that are not flat, against the inputs that the bound depends on."""
         curves: list[Curve] = []
-        for name in self._bound.depends_on[:_MOST_TRIED]:
+        for name in map(str, self._bound.depends_on[:_MOST_TRIED]):
             for spelling in self._ways_to_sweep(name):
                 if len(curves) == most or self._budget.expired():
                     return curves
                 try:
-                    curve = self.against(spelling, budget=self._budget.share(SECOND / 2))
+                    curve = self.against(spelling, budget=self._budget.share(limits.ONE_CURVE))
                 except InputError:
                     continue
                 if curve.varies:
@@ -116,7 +110,7 @@ class Sweep:
 
     def _width(self, table: Table, cells: list[int], start: int, budget: Budget) -> int:
         """How much to show of an input without a range: well past where a clamp in the kernel ends the rise."""
-        share, width = budget.share(min(budget.work / 4, SECOND / 10)), 8
+        share, width = budget.share(limits.CURVE_WIDTH), 8
         while self._bound.attained is not None and width < HUGE // 4 and not share.expired():
             reached = self._run(table, cells, start + width, share) if start + width <= table.hi else None
             if reached is None:
@@ -163,14 +157,8 @@ class Sweep:
             values = legality.repaired(values, fixed={(table, at): x for at in cells})
         if values is None or any(values.of(table)[at] != x for at in cells):
             return None
-        state = [0]
-        try:
-            self._interpreter.run(values, state, WITNESS_STEPS, budget)
-        except (Broken, TooLong):
-            return None
-        finally:
-            budget.spend(self._interpreter.work)
-        return state[0]
+        ending, state, _ = self._interpreter.run(values, budget)
+        return max(state[0], 0) if ending == "finished" else None
 
 
 def _samples(xs: Sequence[int], found: dict[int, int | None], worst: int | None) -> Iterator[int]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from bounds.analysis.results import Finding, Place, Run, Safety
 from bounds.errors import with_caret
-from bounds.report import phrases
-from bounds.report.lines import Line, table
+from bounds.report import phrases, wording
+from bounds.report.lines import Line, Piece, table
 from bounds.report.text import Names, labelled, notes, verdict_details
 
 MOST_FINDINGS = 10
@@ -24,7 +24,7 @@ def _at(place: Place, label: tuple[str, str], message: str) -> list[Line]:
 
 def finding(found: Finding, names: Names, assumed: Sequence[str] | None = None) -> list[Line]:
     """Without `assumed`, the input is one that the user gave, and is not repeated."""
-    lines = _at(found.place, (f"{found.kind}: ", "bad"), found.message)
+    lines = _at(found.place, (f"{found.kind}: ", "bad"), wording.fault(found.fault))
     if found.other is not None:
         lines += _at(found.other, ("note: ", "open"), "the other party is here")
     lines += labelled("iteration", [phrases.iteration(found.iteration)])
@@ -54,17 +54,7 @@ def run(found: Run, names: Names) -> list[Line]:
     explicit, pipeline = found.explicit_bytes, found.pipeline_bytes
     total = None if explicit is None or pipeline is None else explicit + pipeline
     texts = ["unknown" if count is None else phrases.byte_text(count) for count in (total, explicit, pipeline)]
-    return [
-        *_findings(found.findings, names, None),
-        *table(
-            [
-                ["total", (texts[0], "bold")],
-                ["explicit", texts[1]],
-                ["pipeline", texts[2]],
-                ["unit", found.unit],
-                ["findings", (str(len(found.findings)), "bad") if found.findings else ("none", "good")],
-            ],
-            indent="",
-        ),
-        *notes(found.notes),
-    ]
+    count: Piece = (str(len(found.findings)), "bad") if found.findings else ("none", "good")
+    cells: list[Piece] = [(texts[0], "bold"), *texts[1:], found.unit, count]
+    rows = list(zip(("total", "explicit", "pipeline", "unit", "findings"), cells))
+    return [*_findings(found.findings, names, None), *table(rows, indent=""), *notes(found.notes)]

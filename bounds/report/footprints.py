@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from bounds.analysis.slices.concrete import Interval, StridedSet, TooMany, merged
+from bounds.analysis.slices.concrete import Interval, StridedSet, TooMany, common_runs, merged
 from bounds.analysis.slices.overlap import Example
 from bounds.errors import InputError
 
@@ -35,7 +35,7 @@ class Footprints(NamedTuple):
 def footprints(example: Example) -> Footprints:
     try:
         first, second = ([_runs(axis) for axis in sets] for sets in example.sets)
-        layers = first, second, list(map(_common, first, second))
+        layers = first, second, list(map(common_runs, first, second))
         shape = example.shape
         if len(shape) > len(first) and all(shape[1:]):  # flat positions, in a buffer whose rows have a known length
             whole = tuple((0, extent or 0) for extent in shape)
@@ -55,15 +55,6 @@ def _runs(axis: StridedSet) -> list[Interval]:
 
 def _hull(runs: Sequence[Interval]) -> Interval:
     return (min(start for start, _ in runs), max(end for _, end in runs)) if runs else (0, 1)
-
-
-def _common(first: list[Interval], second: list[Interval]) -> list[Interval]:
-    left, right, both = list(first), list(second), []
-    while left and right:
-        start, end = max(left[-1][0], right[-1][0]), min(left[-1][1], right[-1][1])
-        both += [(start, end)] if start < end else []
-        (left if left[-1][0] == start else right).pop()
-    return both[::-1]
 
 
 def _boxes(axes: list[list[Interval]], ranges: Sequence[Interval]) -> list[Rectangle]:

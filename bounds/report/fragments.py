@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 
+from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Bound, Finding, LoopTrips, Place, Safety, Site, Traffic, Verdict, Witness
 from bounds.errors import with_caret
 from bounds.expr import Term
-from bounds.report import phrases
+from bounds.report import phrases, wording
 from bounds.report.formulas import Formulas
 from bounds.report.markup import Content, Html, Number, code, facts, joined, styled, table, tag
 from bounds.report.traffic_text import UNITS
@@ -25,10 +26,6 @@ def heaviest_first(sites: Sequence[Site]) -> list[int]:
 
 def buffers(site: Site) -> str:
     return site.source if site.source == site.target else f"{site.source} → {site.target}"
-
-
-def loop_name(loop: LoopTrips) -> str:
-    return loop.kind if loop.axis is None else f"grid[{loop.axis}]"
 
 
 def badge(status: str, style: str | None = None) -> Html:
@@ -68,7 +65,7 @@ class Fragments:
     def line(self, number: int) -> Html:
         return Html(number)
 
-    def witness(self, witness: Witness | None, first: Sequence[str] = ()) -> list[Html]:
+    def witness(self, witness: Witness | None, first: Sequence[Cell] = ()) -> list[Html]:
         return [] if witness is None else [*map(code, phrases.inputs(witness, self.names, first))]
 
     def term(self, term: Term | None, relation: str = "", brief: bool = False) -> Html:
@@ -85,8 +82,8 @@ class Fragments:
         varies = bound.min != bound.max or bound.max is None
         return [
             (witness_label, self.witness(bound.witness if varies else None, bound.depends_on)),
-            ("why", [bound.reason]),
-            ("try assuming", map(code, dict.fromkeys(bound.advice))),
+            ("why", [wording.reason(bound.reason)]),
+            ("try assuming", map(code, wording.advice(bound.advice))),
         ]
 
     def bound(self, bound: Bound, label: Content = None) -> Html:
@@ -105,7 +102,7 @@ class Fragments:
         slack = [
             joined(["line ", joined(map(self.line, gap.lines[:3]), ", "), " …" * (len(gap.lines) > 3), ": ", words])
             for gap in found.slack[:5]
-            for words in [f"{'no bound' if gap.proved is None else f'{gap.proved:,} proved'}, {gap.attained:,} reached"]
+            for words in [phrases.gap(gap)]
         ]
         return [
             ("formula", formulas),
@@ -146,13 +143,13 @@ class Fragments:
             depths.append(0 if loop.parent is None else depths[loop.parent] + 1)
             branch = tag("span", "└ ", class_="dim", style=f"margin-left:{depths[-1] - 1}em") if depths[-1] else None
             trips, constant = loop.trips, loop.trips.min == loop.trips.max is not None
-            formulas, remark = [] if constant else self.formulas(trips, True), loop.problem or trips.reason
+            formulas, remark = [] if constant else self.formulas(trips, True), wording.reason(trips.reason)
             if not constant and trips.formula is None and (in_all := self.term(loop.runs.formula, brief=True)):
                 formulas.append(joined([styled(("in all: ", "dim")), in_all]))
             rows.append(
                 [
                     Number(self.line(loop.place.line), loop.place.line),
-                    joined([branch, code(loop_name(loop))]),
+                    joined([branch, code(phrases.loop_name(loop))]),
                     Number(tag("b", phrases.span(trips.min, trips.max)), trips.max),
                     "" if constant or trips.max is None else _EXACTNESS[trips.exact],
                     Number(phrases.span(loop.runs.min, loop.runs.max), loop.runs.max),
@@ -160,20 +157,20 @@ class Fragments:
                     joined([*formulas, styled((remark or "", "dim"))], "<br>"),
                 ]
             )
-        advice = dict.fromkeys(each for loop in loops for each in loop.trips.advice)
+        advice = wording.advice(each for loop in loops for each in loop.trips.advice)
         titles = "line", "loop", "trips", "", "runs in all", "source", "formula"
         return joined([table(titles, rows), facts(("try assuming", map(code, advice)))])
 
     # Verdicts
 
     def verdict(self, found: Verdict) -> Html:
-        line = found.line if f"line {found.line}" not in (found.reason or "") else None
+        line = None if wording.names_line(found.reason, found.line) else found.line
         details = facts(
             ("input", self.witness(found.witness)),
             ("iteration", [code(phrases.iteration(found.iteration))]),
             ("line", [None if line is None else self.line(line)]),
-            ("why", [found.reason]),
-            ("try assuming", map(code, dict.fromkeys(found.advice))),
+            ("why", [wording.reason(found.reason)]),
+            ("try assuming", map(code, wording.advice(found.advice))),
         )
         return joined([badge(found.status), details])
 
@@ -191,19 +188,13 @@ class Fragments:
             ("input", self.witness(found.witness)),
             ("assumed", [] if assumed is None else assumptions(assumed)),
         )
-        return tag(
-            "div", tag("p", badge(found.kind, "bad"), " ", tag("b", found.message)), details, class_="finding", id=id
-        )
+        heading = tag("p", badge(found.kind, "bad"), " ", tag("b", wording.fault(found.fault)))
+        return tag("div", heading, details, class_="finding", id=id)
 
     def verdicts(self, found: Safety) -> Html:
         """A refuted verdict has its finding to explain it."""
-        verdicts = dict(zip(KINDS, found[:3]))
-        return facts(
-            *(
-                (kind, [self.verdict(each) if each.status == "unknown" else badge(each.status)])
-                for kind, each in verdicts.items()
-            )
-        )
+        shown = [self.verdict(each) if each.status == "unknown" else badge(each.status) for each in found[:3]]
+        return facts(*[(kind, [each]) for kind, each in zip(KINDS, shown)])
 
 
 def assumptions(assumed: Sequence[str]) -> list[Content]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from bounds.report import wording
 from bounds.report.formulas import Formulas
 
 if TYPE_CHECKING:
@@ -31,9 +32,9 @@ def bound(found: results.Bound, formulas: Formulas) -> Json:
         "formula": formulas.for_json.text(found.formula),
         "lower_formula": formulas.for_json.text(found.lower_formula),
         "upper_formula": formulas.for_json.text(found.upper_formula),
-        "depends_on": list(found.depends_on),
-        "reason": found.reason,
-        "advice": list(found.advice),
+        "depends_on": list(map(str, found.depends_on)),
+        "reason": wording.reason(found.reason),
+        "advice": wording.advice(found.advice),
         "min_attained": found.min_attained,
         "min_witness": found.min_witness,
     }
@@ -116,14 +117,14 @@ def verdict(found: results.Verdict) -> Json:
     return {
         "verdict": found.status,
         "witness": found.witness,
-        "reason": found.reason,
+        "reason": wording.reason(found.reason),
         "line": found.line,
-        "advice": list(found.advice),
-        "iteration": _iteration(found.iteration),
+        "advice": wording.advice(found.advice),
+        "iteration": iteration(found.iteration),
     }
 
 
-def _iteration(levels: Iterable[tuple[str, int]]) -> list[Json]:
+def iteration(levels: Iterable[tuple[str, int]]) -> list[Json]:
     return [{"loop": name, "value": value} for name, value in levels]
 
 
@@ -131,9 +132,9 @@ def finding(found: results.Finding) -> Json:
     return {
         "kind": found.kind,
         **place(found.place),
-        "message": found.message,
+        "message": wording.fault(found.fault),
         "witness": found.witness,
-        "iteration": _iteration(found.iteration),
+        "iteration": iteration(found.iteration),
         "other": None if found.other is None else place(found.other),
     }
 

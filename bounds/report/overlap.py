@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from bounds.report import json, phrases, text
+from bounds.report import json, phrases, text, wording
 from bounds.report.formulas import Formulas
 from bounds.report.lines import Line
 
@@ -16,22 +16,22 @@ STYLES = {"never": "good", "always": "bad", "sometimes": "bad", "unknown": "open
 
 def as_json(found: Overlap, names: json.Names) -> json.Json:
     def iterations(example: Example | None) -> list[list[json.Json]] | None:
-        return example and [[{"loop": loop, "value": value} for loop, value in each] for each in example.iterations]
+        return example and [json.iteration(each) for each in example.iterations]
 
     formulas, meeting, apart = Formulas(names), found.meeting, found.apart
     keys = {
         "overlap": found.status,
         "unit": found.unit,
         "shared": json.bound(found.shared, formulas),
-        "when": formulas.text(found.when),
+        "when": formulas.for_json.text(found.when),
         "witness": meeting and meeting.input,
         "iterations": iterations(meeting),
         "element": None if meeting is None or meeting.element is None else list(meeting.element),
         "disjoint_witness": apart and apart.input,
         "disjoint_iterations": iterations(apart),
         "buffers": list(found.buffers),
-        "reason": found.reason,
-        "advice": list(found.advice),
+        "reason": wording.reason(found.reason),
+        "advice": wording.advice(found.advice),
     }
     return json.document(keys, found.notes)
 
@@ -70,4 +70,5 @@ def as_text(found: Overlap, names: json.Names) -> list[Line]:
             *text.labelled("overlap at", example_lines(found, found.meeting, names)),
             *text.labelled("apart at", example_lines(found, found.apart, names)),
         ]
-    return [*lines, *text.labelled("why", [found.reason]), *text.advice(found.advice), *text.notes(found.notes)]
+    why = text.labelled("why", [wording.reason(found.reason)])
+    return [*lines, *why, *text.advice(found.advice), *text.notes(found.notes)]

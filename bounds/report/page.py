@@ -9,9 +9,10 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Bound, Safety, Traffic, Trips, Witness
 from bounds.analysis.subject import Subject
-from bounds.report import fragments, phrases, svg
+from bounds.report import fragments, phrases, svg, wording
 from bounds.report.curves import Curve
 from bounds.report.fragments import KINDS, Fragments, asset, badge
 from bounds.report.listing import listing
@@ -43,7 +44,7 @@ class _Linked(Fragments):
     def remark(self, number: int, *parts: Content) -> None:
         self.remarks.setdefault(number, []).extend([joined(parts, " ")] if parts else [])
 
-    def witness(self, witness: Witness | None, first: Sequence[str] = ()) -> list[Html]:
+    def witness(self, witness: Witness | None, first: Sequence[Cell] = ()) -> list[Html]:
         whole = json.dumps(witness, separators=(",", ":"))
         if witness is None or len(whole) > self._room:
             return super().witness(witness, first)
@@ -140,7 +141,7 @@ def _bracket(total: Bound) -> Html:
 def _annotate(view: _Linked, found: Contents) -> None:
     for loop in found.trips.loops if found.trips else ():
         trips = f"{phrases.span(loop.trips.min, loop.trips.max)} trips"
-        label = tag("a", badge(fragments.loop_name(loop), "dim"), href="#loops")
+        label = tag("a", badge(phrases.loop_name(loop), "dim"), href="#loops")
         view.remark(loop.place.line, label, trips, *view.formulas(loop.trips, brief=True))
     for at, site in enumerate(found.traffic.sites):
         label = tag("a", badge("window" if site.kind == "pipeline" else "DMA", "site"), href=f"#site{at}")
@@ -149,6 +150,6 @@ def _annotate(view: _Linked, found: Contents) -> None:
         view.remark(site.place.line, label, moved)
     for at, finding in enumerate(found.safety.findings[:_MOST_FINDINGS]):
         label = tag("a", badge(finding.kind, "bad"), href=f"#finding{at}")
-        view.remark(finding.place.line, label, finding.message)
+        view.remark(finding.place.line, label, wording.fault(finding.fault))
         if finding.other is not None:
             view.remark(finding.other.line, label, f"the other party of line {finding.place.line}")

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from bounds.analysis.results import Bound, Place, Witness
+from bounds.analysis.reasons import Cell
+from bounds.analysis.results import Bound, LoopTrips, Place, Slack, Witness
 from bounds.report.lines import Piece
 
 STATUS_STYLES = {"proved": "good", "refuted": "bad", "unknown": "open"}
@@ -70,6 +71,14 @@ def python_line(place: Place) -> str:
     return f"{python_file(place.python[0].file)}:{place.python[0].line}" if place.python else ""
 
 
+def loop_name(loop: LoopTrips) -> str:
+    return loop.kind if loop.axis is None else f"grid[{loop.axis}]"
+
+
+def gap(slack: Slack) -> str:
+    return f"{'no bound' if slack.proved is None else f'{slack.proved:,} proved'}, {slack.attained:,} reached"
+
+
 def line_list(lines: Sequence[int]) -> str:
     ordered = sorted(set(lines))
     return ", ".join(map(str, ordered)) if len(ordered) <= 3 else f"{ordered[0]}..{ordered[-1]}"
@@ -85,10 +94,10 @@ def assume_flag(assumption: str) -> str:
     return f'--assume "{assumption}"' if plain else f"--assume {shlex.quote(assumption)}"
 
 
-def inputs(witness: Witness, names: Mapping[str, str], first: Sequence[str] = ()) -> list[str]:
+def inputs(witness: Witness, names: Mapping[str, str], first: Sequence[Cell] = ()) -> list[str]:
     """One short line for each input that is not zero, or that `first` names as one that matters."""
     named = {names.get(key, key): value for key, value in witness.items()}
-    shown = [name for name in dict.fromkeys(cell.partition("[")[0] for cell in first) if name in named]
+    shown = [name for name in dict.fromkeys(cell.name for cell in first) if name in named]
     others = [name for name, value in named.items() if name not in shown and not _is_zero(value)]
     shown += [name for name in others if name != "grid"] + ["grid"] * ("grid" in others and not first)
     lines = [f"{name} = {_shortened(_cells(named[name]))}" for name in shown[:_MOST_RUNS]]

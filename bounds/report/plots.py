@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from bounds.analysis.reasons import Cell
 from bounds.errors import InputError
-from bounds.report import charts, phrases
+from bounds.report import charts, phrases, wording
 from bounds.report.charts import BLUE, GREY, ORANGE, RED
 from bounds.report.lines import printable
 
@@ -90,7 +91,9 @@ def slices(found: Overlap, names: Mapping[str, str], ax: Any) -> Any:
 
     example = found.meeting or found.apart
     if example is None or not example.sets:
-        raise InputError(f"there is no pair of slices in one buffer to draw: {found.reason or 'no input was found'}")
+        raise InputError(
+            f"there is no pair of slices in one buffer to draw: {wording.reason(found.reason) or 'no input was found'}"
+        )
     picture = footprints(example)
     lanes = len(picture.ranges) == 1
     ax = _axes(ax, 2.1 if lanes else 3.8)
@@ -99,7 +102,7 @@ def slices(found: Overlap, names: Mapping[str, str], ax: Any) -> Any:
     iterations = [phrases.iteration(each) for each in example.iterations]
     labels = [f"{label} at {at}" if at and found.across else label for label, at in zip(found.labels, iterations)]
     labels.append(f"shared: {phrases.plural(example.shared, found.unit.removesuffix('s'))}")
-    matters = found.shared.depends_on or [names.get(key, key) for key in example.input if key != "grid"]
+    matters = found.shared.depends_on or [Cell(names.get(key, key)) for key in example.input if key != "grid"]
     given = phrases.inputs(example.input, names, matters) if matters else []
     title, handles = "; ".join(filter(None, [*given[:3], "" if found.across else iterations[0]])), []
     for lane, (layer, colour) in enumerate(zip(picture.layers, (BLUE, ORANGE, RED))):

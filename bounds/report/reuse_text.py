@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bounds.analysis.results import Site
-from bounds.report import phrases
+from bounds.report import phrases, wording
 from bounds.report.lines import Line, Piece
 from bounds.report.text import headed
 
@@ -35,7 +35,7 @@ def reuse(sites: Sequence[Site], most: int | None) -> list[Line]:
             *[("unknown", "open") if count is None else f"{count:,}" for count in (moved, distinct)],
             f"{moved / distinct:,.1f}" if moved and distinct else "",
             ("unknown", "open") if bound.max is None else f"{bound.max:,}",
-            ("" if distinct is not None else bound.reason or "", "dim"),
+            ("" if distinct is not None else wording.reason(bound.reason) or "", "dim"),
         ]
         weighed.append((0 if moved is None or distinct is None else distinct - moved, row))
     rows = [row for _, row in sorted(weighed, key=lambda pair: pair[0])[:most]]

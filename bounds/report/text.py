@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from bounds.analysis.reasons import Advice
 from bounds.analysis.results import Bound, LoopTrips, Query, Trips, Verdict
 from bounds.expr import Term
-from bounds.report import phrases
+from bounds.report import phrases, wording
 from bounds.report.formulas import Formulas
 from bounds.report.lines import Line, Piece, table
 
@@ -45,14 +46,14 @@ def explanation(bound: Bound, names: Names, witness_label: str) -> list[Line]:
     varies = bound.witness is not None and (bound.min != bound.max or bound.max is None)
     return [
         *labelled(witness_label, phrases.inputs(bound.witness or {}, names, bound.depends_on) if varies else []),
-        *labelled("depends on", [", ".join(bound.depends_on)]),
-        *labelled("why", [bound.reason]),
+        *labelled("depends on", [", ".join(map(str, bound.depends_on))]),
+        *labelled("why", [wording.reason(bound.reason)]),
         *advice(bound.advice),
     ]
 
 
-def advice(assumptions: Iterable[str]) -> list[Line]:
-    return labelled("try", map(phrases.assume_flag, dict.fromkeys(assumptions)))
+def advice(assumptions: Iterable[Advice]) -> list[Line]:
+    return labelled("try", map(phrases.assume_flag, wording.advice(assumptions)))
 
 
 def value(expression: str, bound: Bound, names: Names) -> list[Line]:
@@ -65,11 +66,11 @@ def verdict(claim: str, found: Verdict, names: Names) -> list[Line]:
 
 
 def verdict_details(found: Verdict, names: Names) -> list[Line]:
-    where = "" if found.line is None or f"line {found.line}" in (found.reason or "") else f"line {found.line}: "
+    where = "" if found.line is None or wording.names_line(found.reason, found.line) else f"line {found.line}: "
     return [
         *labelled("input", [] if found.witness is None else phrases.inputs(found.witness, names)),
         *labelled("iteration", [phrases.iteration(found.iteration)]),
-        *labelled("why", [found.reason and where + found.reason]),
+        *labelled("why", [found.reason and f"{where}{wording.reason(found.reason)}"]),
         *advice(found.advice),
     ]
 
@@ -93,7 +94,7 @@ def _loop_tree(loops: Sequence[LoopTrips], names: Names) -> list[Line]:
         rows.append(
             [
                 str(loop.place.line),
-                "  " * depths[-1] + (loop.kind if loop.axis is None else f"grid[{loop.axis}]"),
+                "  " * depths[-1] + phrases.loop_name(loop),
                 (phrases.span(loop.trips.min, loop.trips.max), "bold"),
                 ("exact", "good") if loop.trips.exact else ("" if loop.trips.max is None else "not exact", "open"),
                 phrases.span(loop.runs.min, loop.runs.max),
@@ -101,7 +102,7 @@ def _loop_tree(loops: Sequence[LoopTrips], names: Names) -> list[Line]:
                 formula,
             ]
         )
-    remarks = [f"line {loop.place.line}: {why}" for loop in loops if (why := loop.problem or loop.trips.reason)]
+    remarks = [f"line {loop.place.line}: {why}" for loop in loops if (why := wording.reason(loop.trips.reason))]
     return [
         *headed(("line", "loop", "trips", "", "runs in all", "source", "formula"), rows, right=(0,)),
         *labelled("why", remarks),

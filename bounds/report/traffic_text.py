@@ -7,7 +7,6 @@ from math import inf
 
 from bounds.analysis.results import Bound, Site, Slack, Traffic
 from bounds.report import phrases, reuse_text
-from bounds.report.limit import within_limit
 from bounds.report.lines import Line, Piece, table
 from bounds.report.text import Names, explanation, formula_lines, headed, labelled, notes
 
@@ -23,7 +22,7 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
     ]
     split = all(part.max != 0 for part in parts.values())
     return [
-        [("total: ", "bold"), (phrases.byte_span(total), "bold"), "  ", phrases.tightness(total)],
+        heading(total),
         *labelled("unit", [UNITS.get(found.unit, found.unit)]),
         *(line for name, part in parts.items() if split for line in labelled(name, [phrases.byte_span(part)])),
         *formula,
@@ -37,8 +36,12 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
     ]
 
 
+def heading(total: Bound) -> Line:
+    return [("total: ", "bold"), (phrases.byte_span(total), "bold"), "  ", phrases.tightness(total)]
+
+
 def limit(total: Bound, most: int) -> Line:
-    verdict = within_limit(total, most)
+    verdict = total.within(most)
     claim = {
         "proved": "no input moves more than",
         "refuted": f"an input moves {total.attained or 0:,} bytes, over the limit of",
@@ -55,7 +58,7 @@ def _slack(gap: Slack) -> str:
     where = f"{'lines' if gap.lines[1:] else 'line'} {phrases.line_list(gap.lines)}"
     if gap.loops:
         where += f" (in the {'loops of lines' if gap.loops[1:] else 'loop of line'} {phrases.line_list(gap.loops)})"
-    return f"{where}: {'no bound' if gap.proved is None else f'{gap.proved:,} proved'}, {gap.attained:,} reached"
+    return f"{where}: {phrases.gap(gap)}"
 
 
 def _weight(most: int | None) -> float:

@@ -13,6 +13,7 @@ from math import comb, factorial, lcm
 
 from bounds import expr as e
 from bounds.expr import INF, Limit, Term
+from bounds.expr.codegen import evaluate
 
 _MOST_SPLITS = 4
 _WORDIEST = 24  # nodes by which a closed form may outgrow the sum; past that the sum reads better
@@ -89,8 +90,6 @@ class _Sum:
         if (coefficients := self._polynomial(atom)) is not None:
             return e.total(factor * _power_sum(count, degree) for degree, factor in enumerate(coefficients))
         if count.op == "const" and count.data <= _MOST_WRITTEN_OUT and e.leaves(atom) == [self.t]:
-            from bounds.expr.codegen import evaluate
-
             return e.const(evaluate(e.sum_over(self.t, count, atom)))
         if (periodic := self._periodic(count, atom)) is not None:
             return periodic

@@ -19,7 +19,7 @@ func.func @k(%i: i32, %j: i32, %table: memref<2x3xi32, #tpu.memory_space<smem>>,
 
 @pytest.fixture
 def subject():
-    subject = bounds.loads(KERNEL).name(arg2="pages")._subject
+    subject = bounds.loads(KERNEL).name(arg2="pages")._session.subject
     subject.program()
     return subject
 
@@ -84,5 +84,5 @@ def test_errors(subject, data, cause):
 
 
 def test_scalars_and_dimensions():
-    inputs = bounds.loads("func.func @f(%n: index, %t: tensor<?x4xf32>) {\n  return\n}")._subject.inputs
+    inputs = bounds.loads("func.func @f(%n: index, %t: tensor<?x4xf32>) {\n  return\n}")._session.subject.inputs
     assert from_witness(inputs, {"arg0": 7, "dim(%t,0)": 3}).cells == {"%n": [7], "dim(%t, 0)": [3]}

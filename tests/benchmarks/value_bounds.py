@@ -49,6 +49,19 @@ def chain(links, length):
     return f"func.func @chain(%n: index, %m: index) -> index {{\n{body}}}\n", highest
 
 
+def many_queries(folder, length, repeats):
+    """The time for a chain with a query on each link."""
+    text, truth = chain([ADD], length)
+    query = '\\g<0>  %b\\1 = "test.reify_bound"(%v\\1) {constant, type = "UB"} : (index) -> index\n'
+    path = folder / f"queries_{length}.mlir"
+    path.write_text(re.sub(r"  %v(\d+) = arith.addi.*\n", query, text))
+    seconds, output = timed([sys.executable, "-m", "bounds", "queries", path, "--json"], repeats)
+    if [each["constant"] for each in json.loads(output)["queries"]] != [*range(START + 3, truth + 1, 3), truth]:
+        sys.exit(f"{path.name}: a bound is wrong")
+    print(f"queries {length:>8,} links            bounds {seconds:7.3f} s", flush=True)
+    return seconds
+
+
 def timed(command, repeats):
     """The least CPU time of some runs, and the output. A run of over two seconds is not repeated."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
@@ -91,8 +104,10 @@ def main():
         trivial = measure(folder, "trivial", [ADD], 1, repeats)
         additions = measure(folder, "addi", [ADD], 400, repeats)
         minima = measure(folder, "min", [OPEN_MIN], 200, repeats)
+        few, many = (many_queries(folder, n, repeats) for n in (100, 400))
         short, long = (measure(folder, "mixed", MIXED, n, repeats, upstream=False)[0] for n in (10_000, 100_000))
     targets = [
+        ("400 queries over 100", many / few, "<=", 5),
         ("400 arith.addi, times faster", additions[1] / additions[0], ">=", 50),
         ("200 affine.min, times faster", minima[1] / minima[0], ">=", 20),
         ("trivial file, times slower", trivial[0] / trivial[1], "<=", 3),

@@ -89,7 +89,7 @@ def test_ctrl_c_ends_work_that_ignores_the_budget(spawn):
 # Like a solver, this blocks in C, where no Python signal handler runs, until the budget's hook is called.
 IN_A_SOLVER = (
     "import ctypes; c = ctypes.CDLL(None); lock = ctypes.create_string_buffer(128); c.pthread_mutex_init(lock, None); "
-    "c.pthread_mutex_lock(lock); budget.on_interrupt = lambda: c.pthread_mutex_unlock(lock); "
+    "c.pthread_mutex_lock(lock); budget.supervisor.on_interrupt = lambda: c.pthread_mutex_unlock(lock); "
     "budget.stopped() or c.pthread_mutex_lock(lock)"
 )
 

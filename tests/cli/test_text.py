@@ -4,10 +4,10 @@ import shlex
 
 import pytest
 
+from bounds.analysis.reasons import Advice, Cell
 from bounds.analysis.results import Bound, Place, Site, Slack, Traffic
 from bounds.cli.arguments import byte_count, split_names
 from bounds.report import change, phrases, traffic_text
-from bounds.report.limit import within_limit
 from bounds.report.lines import render
 
 
@@ -30,7 +30,7 @@ def test_names_split_outside_brackets():
 
 def test_witnesses_are_abbreviated():
     witness = {"grid": [4], "arg1": [3] + [7] * 500, "arg2": [0] * 8, "arg3": list(range(1, 1000))}
-    assert phrases.inputs(witness, {"arg1": "lengths"}, ["lengths[0]"]) == [
+    assert phrases.inputs(witness, {"arg1": "lengths"}, [Cell("lengths", (0,))]) == [
         "lengths = [3] + [7] * 500",
         "arg3 = [1, 2, 3, 4, 5, 6, 7, 8, ...]",
     ]
@@ -43,7 +43,7 @@ def test_advice_can_be_pasted(assumption):
 
 @pytest.mark.parametrize(("limit", "verdict"), [(79, "refuted"), (80, "unknown"), (99, "unknown"), (100, "proved")])
 def test_only_a_witness_refutes_a_limit(limit, verdict):
-    assert within_limit(Bound(0, 100, 80), limit) == verdict
+    assert Bound(0, 100, 80).within(limit) == verdict
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_loose_result_with_a_thousand_sites_fits_a_screen():
         return Site(Place("k.mlir", line, 1, "", ()), "explicit", source, "buffer", "HBM -> VMEM", *bounds)
 
     sites = (site(5, "small", 16), *(site(line, "pages", 1024) for line in range(10, 1034)))
-    total = Bound(0, 2**20 + 16, 2**19, {"arg1": [9]}, advice=("0 <= n[0] <= 1024",))
+    total = Bound(0, 2**20 + 16, 2**19, {"arg1": [9]}, advice=(Advice(Cell("n", (0,)), 0, 0, 1024),))
     found = Traffic("logical", total, Bound(0, 0), total, sites, {}, {}, (Slack((10, 11), (7,), 2048, 0),), ("a note",))
     lines = [" ".join(line.split()) for line in render(traffic_text.traffic(found, {"arg1": "n"})).split("\n")]
     assert lines[0] == "total: 0 to 1,048,592 bytes (~1 MiB) not exact: an input reaches 524,288 (49%)"

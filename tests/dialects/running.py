@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from bounds import expr as e
-from bounds.engine.execution.interpreter import Broken, Interpreter
+from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import functions_of
 from bounds.engine.inputs.tables import Inputs
@@ -15,6 +15,7 @@ from bounds.engine.lowering.slicing import sliced
 from bounds.ir import Source, parse
 from bounds.model.context import Int
 from bounds.model.program import Check, Probe
+from bounds.solve.budget import Budget
 
 UNDEFINED = "undefined"  # the outcome of a run that breaks what the model trusts
 
@@ -40,25 +41,21 @@ class Runner:
         self.function = function
         self.program = Program(Inputs(function, Setup()))
         self.lowering = self.program.lowering
-        self.observers = {}
+        self.checks, self.observers = [None], {}
         for op in function.op.walk():
             if op.name.endswith(("some_use", "return")) and op.operands and op.name != "scf.reduce.return":
                 self.observers.setdefault(id(self.lowering.point(op)), []).append(op)
-        self.interpreter = Interpreter(sliced(self.program.statements, self._instrument), self._translate)
+        self.interpreter = Interpreter(sliced(self.program.statements, self._instrument), "call")
         self.faults = []
 
     def _instrument(self, effect):
         if isinstance(effect, Check):
-            return [Probe(effect, (effect.condition,))]
+            self.checks.append(effect)
+            return [Probe(len(self.checks) - 1, (effect.condition,))]
         observers = self.observers.get(id(effect), ())
         found = [self.lowering.denote(value) for op in observers for value in op.operands]
         terms = [term for each in found for term in ([each.term] if isinstance(each, Int) else each.sizes)]
-        return [Probe(None, tuple(terms))] if observers else []
-
-    @staticmethod
-    def _translate(code, probe):
-        values = ", ".join(code.value(term) for term in probe.terms)
-        code.line(f"state.append(({code.hold(probe.tag)}, [{values}]))")
+        return [Probe(0, tuple(terms))] if observers else []
 
     def operands(self):
         """What the last op of the function is given."""
@@ -76,9 +73,11 @@ class Runner:
             else:
                 cells[argument.value.name] = [given]
         seen = []
-        try:
-            self.interpreter.run(e.Valuation(cells), seen)
-        except Broken:
+
+        def record(tag, values):
+            seen.append((self.checks[tag], values))
+
+        if self.interpreter.run(e.Valuation(cells), Budget(), state=record).ending != "finished":
             return UNDEFINED
         self.faults = [check.fault for check, (holds, *_) in (row for row in seen if row[0]) if not holds]
         return [int(value) for check, values in seen if check is None for value in values]

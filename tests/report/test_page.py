@@ -9,9 +9,10 @@ import pytest
 from report.samples import FIXED, LENGTHS, PAGED, RACY, Parsed, copies, hostile_dump
 
 import bounds
-from bounds.cli import driver, page, saving
-from bounds.cli.stopping import Stopped
+from bounds.api import page as asking
+from bounds.cli import driver, saving
 from bounds.report.listing import listing
+from bounds.solve.budget import Stopped
 
 
 def test_the_page_has_the_answers(report):
@@ -86,7 +87,7 @@ def test_the_same_bytes_twice_and_without_matplotlib(tmp_path):
 
 
 def test_with_many_sites_safety_waits_for_more_effort(report, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "_MOST_SITES_CHECKED", 3)
+    monkeypatch.setattr(asking, "_MOST_SITES_CHECKED", 3)
     dump = tmp_path / "many.mlir"
     dump.write_text(copies([8, 16, 24, 32]))
     status, path, printed = report(dump)
@@ -95,10 +96,11 @@ def test_with_many_sites_safety_waits_for_more_effort(report, tmp_path, monkeypa
 
 
 def test_a_stop_in_a_later_analysis_still_gives_a_page(report, monkeypatch):
-    def stop(*_):
+    def stop(_, budget):
+        budget.supervisor.overdue = True
         raise Stopped
 
-    monkeypatch.setattr(page, "trips", stop)
+    monkeypatch.setattr(asking, "trips", stop)
     status, path, _ = report(PAGED, *LENGTHS)
     assert status == 3 and "1,064,960" in path.read_text() and "the time ran out" in path.read_text()
 

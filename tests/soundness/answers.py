@@ -11,11 +11,10 @@ from bounds.analysis.safety import replay as running
 from bounds.analysis.safety.hazards import KINDS
 from bounds.analysis.traffic import traffic
 from bounds.analysis.values import questions as values
-from bounds.engine import extremes
 from bounds.engine.execution import search
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.loops import unrolling
-from bounds.engine.totals import total as totals
+from bounds.engine.methods import runs
 from bounds.expr import Valuation, leaves
 from bounds.expr.codegen import evaluator
 from bounds.solve.budget import Budget
@@ -28,8 +27,8 @@ def engine(mode):
     """`at scale` turns off what works only on tiny programs. `blind` also stops the search, which hides bad proofs."""
     run = Interpreter.run
 
-    def short_run(self, values, state, limit=_MOST_STEPS, budget=None):
-        run(self, values, state, min(limit, _MOST_STEPS), budget)
+    def short_run(self, values, budget, steps=_MOST_STEPS, state=None):
+        return run(self, values, budget, min(steps, _MOST_STEPS), state)
 
     def too_large(*_):
         raise unrolling.TooLarge
@@ -39,11 +38,10 @@ def engine(mode):
 
     patches = [(Interpreter, "run", short_run)]
     if mode != "whole":
-        patches += [(unrolling._Unroller, "loop", too_large), (totals.Total, "_enumerate", nothing)]
-        patches += [(extremes.Extreme, "_run_every_input", nothing)]
+        patches += [(unrolling._Unroller, "loop", too_large), (runs, "every_input", nothing)]
     if mode == "blind":
         patches += [(search.Search, method, nothing) for method in ("corners", "extremes", "climb")]
-        patches += [(safety._Checker, "replay", nothing)]
+        patches += [(safety._Checker, "replay", lambda *_, **__: 0)]
     with ExitStack() as stack:
         for patch in patches:
             stack.enter_context(mock.patch.object(*patch))
@@ -69,7 +67,7 @@ def check_bound(case, what, bound, measure, total=True):
             assert bound.max is None or value <= bound.max, f"{what}: max {bound.max}, but {value} on {run.given}"
             if run.finished or not total:
                 assert bound.min is None or value >= bound.min, f"{what}: min {bound.min}, but {value} on {run.given}"
-            assert bound.reason != values.UNREACHED or not value and total, f"{what}: reached on {run.given}"
+            assert not bound.unreached or not value and total, f"{what}: reached on {run.given}"
     check_formula(case, f"{what} formula", bound.formula, measure)
     check_formula(case, f"{what} lower formula", bound.lower_formula, measure, lambda own, real: own <= real)
     check_formula(case, f"{what} upper formula", bound.upper_formula, measure, lambda own, real: own >= real)

@@ -25,7 +25,7 @@ from soundness.generator import TESTS, generate
 
 from bounds.analysis.results import Bound
 from bounds.errors import InputError
-from bounds.solve.budget import SECOND
+from bounds.solve.limits import SECOND
 from bounds.solve.smt import encoding
 from bounds.solve.smt.encoding import Encoder
 

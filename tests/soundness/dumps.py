@@ -16,7 +16,8 @@ import bounds
 from bounds.analysis.safety import check as safety
 from bounds.analysis.safety.hazards import KINDS
 from bounds.errors import InputError
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve.budget import Budget
+from bounds.solve.limits import SECOND
 
 DUMPS = ("mosaic.mlir", "llo.mlir")
 _SWAPS = [
@@ -33,9 +34,9 @@ def load(folder, text):
 
 
 def legal_inputs(kernel, count, seed):
-    subject = kernel._subject
+    subject = kernel._session.subject
     subject.validate(Budget())
-    search = subject.legal.search(safety._Checker(subject, Budget()).replayer.statements, lambda *_: 0, Budget())
+    search = subject.legal.search(safety._Checker(subject, Budget()).replayer.statements, lambda *_: 0)
     search.random.seed(seed)
     for table in [table for table in search.tables if table.name.startswith("%")]:  # these differ between dumps
         search.tables.remove(table)
@@ -87,7 +88,7 @@ def check_mutant(folder, dump, seed, effort):
     (start, end), new = random.Random(f"{folder.name} {dump} {seed}").choice(mutations(text))
     what = f"{folder.name}/{dump}:{text.count(chr(10), 0, start) + 1}: {text[start:end].strip()[:20]!r} to {new!r}"
     kernel = load(folder, text[:start] + new + text[end:])
-    checker = safety._Checker(kernel._subject, Budget())
+    checker = safety._Checker(kernel._session.subject, Budget())
     checker.explore(Budget(SECOND // 20), KINDS)
     if not checker.faulty:
         return "no fault seen"

@@ -24,9 +24,9 @@ def _amounts(case):
 
     def probes(effect):
         if by_bytes:
-            return [Probe(None, (effect.size,))] if isinstance(effect, Copy) else []
+            return [Probe(0, (effect.size,))] if isinstance(effect, Copy) else []
         starts = isinstance(effect, Marker) and effect.kind == "body" and effect.subject.axis is None
-        return [Probe(None, (e.ONE,))] if starts else []
+        return [Probe(0, (e.ONE,))] if starts else []
 
     measure = moved(case.translation.copies) if by_bytes else lambda run: [sum(run.runs.values())]
     return sliced(case.subject.program().statements, probes), measure
@@ -72,7 +72,9 @@ def check_summaries(case, work):
         stage, sign = stages[what], case.chance.choice([1, -1])
         if stage is not None and not any(isinstance(item, LoopSummary) and has_events(item.body) for item in stage):
             prover = Prover(
-                case.chance.choice([legal.theory, legal.wide_theory]), Budget(work), map(known_after, stage)
+                case.chance.choice([legal.theory, legal.theory_for(unrolled=True)]),
+                Budget(work),
+                map(known_after, stage),
             )
             _check_limit(case, f"maximum of {what}", prover.maximum(amount(stage) * sign), sign, measure)
     return []
@@ -82,7 +84,7 @@ def check_potentials(case, work):
     (statements, measure), theory = _amounts(case), case.subject.legal.theory
     summary = items = folding.pruned(Totals(case.subject.legal, statements, Budget(work)).summary)
     sign, level = case.chance.choice([1, 1, -1]), case.chance.randrange(LEVELS)
-    items = folding.selected(items, {None: sign})
+    items = folding.selected(items, {0: sign})
     reached = 0 if sign > 0 else -max(measure(run)[0] for run in case.runs) - 4096
     sums = [part for part in e.walk(theory.facts) if part.op == "sum"]
     potential = Potential(

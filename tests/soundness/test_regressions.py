@@ -6,7 +6,7 @@ from soundness.case import Case
 from soundness.generator import Program
 
 import bounds
-from bounds.solve.budget import SECOND
+from bounds.solve.limits import SECOND
 
 RANGES = {"t": (0, 3), "u": (0, 1), "s": (0, 1), "s_in": (0, 2), "grid": (1, 3)}
 MODES = ["whole", "at scale", "blind"]

@@ -4,45 +4,35 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections.abc import Sequence
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
+from bounds.analysis.reasons import Fault, Party
 from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, RACE_FREE, Requirement, Touch
+from bounds.analysis.slices import concrete
 from bounds.ir import Op
 from bounds.model.memory import Buffer
 
 Steps = tuple[int, ...]  # count and stride in turn, outermost first; empty for one contiguous run
 Trip = tuple[int, ...]
-_MOST_RUNS = 1 << 16
+_RACES: Final = ("read in flight", "written in flight", "parallel write")  # with each of a memory's regions
 
 
-class Fault(NamedTuple):
-    kind: str
+class Seen(NamedTuple):
+    verdict: str  # that it refutes
     op: Op
-    message: str
+    fault: Fault
     trip: Trip
     other: Op | None = None
 
-
-def _runs(start: int, end: int, steps: Steps) -> list[tuple[int, int]]:
-    if not steps:
-        return [(start, end)]
-    *outer, (length, _) = list(zip(steps[::2], steps[1::2]))
-    offsets = [range(0, count * abs(stride), abs(stride)) if stride else range(1) for count, stride in outer]
-    firsts = sorted(start + sum(point) for point, _ in zip(product(*offsets), range(_MOST_RUNS)))
-    return [(first, first + length) for first in firsts]
+    @property
+    def likeness(self) -> object:
+        return self.op, self.fault._replace(position=None, amount=0)
 
 
-def _meet(first: list[tuple[int, int]], second: list[tuple[int, int]]) -> bool:
-    i = j = 0
-    while i < len(first) and j < len(second):
-        if first[i][1] <= second[j][0]:
-            i += 1
-        elif second[j][1] <= first[i][0]:
-            j += 1
-        else:
-            return True
-    return False
+def _meet(*footprints: tuple[int, int, Steps]) -> bool:
+    """Raises `TooMany`."""
+    a, b = (concrete.StridedSet.of([start, *map(abs, steps or (end - start, 1))]) for start, end, steps in footprints)
+    return concrete.shared(a, b)[0] > 0
 
 
 class _Regions:
@@ -70,7 +60,7 @@ class _Regions:
             if (
                 other[1] > start
                 and other[4] != spared
-                and (not (steps or other[2]) or _meet(_runs(start, end, steps), _runs(*other[:3])))
+                and (not (steps or other[2]) or _meet((start, end, steps), other[:3]))
             ):
                 return other[3]
             at += 1
@@ -81,44 +71,43 @@ class Monitor:
     def __init__(self, sites: Sequence[Touch], names: dict[str, str], semaphores: Sequence[Buffer]) -> None:
         self.sites, self.names, self.semaphores = sites, names, semaphores
         self.bytes = [0, 0]  # explicit, and pipeline
-        self.faults: dict[tuple[str, Op, str], Fault] = {}
+        self.faults: dict[object, Seen] = {}
         self.levels: dict[int, int] = {}  # by semaphore: its place in its buffer, times the buffers, plus the buffer's
         self.starts: dict[int, tuple[Op, Trip]] = {}  # what last added to each semaphore
         self.flying: dict[int, set[_Regions]] = {}  # where each semaphore has DMAs in flight
         by_memory = {site.memory: (_Regions(), _Regions(), _Regions()) for site in sites}
         self.regions = [by_memory[site.memory] for site in sites]  # being read, being written, and written so far
-        self.reported: set[int] = set()
+        self.closed: set[int] = set()  # sites that need no more looking at
+        self.unchecked: list[Op] = []  # those whose footprints have too many pieces to compare
 
-    def report(self, fault: Fault) -> None:
-        self.faults.setdefault((fault.kind, fault.op, fault.message.partition(":")[0]), fault)
+    def report(self, seen: Seen) -> None:
+        self.faults.setdefault(seen.likeness, seen)
 
     def unmet(self, requirement: Requirement, trip: Trip) -> None:
-        self.report(Fault(IN_BOUNDS, requirement.op, requirement.fault, trip))
+        self.report(Seen(IN_BOUNDS, requirement.op, requirement.fault, trip))
 
-    def _race(self, site: int, other: int, text: str, trip: Trip) -> None:
+    def moved(self, window: bool, size: int) -> None:
+        self.bytes[window] += size
+
+    def _race(self, site: int, rivals: int, start: int, end: int, steps: Steps, trip: Trip, spared: Any = None) -> None:
         touch = self.sites[site]
-        who = (
-            "the core"
-            if touch.semaphore is None and touch.memory.private
-            else "this DMA"
-            if touch.semaphore
-            else "this step"
-        )
-        name = self.names.get(touch.footprint.buffer.name, touch.footprint.buffer.name)
-        message = f"{who} {'writes' if touch.writes else 'reads'} a part of {name} that {text}"
-        self.report(Fault(RACE_FREE, touch.op, message, trip, self.sites[other].op))
-        self.reported.add(site)
+        try:
+            if site in self.closed or (other := self.regions[site][rivals].clash(start, end, steps, spared)) is None:
+                return
+            party: Party = "DMA" if touch.semaphore else "core" if touch.memory.private else "step"
+            name = self.names.get(touch.footprint.buffer.name, touch.footprint.buffer.name)
+            fault = Fault(_RACES[rivals], name, party, touch.writes)
+            self.report(Seen(RACE_FREE, touch.op, fault, trip, self.sites[other].op))
+        except concrete.TooMany:
+            self.unchecked.append(touch.op)
+        self.closed.add(site)
 
-    def read(self, site: int, start: int, end: int, steps: Steps, trip: Trip) -> None:
-        written = self.regions[site][1]
-        if written.entries and site not in self.reported and (other := written.clash(start, end, steps)) is not None:
-            self._race(site, other, "a DMA in flight writes", trip)
-
-    def write(self, site: int, start: int, end: int, steps: Steps, trip: Trip) -> None:
-        self.read(site, start, end, steps, trip)
-        read = self.regions[site][0]
-        if read.entries and site not in self.reported and (other := read.clash(start, end, steps)) is not None:
-            self._race(site, other, "a DMA in flight reads", trip)
+    def touch(self, site: int, start: int, end: int, steps: Steps, trip: Trip) -> None:
+        being_read, being_written, _ = self.regions[site]
+        if being_written.entries:
+            self._race(site, 1, start, end, steps, trip)
+        if being_read.entries and self.sites[site].writes:
+            self._race(site, 0, start, end, steps, trip)
 
     def hold(self, site: int, start: int, end: int, steps: Steps, semaphore: int) -> None:
         regions = self.regions[site][self.sites[site].writes]
@@ -126,19 +115,20 @@ class Monitor:
         self.flying.setdefault(semaphore, set()).add(regions)
 
     def share(self, site: int, start: int, end: int, steps: Steps, point: Trip, trip: Trip) -> None:
-        written = self.regions[site][2]
-        if site not in self.reported:
-            if (other := written.clash(start, end, steps, point)) is not None:
-                self._race(site, other, "another step on a parallel axis writes too", trip)
-            written.add((start, end, steps, site, point))
+        self._race(site, 2, start, end, steps, trip, point)
+        if site not in self.closed:
+            self.regions[site][2].add((start, end, steps, site, point))
+
+    def credit(self, op: Op, semaphore: int, amount: int, trip: Trip) -> None:
+        if amount:
+            self.levels[semaphore] = self.levels.get(semaphore, 0) + amount
+            self.starts[semaphore] = op, trip
 
     def wait(self, op: Op, semaphore: int, amount: int, trip: Trip) -> None:
         """A wait that would block is reported, and then passes."""
         level = self.levels[semaphore] = self.levels.get(semaphore, 0) - amount
         if level < 0:
-            self.report(
-                Fault(BALANCED, op, f"this wait blocks for ever: {self._name(semaphore)} is {-level} short", trip)
-            )
+            self.report(Seen(BALANCED, op, self._fault("blocks", semaphore, -level), trip))
             self.levels[semaphore] = 0
         if level <= 0:
             self._land(semaphore)
@@ -147,28 +137,17 @@ class Monitor:
         for regions in self.flying.pop(semaphore, ()):
             regions.entries = [entry for entry in regions.entries if entry[4] != semaphore]
 
-    def _name(self, semaphore: int) -> str:
+    def _fault(self, kind: Literal["blocks", "left over"], semaphore: int, amount: int) -> Fault:
         place, number = divmod(semaphore, len(self.semaphores))
         buffer = self.semaphores[number]
-        name = self.names.get(buffer.name, buffer.name)
-        return (
-            f"semaphore {place // (1 if buffer.bytes is None else 4)} of {name}"
-            if buffer.shape
-            else f"semaphore {name}"
-        )
+        position = place // (1 if buffer.bytes is None else 4) if buffer.shape else None
+        return Fault(kind, self.names.get(buffer.name, buffer.name), position=position, amount=amount)
 
     def end(self) -> None:
         """One core has finished its steps."""
         for semaphore, level in self.levels.items():
             if level and semaphore in self.starts and not self.semaphores[semaphore % len(self.semaphores)].shared:
                 op, trip = self.starts[semaphore]
-                self.report(
-                    Fault(
-                        BALANCED,
-                        op,
-                        f"this is never waited for: {self._name(semaphore)} still holds {level} at exit",
-                        trip,
-                    )
-                )
+                self.report(Seen(BALANCED, op, self._fault("left over", semaphore, level), trip))
             self._land(semaphore)
         self.levels.clear()

@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
-from bounds.analysis.safety.hazards import Hazards, Touch, touches
-from bounds.analysis.safety.semaphores import Obligation, Semaphores, phi_of
+from bounds.analysis.reasons import Fault
+from bounds.analysis.safety.hazards import Hazards, Obligation, Touch, touches
+from bounds.analysis.safety.semaphores import Semaphores, phi_of
 from bounds.engine.loops.invariants import Guesses
-from bounds.engine.loops.summary import Event, Item, LoopSummary, descendants
+from bounds.engine.loops.summary import Event, Item, events, loops
 from bounds.expr import Table, Term
 from bounds.model.memory import Buffer
 from bounds.model.program import Assign, Effect, Marker, Probe, Signal, Statement, Wait
@@ -51,8 +52,8 @@ class Races:
             ]
             first, last = touch.footprint.points.span()
             selector = touch.semaphore.points.base if touch.semaphore else e.ZERO
-            obligation = Obligation(touch.op, "this may race with a DMA in flight")
-            probes.append(Probe(obligation, (e.and_(hits, e.or_(*rivals)), first, last + 1, selector)))
+            obligation = Obligation(touch.op, Fault("written in flight"))
+            probes.append(self.hazards.probe(obligation, e.and_(hits, e.or_(*rivals)), first, last + 1, selector))
             flags = [(self.flags[memory, touch.writes][level], chosen) for level, chosen in self._held(touch)]
             raised.append(Assign(tuple((flag, e.or_(flag, e.and_(hits, chosen))) for flag, chosen in flags)))
         statements = [*probes, *raised, *self.semaphores.follow(effect)]
@@ -75,8 +76,8 @@ class Races:
         """A raised flag means that its semaphore is not empty, and that the element is where its DMAs go."""
         found: Guesses = {}
         element = self.elements[memory]
-        starts = [item for item in descendants(items) if isinstance(item, Event) and item.tag.level is None]
-        for loop in (item for item in descendants(items) if isinstance(item, LoopSummary)):
+        starts = [event for _, event in events(items) if self.hazards.obligations[event.tag].level is None]
+        for loop in loops(items):
             own = [term for item in loop.body if item in starts and isinstance(item, Event) for term in item.terms[1:3]]
             edges = [e.substitute(term, {loop.counter: loop.turn}) for term in dict.fromkeys(own) if term is not e.TRUE]
             for level, flag in self._flags_of(memory):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.analysis.safety.hazards import Hazards, credits
+from bounds.analysis.reasons import Fault
+from bounds.analysis.safety.hazards import Hazards, Obligation, credits, semaphores_of
 from bounds.engine.loops.invariants import Guesses
 from bounds.engine.loops.summary import Item, LoopSummary, Phi
 from bounds.engine.loops.transitions import first_trips
@@ -21,25 +21,17 @@ _LARGEST_GUESS = 150  # nodes
 _MOST_SEMAPHORES = 128  # in one buffer
 
 
-class Obligation(NamedTuple):
-    """The tag of a probe whose first term is true where something may go wrong."""
-
-    op: Op
-    fault: str
-    level: Term | None = None  # the semaphore's variable, where the second term is its value after a wait
-
-
 class Semaphores:
     def __init__(self, hazards: Hazards) -> None:
         self.hazards = hazards
         self.foreign: dict[Buffer, Op] = {}  # semaphores that other chips signal, or that cannot be followed
         self.levels: dict[Buffer, list[Term]] = {}
+        self.first_start: dict[Buffer, Op] = {}
         for effect in hazards.effects:
-            used = [semaphore for semaphore, _ in credits(effect)] + (
-                [effect.semaphore] if isinstance(effect, Wait) else []
-            )
-            for buffer in (semaphore.buffer for semaphore in used):
+            for buffer in (semaphore.buffer for semaphore in semaphores_of(effect)):
                 assert not isinstance(effect, Marker)
+                if credits(effect):
+                    self.first_start.setdefault(buffer, effect.op)
                 count = prod(extent.constant or 0 for extent in buffer.shape)
                 remote = isinstance(effect, Copy | Signal) and effect.remote
                 if remote or buffer.shared or buffer.anywhere or not 0 < count <= _MOST_SEMAPHORES:
@@ -48,12 +40,6 @@ class Semaphores:
                     buffer, [e.var(f"level {buffer.name}[{at}]") for at in range(min(count, _MOST_SEMAPHORES))]
                 )
         self.levels = {buffer: levels for buffer, levels in self.levels.items() if buffer not in self.foreign}
-        self.first_start = {
-            s.buffer: effect.op
-            for effect in reversed(hazards.effects)
-            for s, _ in credits(effect)
-            if not isinstance(effect, Marker)
-        }
 
     def selected(self, semaphore: Footprint) -> list[tuple[Term, Term]]:
         """Each variable that the reference may mean, with the condition that it does."""
@@ -79,13 +65,13 @@ class Semaphores:
             )
         if isinstance(effect, Wait):
             for level, chosen in self.selected(effect.semaphore):
-                obligation = Obligation(effect.op, "this wait may block", level)
-                statements.append(Probe(obligation, (e.and_(chosen, e.lt(level, 0)), level, chosen)))
+                obligation = Obligation(effect.op, Fault("blocks"), level)
+                statements.append(self.hazards.probe(obligation, e.and_(chosen, e.lt(level, 0)), level, chosen))
         if isinstance(effect, Marker) and effect.kind == "end":
             for buffer, levels in self.levels.items():
                 op = self.first_start.get(buffer, self.hazards.subject.function.op)
                 statements += [
-                    Probe(Obligation(op, "this may never be waited for", level), (e.ne(level, 0), level, e.TRUE))
+                    self.hazards.probe(Obligation(op, Fault("left over"), level), e.ne(level, 0), level, e.TRUE)
                     for level in levels
                 ]
             statements.append(self.start())
@@ -95,7 +81,8 @@ class Semaphores:
         """At the head of a trip, a semaphore holds just what the next waits on it will take."""
         found: Guesses = {}
         for level in (level for levels in self.levels.values() for level in levels):
-            _demands(items, level, e.ZERO, found)
+            tags = {tag for tag, obligation in enumerate(self.hazards.obligations) if obligation.level is level}
+            _demands(items, level, tags, e.ZERO, found)
         return found
 
 
@@ -103,29 +90,29 @@ def phi_of(loop: LoopSummary, variable: Term) -> Phi | None:
     return next((phi for phi in loop.phis if phi.variable is variable), None)
 
 
-def _lowest(items: Sequence[Item], level: Term, otherwise: Term) -> Term:
+def _lowest(items: Sequence[Item], tags: set[int], otherwise: Term) -> Term:
     """The level after the first wait ahead that empties the semaphore; else `otherwise`."""
     events, skipped = first_trips(items)
     result = skipped(otherwise)
     for tag, guard, terms in reversed(events):
-        if tag is not None and tag.level is level:
+        if tag in tags:
             _, left, chosen = terms
             result = e.ite(e.and_(guard, chosen, e.le(left, 0)), left, result)
     return result
 
 
-def _demands(items: Sequence[Item], level: Term, onward: Term, found: Guesses) -> None:
-    """`onward` is 0 if the level at the end of the items is what the later waits need."""
+def _demands(items: Sequence[Item], level: Term, tags: set[int], onward: Term, found: Guesses) -> None:
+    """`tags` are the level's. `onward` is 0 if the level at the end of the items is what the later waits need."""
     for at, loop in enumerate(items):
         if isinstance(loop, LoopSummary) and (phi := phi_of(loop, level)) is not None:
             leaving = {**{s.exit: s.head for s in loop.phis}, **({} if loop.counted else {loop.trips: loop.turn})}
-            after = e.substitute(_lowest(items[at + 1 :], level, onward), leaving)
+            after = e.substitute(_lowest(items[at + 1 :], tags, onward), leaving)
             at_turn = e.Substitution({loop.counter: loop.turn})
             guesses = [e.or_(loop.going, e.eq(value, 0)) for value in (after, phi.head)]
             needs = [phi.head]  # each looks one trip further for the wait, as deeper buffering needs
             while len(needs) <= _TRIPS_AHEAD and e.size(needs[-1]) < _LARGEST_GUESS:
-                during = at_turn(_lowest(loop.body, level, loop.at_next()(needs[-1]) if needs[1:] else phi.head))
+                during = at_turn(_lowest(loop.body, tags, loop.at_next()(needs[-1]) if needs[1:] else phi.head))
                 guesses.append(e.implies(loop.going, e.eq(during, 0)))
                 needs.append(e.ite(loop.going, during, after))
             found.setdefault(loop.counter, []).extend(guess for guess in guesses if guess.op != "const")
-            _demands(loop.body, level, loop.at_next()(needs[min(1, len(needs) - 1)]), found)
+            _demands(loop.body, level, tags, loop.at_next()(needs[min(1, len(needs) - 1)]), found)

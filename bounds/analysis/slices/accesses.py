@@ -8,6 +8,8 @@ from math import prod
 from typing import Any
 
 from bounds import expr as e
+from bounds.analysis.answers import approximated
+from bounds.analysis.reasons import Reason, because
 from bounds.analysis.slices import concrete
 from bounds.analysis.slices.domains import MOST_POINTS, Coordinates, Dimension, Lister, Nest
 from bounds.analysis.slices.mappings import Map
@@ -15,19 +17,20 @@ from bounds.analysis.slices.naming import NamedSlice, placed, probed
 from bounds.analysis.slices.strided import reshaped
 from bounds.analysis.slices.symbols import Symbols
 from bounds.analysis.subject import Subject
-from bounds.engine.extremes import Observed
+from bounds.engine.loops.program_slice import ProgramSlice
+from bounds.engine.loops.summary import events
 from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.model.memory import Buffer
 from bounds.model.program import Probe, Statement
 from bounds.model.strided import Axis
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
 
 _MOST_TRIPS = 1 << 62  # stands for the bound of a loop whose trips are not known
-_STATE = "{} on values that loops carry, for which no closed form was found"
 
 
 def domain_of(subject: Subject, line: int, budget: Budget) -> Nest:
@@ -40,23 +43,22 @@ def domain_of(subject: Subject, line: int, budget: Budget) -> Nest:
 
 def located(
     subject: Subject, program: Program, end: NamedSlice, terms: Sequence[Term], budget: Budget
-) -> tuple[Nest, list[Term], str | None]:
+) -> tuple[Nest, list[Term], Reason | None]:
     """The domain of a slice; some terms there, over its dimensions; and why those are not known, if so."""
     subject.validate(budget)
     domains = program.inductions
-    limits = [limit for c in end.counters for limit in (domains[c][1:4] if c in domains else (e.ZERO, e.ZERO, e.ONE))]
-    probe = Probe(None, (*limits, *terms))
-    seen = Observed(
-        subject.legal, probed(program, lambda at: [probe] * (at is end.anchor)), budget
-    ).events_with_contexts()
+    ranges = [limit for c in end.counters for limit in (domains[c][1:4] if c in domains else (e.ZERO, e.ZERO, e.ONE))]
+    probe = Probe(0, (*ranges, *terms))
+    statements = probed(program, lambda at: [probe] * (at is end.anchor))
+    seen = events(ProgramSlice(subject.legal, statements, budget).summary)
     if not seen:
         return Nest(Symbols(kernel=subject), (), e.FALSE), [e.ZERO] * len(terms), None
     if seen[1:] or len(seen[0][0].around) != len(end.counters):
         raise InputError(f"{end.label} is in the test of a while loop, which has no domain of ranges")
     ((place, event),), dimensions = seen, list[Dimension]()
-    prover = Prover(subject.legal.theory, budget.share(2 * SECOND))
+    prover = Prover(subject.legal.theory, budget.share(limits.DOMAIN))
     counters: dict[Term, tuple[Term, Term]] = {}  # each is a distance from the lower bound, divided by a step
-    tests, doubts = list[Term](), [subject.unfollowed]
+    tests, doubts = list[Term](), [approximated(subject.legal.approximated(statements))]
 
     def known(term: Term) -> bool:
         tables = subject.inputs.tables
@@ -67,7 +69,7 @@ def located(
 
     def test(guard: Term) -> None:
         tests.extend(named(part) for part in e.conjuncts(guard) if known(part))
-        doubts.extend(_STATE.format("a guard depends") for part in e.conjuncts(guard) if not known(part))
+        doubts.extend(because("guard on state") for part in e.conjuncts(guard) if not known(part))
         prover.add(*filter(known, e.conjuncts(guard)))
 
     for at, loop in enumerate(place.around):
@@ -80,7 +82,7 @@ def located(
             lower, upper, step = e.ZERO, loop.trips, e.ONE
         if not known(upper):
             upper = e.const(int(min(loop.counter.hi + 1, _MOST_TRIPS)))
-            doubts.append(_STATE.format(f"the trips of the loop on line {loop.source.line} depend"))
+            doubts.append(because("trips on state", loop.source.line))
         dimension = Dimension(e.var(program.loop_name(end.counters[at])), *map(named, (lower, upper, step)))
         dimensions.append(dimension)
         counters[loop.counter] = dimension.variable - dimension.lower, dimension.step
@@ -90,8 +92,8 @@ def located(
     given = e.and_(*[_with_variables(fact, counters) for fact in place.context if fact not in tested and known(fact)])
     nest = Nest(Symbols(kernel=subject), tuple(dimensions), e.and_(*tests), given, next(filter(None, doubts), None))
     prover.add(*place.context, event.guard)
-    found = [Simplifier(prover)(term) for term in event.terms[len(limits) :]]
-    unknown = None if all(map(known, found)) else _STATE.format(f"{end.label} depends")
+    found = [Simplifier(prover)(term) for term in event.terms[len(ranges) :]]
+    unknown = None if all(map(known, found)) else because("slice on state", end.label)
     return nest, [_with_variables(term, counters) for term in found], unknown
 
 
@@ -115,12 +117,12 @@ def _with_variables(root: Term, counters: dict[Term, tuple[Term, Term]]) -> Term
 
 def axes_of(
     subject: Subject, program: Program, end: NamedSlice, budget: Budget
-) -> tuple[Nest, tuple[Axis, ...], str | None]:
+) -> tuple[Nest, tuple[Axis, ...], Reason | None]:
     nest, terms, unknown = located(subject, program, end, [term for axis in end.axes for term in axis.terms], budget)
     return nest, reshaped(end.axes, terms), unknown
 
 
-def access_of(nest: Nest, axes: Sequence[Axis], end: NamedSlice, unknown: str | None) -> Map:
+def access_of(nest: Nest, axes: Sequence[Axis], end: NamedSlice, unknown: Reason | None) -> Map:
     """From a point of the domain, and then a position in the slice, to an element."""
     dimensions, results, picks = list(nest.dimensions), list[Term](), dict[Term, Term]()
     for axis in axes:
@@ -136,7 +138,7 @@ def access_of(nest: Nest, axes: Sequence[Axis], end: NamedSlice, unknown: str | 
         for extent in reversed(extents[1:]):
             results[:1] = results[0] // extent, results[0] % extent
     if end.buffer.anywhere or not end.exact:
-        unknown = f"only a set that holds {end.label} is known"
+        unknown = because("superset", end.label)
     if unknown is not None and any(not _is_closed(d.upper, nest) for d in dimensions[len(nest.dimensions) :]):
         dimensions = [d._replace(upper=e.const(int(min(d.upper.hi, _MOST_TRIPS)))) for d in dimensions]
         nest = nest._replace(doubt=unknown)
@@ -156,16 +158,14 @@ def executions(
     subject: Subject, program: Program | None, end: NamedSlice, data: Any, budget: Budget
 ) -> Iterator[tuple[tuple[tuple[str, int], ...], list[Coordinates]]]:
     """The iteration and the elements, each time that the run of an input names a slice."""
-    from bounds.analysis.safety.replay import legal_input
-
     if end.buffer.anywhere or not end.exact:
         raise InputError(f"the elements of {end.label} are not known, only a set that holds them")
-    probe = Probe(None, (*end.counters, *[term for axis in end.axes for term in axis.terms]))
+    probe = Probe(0, (*end.counters, *[term for axis in end.axes for term in axis.terms]))
     statements: list[Statement] = (
         [probe] if program is None else probed(program, lambda at: [probe] * (at is end.anchor))
     )
     room, depth = MOST_POINTS, len(end.counters)
-    for row in Lister(statements).for_user(legal_input(subject, data), budget):
+    for row in Lister(statements).for_user(subject.legal_input(data), budget):
         sets = concrete.grouped([len(axis.terms) for axis in end.axes], row[depth:])
         count = prod(n for axis in sets for n, _ in axis.steps)
         if (room := room - count) < 0 or (count and any(axis.pieces > concrete.MOST_RUNS for axis in sets)):

@@ -93,12 +93,17 @@ def shared(a: StridedSet, b: StridedSet) -> tuple[int, int | None]:
         period = s * t // unit
         first = low + (a.base + s * ((b.base - a.base) // unit) * pow(s // unit, -1, t // unit) - low) % period
         return ((high - first) // period + 1, first) if first <= high else (0, None)
-    left, right, both = a.runs(), b.runs(), []
+    both = common_runs(a.runs(), b.runs())
+    return total_length(both), both[0][0] if both else None
+
+
+def common_runs(first: Sequence[Interval], second: Sequence[Interval]) -> list[Interval]:
+    left, right, both = list(first), list(second), []
     while left and right:
         start, end = max(left[-1][0], right[-1][0]), min(left[-1][1], right[-1][1])
         both += [(start, end)] if start < end else []
         (left if left[-1][0] == start else right).pop()
-    return total_length(both), both[-1][0] if both else None
+    return both[::-1]
 
 
 def grouped(widths: Sequence[int], numbers: Sequence[int]) -> list[StridedSet]:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.reasons import Reason
 from bounds.analysis.results import Bound
 from bounds.analysis.slices.symbols import Symbols
-from bounds.engine.execution.interpreter import Broken, Interpreter, TooLong
+from bounds.analysis.sums import Sums
+from bounds.engine.execution.interpreter import Execution, Interpreter, TooLong
 from bounds.errors import InputError
 from bounds.expr import Term, Valuation
-from bounds.expr.codegen import Code
 from bounds.expr.printing import show
 from bounds.model.program import Assume, Branch, Loop, Probe, Statement
 from bounds.solve.budget import Budget
@@ -44,7 +45,7 @@ class Nest(NamedTuple):
     dimensions: tuple[Dimension, ...]
     where: Term = e.TRUE
     given: Term = e.TRUE  # holds at every point, in the runs that are considered
-    doubt: str | None = None  # if there is one, the true domain is some part of this one
+    doubt: Reason | None = None  # if there is one, the true domain is some part of this one
 
     @property
     def variables(self) -> tuple[Term, ...]:
@@ -137,45 +138,34 @@ class Nest(NamedTuple):
         return rest._replace(dimensions=dimensions).checked(), put
 
     def count_points(self, budget: Budget) -> Bound:
-        from bounds.analysis.traffic.sums import Sums
-
         subject = self.symbols.subject
         subject.validate(budget)
         found = Sums(subject, self.statements([Probe(0, (e.ONE,))]), budget).bound({0}, budget)
-        if self.doubt is None:
-            return found
-        upper = found.upper_formula if found.formula is None else found.formula
-        return Bound(0, found.max, upper_formula=upper, depends_on=found.depends_on, reason=self.doubt)
+        return found if self.doubt is None else found.as_ceiling(self.doubt)
 
 
 class Lister:
     """The values of some terms each time that a program passes its probes."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:
-        def translate(code: Code, probe: Probe) -> None:
-            code.line(f"state(({''.join(f'+{code.value(term)},' for term in probe.terms)}))")
+        self.interpreter = Interpreter(statements, "call")
 
-        self.interpreter = Interpreter(statements, translate)
-
-    def rows(self, values: Valuation, budget: Budget, most: int = MOST_POINTS) -> list[Coordinates]:
-        """Raises `TooLong` or `Broken`."""
+    def rows(self, values: Valuation, budget: Budget, most: int = MOST_POINTS) -> tuple[list[Coordinates], Execution]:
         found: list[Coordinates] = []
 
-        def record(row: Coordinates) -> None:
+        def record(_: int, row: Coordinates) -> None:
             found.append(row)
             if len(found) > most:
                 raise TooLong
 
-        try:
-            self.interpreter.run(values, record, 16 * most, budget)
-        finally:
-            budget.spend(self.interpreter.work + len(found))
-        return found
+        done = self.interpreter.run(values, budget, 16 * most, record)
+        budget.spend(len(found))
+        return found, done
 
     def for_user(self, values: Valuation, budget: Budget) -> list[Coordinates]:
-        try:
-            return self.rows(values, budget)
-        except Broken as broken:
-            raise InputError(f"the input breaks this: {broken.assumption.reason}") from None
-        except TooLong:
-            raise InputError(f"there are too many points to list; the limit is {MOST_POINTS:,}") from None
+        found, (ending, _, broken) = self.rows(values, budget)
+        if broken is not None:
+            raise InputError(f"the input breaks this: {broken.reason}")
+        if ending == "cut":
+            raise InputError(f"there are too many points to list; the limit is {MOST_POINTS:,}")
+        return found

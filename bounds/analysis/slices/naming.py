@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.subject import Subject
-from bounds.engine.inputs.signature import enclosing
 from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import flatten, halting, sliced
 from bounds.errors import InputError
 from bounds.expr import Term
-from bounds.ir import Block, Op, Value
+from bounds.ir import Block, Op, Value, ops_around
 from bounds.model.context import Context, Denotation, Shaped
 from bounds.model.memory import Buffer, Footprint, Pointer, View
 from bounds.model.program import Access, Copy, Effect, Probe, Statement
@@ -157,6 +156,6 @@ def of_effect(program: Program, label: str, effect: Copy | Access, footprint: Fo
 
 def placed(program: Program, end: NamedSlice, place: Op | Block, effect: Effect | None = None) -> NamedSlice:
     repeating = {record.op for record in program.loops if record.axis is None}
-    loops = [block.parent.parent for block in enclosing(place) if block.parent.parent in repeating]
+    loops = [op for op in ops_around(place) if op in repeating]
     anchor = program.lowering.point(place) if effect is None else effect
     return end._replace(anchor=anchor, line=place.line, counters=program.counters(place), loops=tuple(loops[::-1]))

@@ -6,18 +6,23 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.analysis.explaining import explained, informative, shrunk_witness
+from bounds.analysis.answers import approximated, attained, explained, informative, why_open
+from bounds.analysis.reasons import Advice, Cell, Reason, because
 from bounds.analysis.results import Bound, Verdict, Witness
 from bounds.analysis.slices.concrete import StridedSet
-from bounds.analysis.slices.naming import NamedSlice, ends_named, probed
-from bounds.analysis.slices.pairs import Measure, Pairing, Pairs, Peak, Relation, Side
+from bounds.analysis.slices.naming import NamedSlice, probed
+from bounds.analysis.slices.pairs import Measure, Pairing, Pairs, PairScore, Relation, Side
 from bounds.analysis.subject import Subject
-from bounds.engine.loops.summary import all_terms
+from bounds.engine.bracket import Bracket
+from bounds.engine.loops.summary import all_terms, results
 from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
 from bounds.expr import INF, Term
 from bounds.model.program import Effect, Probe, Statement
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.limits import Share
+from bounds.solve.presburger.parametric import parametric_bound
 from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
 
@@ -46,8 +51,8 @@ class Overlap(NamedTuple):
     when: Term | None = None
     meeting: Example | None = None
     apart: Example | None = None
-    reason: str | None = None
-    advice: tuple[str, ...] = ()
+    reason: Reason | None = None
+    advice: tuple[Advice, ...] = ()
     notes: tuple[str, ...] = ()
 
 
@@ -68,7 +73,7 @@ class Slices:
         together = a.memory is b.memory or aliased  # the array behind a window is a buffer of its own
         layouts = {(end.unit, end.unit == "bytes" or (end.buffer.bits, end.buffer.shape[1:])) for end in ends}
         mismatched = together and len(layouts) > 1
-        self.doubt = "the slices see one buffer in different layouts" if mismatched else self._doubt()
+        self.doubt = because("mixed layouts") if mismatched else self._doubt()
         spaces_differ = a.space != b.space and bool(a.space and b.space)
         vague = (a.anywhere or b.anywhere) and not spaces_differ and (a is not b or across is not False)
         self.unrelated = vague or mismatched
@@ -84,19 +89,14 @@ class Slices:
 
         statements: list[Statement] = [*probes] if program is None else probed(program, at)
         self.pairs = Pairs(subject.legal, statements, sides, self._relation(), budget, self.apart)
-        self.real = program is None or not subject.unfollowed
 
-    @staticmethod
-    def named(subject: Subject, first: str, second: str, across: Across, budget: Budget) -> Slices:
-        return Slices(subject, *ends_named(subject, [first, second]), across, budget)
-
-    def _doubt(self) -> str | None:
+    def _doubt(self) -> Reason | None:
         """Why the model's sets may be larger than the true ones, or elsewhere."""
         for end in self.ends:
             if end.buffer.anywhere:
-                return f"it is not known which buffer {end.label} is in"
+                return because("unknown buffer", end.label)
             if not end.exact:
-                return f"the layout of {end.label} is lost, so only a set that holds it is known"
+                return because("lost layout", end.label)
         return None
 
     def _relation(self) -> Relation:
@@ -112,27 +112,23 @@ class Slices:
         counters, wanted = first.counters[: len(common)], self.subject.inputs.canonical(self.across)
         names = list(map(self.program.loop_name, counters))
         grid = {counter for counter, induction in self.program.inductions.items() if induction.in_grid}
-        chosen = tuple(
-            at
-            for at, (name, counter) in enumerate(zip(names, counters))
-            if wanted in (name, name.partition("@")[0]) or (wanted == "grid" and counter in grid)
-        )
+        called = [(name, name.partition("@")[0], *["grid"] * (at in grid)) for name, at in zip(names, counters)]
+        chosen = tuple(at for at, spellings in enumerate(called) if wanted in spellings)
         if not chosen:
             choices = f"; choose from {', '.join(names)}" if names else ""
             raise InputError(f"no loop called {self.across} is around both slices{choices}")
         return Relation(tuple(range(max(chosen[0], own_memory))), chosen)
 
-    def _peak(self, objective: Callable[[Pairing], Term], holds: Callable[[Measure], bool], part: float) -> Peak:
-        return Peak(self.pairs, objective, lambda pair: int(holds(pair)), 1, self.budget.share(self.budget.work * part))
+    def _any_pair(
+        self, term: Callable[[Pairing], Term], holds: Callable[[Measure], bool], share: Share, label: str | None = None
+    ) -> Bracket:
+        return PairScore(self.pairs, term, lambda pair: int(holds(pair)), 1).bracket(self.budget.share(share), label)
 
-    def _example(self, peak: Peak) -> tuple[Example, Measure] | None:
-        if peak.value != 1 or not self.real or (self.doubt and not self.apart):
+    def _example(self, bracket: Bracket) -> tuple[Example, Measure] | None:
+        assert isinstance(bracket.objective, PairScore)
+        if (self.doubt and not self.apart) or (found := bracket.objective.example(bracket, self.budget)) is None:
             return None
-        witness = shrunk_witness(self.subject, peak.search, self.budget, SECOND / 8)
-        found = peak.best(peak.search.best, self.budget.reserve(4 * SECOND))
-        if found is None or found[0] != 1:
-            return None
-        pair, program = found[1], self.program
+        witness, pair, program = self.subject.witness(found[0]), found[1], self.program
         first, second = (
             () if program is None else program.iteration(end.counters, trip) for end, trip in zip(self.ends, pair.trips)
         )
@@ -149,36 +145,30 @@ class Slices:
 
     def overlap(self) -> Overlap:
         subject, ends = self.subject, self.ends
-        found = Overlap(
-            "never",
-            Bound(0, 0, formula=e.ZERO),
-            ends[0].unit,
-            tuple(end.label for end in ends),
-            tuple(subject.name(end.buffer.name) for end in ends),
-            self.across,
-        )
-        meet = self._peak(self._may_meet, lambda pair: pair.shared > 0, 0.4)
+        labels, buffers = tuple(end.label for end in ends), tuple(subject.name(end.buffer.name) for end in ends)
+        found = Overlap("never", Bound(0, 0, formula=e.ZERO), ends[0].unit, labels, buffers, self.across)
+        meet = self._any_pair(self._may_meet, lambda pair: pair.shared > 0, Share(of_left=0.4), "pairs that meet")
         if meet.proved <= 0:
-            some = Peak(self.pairs, lambda _: e.ONE, lambda _: 1, 1, self.budget.share(SECOND / 2))
+            some = self._any_pair(lambda _: e.ONE, lambda _: True, limits.ANY_PAIR)
             apart = (self._example(some) or (None,))[0]
-            reason = (
-                self._no_pairs() if some.proved == -INF else "they are in different buffers" if self.apart else None
-            )
+            reason = self._no_pairs() if some.proved == -INF else because("different buffers") if self.apart else None
             shared = found.shared if apart is None else found.shared._replace(attained=0, witness=apart.input)
             return found._replace(shared=shared, when=e.FALSE, apart=apart, reason=reason, notes=self.notes())
-        if self.doubt or not self.real:
+        if reason := self.doubt or approximated(meet.approximated):
             sizes = [e.product(axis.most for axis in axes) for axes in self.pairs.general.axes]
-            reason = self.doubt or subject.unfollowed
             shared = Bound(0, informative(e.minimum(*sizes).hi, sizes), reason=reason)
             return found._replace(status="unknown", shared=shared, reason=reason, notes=self.notes())
-        miss = self._peak(lambda pairing: pairing.comparison.may_miss(), lambda pair: not pair.shared, 0.5)
-        meeting, apart = ((self._example(peak) or (None,))[0] for peak in (meet, miss))
+        miss = self._any_pair(
+            lambda it: it.comparison.may_miss(), lambda it: not it.shared, limits.HALF_LEFT, "pairs apart"
+        )
+        meeting, apart = ((self._example(each) or (None,))[0] for each in (meet, miss))
         always = miss.proved <= 0
         status = "unknown" if meeting is None else "always" if always else "sometimes" if apart else "unknown"
         found = found._replace(status=status, meeting=meeting, apart=apart, notes=self.notes())
         if status == "unknown":
-            claim = "they overlap on some input, but whether always" if meeting else "whether they ever overlap"
-            found = found._replace(reason=f"{claim} is open: {self._cause()}", advice=self._advice())
+            reason = because("may miss", self._cause(miss)) if meeting else because("may meet", self._cause(meet))
+            found = found._replace(reason=reason, advice=self._advice())
+        self.budget.supervisor.interim = found._replace(shared=Bound(0, None, reason=because("timeout")))
         return found._replace(shared=self._shared(always, apart), when=self._when())
 
     def notes(self) -> tuple[str, ...]:
@@ -187,19 +177,17 @@ class Slices:
             found.append("the target of a remote DMA is compared as if it were on this chip")
         return tuple(found)
 
-    def _no_pairs(self) -> str:
-        return "no run has both" + (" in one iteration" if self.across is False else " in different iterations")
+    def _no_pairs(self) -> Reason:
+        return because("no pair" if self.across is False else "no pair across")
 
-    def _cause(self) -> str:
-        if self.budget.stopped():
-            return "the time ran out"
-        loose = "the invariants found for the loops do not settle it" if self.pairs.stateful else "the solver gave up"
-        return f"{loose}, and the search found no input that does"
+    def _cause(self, bracket: Bracket) -> Reason:
+        stateful = results(self.pairs.part.summary_so_far)
+        return why_open(bracket, self.budget, because("loose pairs" if stateful else "undecided pairs"))
 
-    def _depends_on(self) -> tuple[str, ...]:
-        return self.subject.depends_on(all_terms(self.pairs.observed.plain))
+    def _depends_on(self) -> tuple[Cell, ...]:
+        return self.subject.depends_on(all_terms(self.pairs.part.plain))
 
-    def _advice(self) -> tuple[str, ...]:
+    def _advice(self) -> tuple[Advice, ...]:
         return self.subject.advice(self.pairs.statements, self._depends_on())
 
     def _over_inputs(self, term: Term) -> bool:
@@ -215,31 +203,26 @@ class Slices:
         def least(pairing: Pairing) -> Term:
             return e.ZERO if pairing.comparison.count is None else -pairing.comparison.count
 
-        ceiling = most(pairs.general).hi
-        high = Peak(pairs, most, lambda pair: pair.shared, ceiling, budget.share(min(budget.work / 2, 4 * SECOND)))
-        bound = Bound(0, informative(max(high.proved, 0), [most(pairs.general)]), depends_on=self._depends_on())
-        if high.value is not None:
-            bound = bound._replace(
-                attained=high.value, witness=shrunk_witness(subject, high.search, budget, SECOND / 20)
-            )
+        ceiling, label = most(pairs.general), f"shared {self.ends[0].unit}"
+        high = PairScore(pairs, most, lambda it: it.shared, ceiling.hi).bracket(budget.share(limits.MOST_SHARED), label)
+        bound = Bound(0, informative(max(high.proved, 0), [ceiling]), *attained(subject, high, budget))
+        bound = bound._replace(depends_on=self._depends_on())
         if apart is not None:
-            bound = bound._replace(min_attained=0, min_witness=apart.input)
+            bound = bound.with_least(0, apart.input)
         elif always and high.proved > 0:
-            low = Peak(pairs, least, lambda pair: -pair.shared, -1, budget.share(min(budget.work / 2, 2 * SECOND)))
+            low = PairScore(pairs, least, lambda it: -it.shared, -1, -1).bracket(
+                budget.share(limits.LEAST_SHARED), label
+            )
             bound = bound._replace(min=1 if low.proved == -INF else int(-low.proved))
-            if low.value is not None:
-                witness = shrunk_witness(subject, low.search, budget, SECOND / 20)
-                bound = bound._replace(min_attained=-low.value, min_witness=witness)
+            bound = bound.with_least(*attained(subject, low, budget))
         if bound.max is not None and bound.min == bound.max:
             bound = bound._replace(formula=e.const(bound.max))
         else:
             bound = self._with_formulas(bound)
-        return explained(subject, bound, pairs.statements, budget)
+        return explained(subject, bound, high, budget)
 
     def _with_formulas(self, bound: Bound) -> Bound:
-        from bounds.solve.presburger.parametric import parametric_bound
-
-        pairing, budget = self.pairs.general, self.budget.share(SECOND)
+        pairing, budget = self.pairs.general, self.budget.share(limits.TIDYING)
         simplify, count = Simplifier(Prover(pairing.theory, budget, pairing.conditions)), pairing.comparison.count
         if count is not None and self._over_inputs(count := simplify(count)):
             return bound._replace(formula=count)
@@ -254,7 +237,7 @@ class Slices:
         """The condition on the inputs that some pair overlaps. There is none where loops carry unknown state."""
         from bounds.solve.presburger.elimination import eliminated
 
-        pairing, budget = self.pairs.general, self.budget.share(SECOND)
+        pairing, budget = self.pairs.general, self.budget.share(limits.TIDYING)
         given = [fact for fact in pairing.givens if self._over_inputs(fact)]
         tests = e.and_(*[fact for fact in pairing.conditions if fact not in given])
         counters = {counter for counter, _ in pairing.counters}
@@ -281,14 +264,13 @@ class Slices:
                 return e.or_(*[e.and_(*[axis.occupied for axis in pairing.axes[side]]) for side in sides])
             return e.or_(*map(pairing.comparison.may_exceed, sides))
 
-        peak = self._peak(may_exceed, lambda pair: any(map(pair.extra, sides)), 1)
+        peak = self._any_pair(may_exceed, lambda pair: any(map(pair.extra, sides)), limits.ALL)
         if peak.proved <= 0:
             return Verdict("proved", reason=self._no_pairs() if peak.proved == -INF else None)
         if self.doubt or (found := self._example(peak)) is None:
-            reason = self.doubt or (self._cause() if self.real else self.subject.unfollowed)
-            return Verdict("unknown", reason=reason, advice=self._advice())
+            return Verdict("unknown", reason=self.doubt or self._cause(peak), advice=self._advice())
         example, pair = found
         side = next(side for side in sides if pair.extra(side))
         own, other = self.ends[side], self.ends[1 - side]
-        reason = f"{other.label} lacks {pair.extra(side):,} of the {own.unit} of {own.label}"
+        reason = because("lacks", other.label, pair.extra(side), own.unit, own.label)
         return Verdict("refuted", example.input, reason, own.line, iteration=example.iterations[side])

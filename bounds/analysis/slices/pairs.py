@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from math import prod
@@ -11,23 +12,22 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.analysis.slices import concrete
 from bounds.analysis.slices.strided import Comparison, reshaped
-from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.bracket import Bracket, Objective, Score
+from bounds.engine.execution.interpreter import Interpreter, TooLong
 from bounds.engine.execution.legal_inputs import LegalInputs
-from bounds.engine.execution.search import Search
-from bounds.engine.extremes import Observed, reaching
-from bounds.engine.loops.summary import InContext, Item, LoopSummary, loops
-from bounds.expr import INF, Limit, Term, Valuation
-from bounds.expr.codegen import Code
-from bounds.model.program import Probe, Statement
+from bounds.engine.loops.program_slice import ProgramSlice
+from bounds.engine.loops.summary import InContext, Item, LoopSummary, events, loops, reaching
+from bounds.engine.methods import tightened
+from bounds.expr import Limit, Term, Valuation
+from bounds.model.program import Statement
 from bounds.model.strided import Axis
-from bounds.solve.budget import SECOND, Budget
-from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Model, Prover
 
 Trip = tuple[int, ...]
 _MOST_KEPT = 1500  # executions of each slice in one replay, besides those that the solver has pointed to
 _MOST_PAIRS = 3000
-_MOST_UNROLLED = 20_000  # terms
-_FEW_TRIPS = (2, 6)
 _SMALL, _EARLY = 8, 64
 
 
@@ -71,11 +71,10 @@ class Pairing:
         self.conditions, self.theory, self.budget = conditions, pairs.theory, budget
         self.counters: list[tuple[Term, Term]] = []  # with their trip counts, outermost first
         self.givens: list[Term] = []  # those of the conditions that are assumed, and not tested by the program
-        self.complete = True  # whether it covers every run
 
     @cached_property
     def comparison(self) -> Comparison:
-        prover = Prover(self.theory, self.budget.reserve(SECOND), self.conditions)
+        prover = Prover(self.theory, self.budget.share(limits.SIDE_CONDITION), self.conditions)
         return Comparison(self.axes[0], self.axes[1], lambda claim: claim is e.TRUE or prover.proves(claim))
 
 
@@ -93,20 +92,17 @@ class Pairs:
     ) -> None:
         self.legal, self.statements, self.sides, self.relation = legal, statements, sides, relation
         self.budget, self.apart = budget, apart
-        self.theory = Theory(legal.inputs.facts, pairwise=True)  # facts such as `distinct` speak of two cells
-        self.observed = Observed(legal, statements, budget)
+        self.theory = legal.theory_for(pairwise=True)
+        self.part = ProgramSlice(legal, statements, budget)
         self.hints: list[tuple[Trip, Trip]] = []  # from the solver, the latest first
         self.pool: list[Valuation] = []  # inputs that earlier searches ended with
-        self._unrolled: dict[float, Pairing | None] = {}
+        self._unrolled: dict[int, Pairing] = {}
 
     @cached_property
     def general(self) -> Pairing:
         """From the summary. The second slice gets its own copy of every loop whose trip the two may not share."""
-        items = self.observed.summary
-        seen = [
-            [(place, event) for place, event in self.observed.events_with_contexts() if event.tag == tag]
-            for tag in (0, 1)
-        ]
+        items = self.part.summary
+        seen = [[(place, event) for place, event in events(items) if event.tag == tag] for tag in (0, 1)]
         if any(len(each) != 1 for each in seen):
             return self._chosen(items)
         ((first, a),), ((second, b),) = seen
@@ -127,9 +123,9 @@ class Pairs:
         """Where a slice has several events, variables stand for the terms that differ between them."""
         conditions, terms = [], []
         for tag, side in enumerate(self.sides):
-            events = [event for _, event in self.observed.events_with_contexts(items) if event.tag == tag]
+            own = [event for _, event in events(items) if event.tag == tag]
             width = side.depth + sum(len(axis.terms) for axis in side.axes)
-            columns = [{event.terms[at] for event in events} or {e.ZERO} for at in range(width)]
+            columns = [{event.terms[at] for event in own} or {e.ZERO} for at in range(width)]
             chosen = [
                 e.var(f"chosen {tag} {at}", min(term.lo for term in column), max(term.hi for term in column))
                 if len(column) > 1
@@ -137,54 +133,37 @@ class Pairs:
                 for at, column in enumerate(columns)
             ]
             rename = _renaming([item for item in items if isinstance(item, LoopSummary) and tag])
-            claims = {id(event): e.and_(*map(e.eq, chosen, event.terms)) for event in events}
+            claims = {id(event): e.and_(*map(e.eq, chosen, event.terms)) for event in own}
             conditions.append(rename(reaching(items, claims)))
             terms.append([*map(rename, chosen)])
         return Pairing(self, conditions, terms, self.budget)
 
-    @property
-    def stateful(self) -> bool:
-        return any(loop.results() for loop in loops(self.observed.summary))
-
-    def unrolled(self, most_trips: float = INF) -> Pairing | None:
-        from bounds.engine.loops.unrolling import unrolled
-
-        if most_trips not in self._unrolled:
-            share = self.budget.share(min(self.budget.work / 4, 2 * SECOND))
-            flat = unrolled(self.observed.summary, self.legal.theory, share, _MOST_UNROLLED, most_trips)
-            found = self._unrolled[most_trips] = None if flat is None else self._chosen(flat)
-            if found is not None:
-                found.complete = most_trips == INF
-        return self._unrolled[most_trips]
+    def pairing(self, items: Sequence[Item]) -> Pairing:
+        """From the summary, or from one of the unrolled ones that the slice keeps."""
+        if items is not self.part.summary and id(items) not in self._unrolled:
+            self._unrolled[id(items)] = self._chosen(items)
+        return self._unrolled.get(id(items)) or self.general
 
     @cached_property
     def _interpreter(self) -> Interpreter:
-        def translate(code: Code, probe: Probe) -> None:
-            values = [f"+{code.value(term)}," for term in probe.terms]
-            depth = self.sides[probe.tag].depth
-            code.line(f"state({probe.tag}, ({''.join(values[:depth])}), ({''.join(values[depth:])}))")
-
-        return Interpreter(self.statements, translate)
+        return Interpreter(self.statements, "call")
 
     def measures(self, values: Valuation, budget: Budget) -> Iterator[Measure]:
         """Some of the pairs in the run of an input: all of them if they are few, and those of `hints` first."""
         seen: tuple[dict[Trip, Trip], ...] = ({}, {})
         wanted = {trip for hint in self.hints for trip in hint}
 
-        def record(tag: int, trip: Trip, numbers: Trip) -> None:
+        def record(tag: int, values: tuple[int, ...]) -> None:
+            trip, numbers = values[: self.sides[tag].depth], values[self.sides[tag].depth :]
             if len(seen[tag]) < _MOST_KEPT or trip in wanted:
                 seen[tag][trip] = numbers
             elif len(seen[1 - tag]) >= _MOST_KEPT and all(a in seen[0] and b in seen[1] for a, b in self.hints):
                 raise TooLong
 
-        try:
-            self._interpreter.run(values, record, WITNESS_STEPS, budget)
-        except Broken:
+        ending = self._interpreter.run(values, budget, state=record).ending  # what a cut run saw, it really saw
+        budget.spend(4 * sum(map(len, seen)))
+        if ending == "illegal":
             return
-        except TooLong:
-            pass  # what was seen so far was really seen
-        finally:
-            budget.spend(self._interpreter.work + 4 * sum(map(len, seen)))
         widths = [[len(axis.terms) for axis in side.axes] for side in self.sides]
         done = set()
         for trips in islice(self._related(*seen), _MOST_PAIRS):
@@ -232,92 +211,65 @@ def _renaming(outermost: Sequence[LoopSummary]) -> e.Substitution:
     return e.Substitution(changes)
 
 
-class Peak:
-    """The highest score of any pair. `proved` is minus infinity if there are no pairs.
+class PairScore(Objective):
+    """The highest `measure` of any pair. `term` can be as high as that, for some values of any new variables in it."""
 
-    `objective` gives a term that can be as high as the score, for some values of any new variables in it.
-    """
+    kind, completes_at_once = "pair", True
 
     def __init__(
         self,
         pairs: Pairs,
-        objective: Callable[[Pairing], Term],
-        score: Callable[[Measure], int],
+        term: Callable[[Pairing], Term],
+        measure: Callable[[Measure], int],
         ceiling: Limit,
-        budget: Budget,
+        sign: int = 1,
     ) -> None:
-        self.pairs, self.objective, self.score, self.proved = pairs, objective, score, ceiling
-        self.search: Search = pairs.legal.search(pairs.statements, self._score, budget)
-        for values in pairs.pool:
-            self.search.offer(values, budget)
-        for _ in self._methods(budget):
-            if self.proved == -INF or budget.expired() or (self.value is not None and self.value >= self.proved):
-                break
-        pairs.pool.append(self.search.best)
+        super().__init__(pairs.part)
+        self.pairs, self.term, self.measure, self.ceiling, self.sign = pairs, term, measure, ceiling, sign
 
-    @property
-    def value(self) -> int | None:
-        """The score that the interpreter got on the best input."""
-        return self.search.value
+    def bracket(self, budget: Budget, label: str | None = None) -> Bracket:
+        found = Bracket(self, self.ceiling, label)
+        for values in [found.search.start, *self.pairs.pool] if self.pairs.pool else ():
+            found.search.offer(values, budget)
+        self.pairs.pool.append(tightened(found, budget).search.best)
+        self.ceiling = found.proved
+        return found
 
     def best(self, values: Valuation, budget: Budget) -> tuple[int, Measure] | None:
         found = None
-        for measure in self.pairs.measures(values, budget):
-            try:
-                score = self.score(measure)
-            except concrete.TooMany:
-                continue
-            if found is None or score > found[0]:
-                found = score, measure
-            if score >= self.proved:
-                break
+        for pair in self.pairs.measures(values, budget):
+            with suppress(concrete.TooMany):
+                score = self.measure(pair)
+                found = found if found is not None and found[0] >= score else (score, pair)
+                if score >= self.ceiling:
+                    break
         return found
 
-    def _score(self, values: Valuation, budget: Budget) -> int | None:
+    def example(self, bracket: Bracket, budget: Budget) -> tuple[Valuation, Measure] | None:
+        """An input and a pair in its run, for an objective that is 1 where some claim holds."""
+        values = bracket.witness(budget) if bracket.reached == 1 else None
+        found = None if values is None else self.best(values, budget.share(limits.REPLAY))
+        return None if values is None or found is None or found[0] != 1 else (values, found[1])
+
+    def score(self, values: Valuation, budget: Budget) -> Score:
         found = self.best(values, budget)
-        return None if found is None else found[0]
+        return Score(None if found is None else found[0])
 
-    def _methods(self, budget: Budget) -> Iterator[None]:
-        pairs, whole = self.pairs, budget.work
-        yield
-        self._maximise(pairs.general, budget.share(whole / 3))
-        yield
-        if pairs.stateful and (flat := pairs.unrolled()) is not None:
-            self._maximise(flat, budget.share(whole / 4))
-            yield
-        if self.proved < INF:
-            share = budget.share(min(whole / 8, SECOND / 2))
-            self.search.extremes(self.proved, share)
-            self.search.climb(self.proved, share, patience=200)
-            for trips in _FEW_TRIPS if pairs.stateful else ():
-                yield
-                if (flat := pairs.unrolled(trips)) is not None:
-                    self._maximise(flat, budget.share(min(whole / 8, SECOND)))
+    def by_solver(self, bracket: Bracket, items: Sequence[Item], budget: Budget) -> Limit:
+        pairing, self.ceiling = self.pairs.pairing(items), bracket.proved
+        term, prover = self.term(pairing), Prover(pairing.theory, budget, pairing.conditions)
+        trips = [trip for each in pairing.trips for trip in each]
 
-    def _maximise(self, pairing: Pairing, budget: Budget) -> None:
-        term, search, legal = self.objective(pairing), self.search, self.pairs.legal
-        prover = Prover(pairing.theory, budget, pairing.conditions)
-
-        def offer(model: Model) -> None:
-            try:
-                value, (first, second) = model(term), (tuple(map(model, trip)) for trip in pairing.trips)
-                self.pairs.hints.insert(0, (first, second))
-                search.offer(legal.legality.completed(model, search.start), budget)
-                if legal.inputs.facts and (search.value is None or search.value < value):
-                    pinned = map(e.eq, (*pairing.trips[0], *pairing.trips[1]), (*first, *second))
-                    wanted = [*pairing.conditions, e.ge(term, value), *pinned]
-                    search.offer(legal.legality.solution(wanted, search.start, budget), budget)
-            except Undecided:
-                pass
+        def pinned(model: Model) -> list[Term]:
+            first, second = (tuple(map(model, trip)) for trip in pairing.trips)
+            self.pairs.hints.insert(0, (first, second))
+            return list(map(e.eq, trips, (*first, *second)))
 
         # Small inputs are easier to read, and far trips take long to replay, so both are asked for first.
-        trips = [trip for each in pairing.trips for trip in each]
         cells = [part for part in e.walk([term, *pairing.conditions]) if part.op == "cell" and part.lo <= _SMALL]
         small = e.and_(*[e.between(-_SMALL, value, _SMALL) for value in (*trips, *cells)])
         early = e.and_(*[e.le(trip, _EARLY) for trip in trips])
-        for wish in (small, early) if self.proved <= 1 else (early,):
-            if wish is not e.TRUE:
-                prover.maximum(term, wish, reached=search.value, ceiling=self.proved, found=offer, work=budget.work / 8)
-        most = prover.maximum(term, reached=search.value, ceiling=self.proved, found=offer, work=budget.work / 2)
-        if pairing.complete:
-            self.proved = min(self.proved, most)
+        for preference in (small, early) if bracket.proved <= 1 else (early,):
+            if preference is not e.TRUE:
+                bracket.maximum(term, prover, preference, work=limits.EIGHTH, pinned=pinned)
+        return bracket.maximum(term, prover, work=limits.HALF, pinned=pinned)

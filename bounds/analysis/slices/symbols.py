@@ -120,8 +120,3 @@ class Symbols:
     @cached_property
     def unbind(self) -> e.Substitution:
         return e.Substitution({} if self.kernel else {new: old for old, new in self.bind.mapping.items()})
-
-    @property
-    def names(self) -> dict[str, str]:
-        inputs = self.subject.inputs
-        return {name: name for name in inputs.tables} | inputs.names

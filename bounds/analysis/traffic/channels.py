@@ -22,10 +22,11 @@ from bounds.engine.totals.total import Tags, Totals
 from bounds.expr import Term, Valuation
 from bounds.model.memory import Footprint
 from bounds.model.program import Copy, Effect, Probe, Statement, Wait
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
 
-_LONGEST_UNROLLED = 4000
+_STARTED, _WAITED = 0, 1  # tags
 _MOST_TRIED = 8  # inputs on which the two totals are compared before a proof is sought
 
 
@@ -68,7 +69,7 @@ class Channel:
         proofs: dict[object, list[Item] | None],
     ) -> None:
         self.subject, self.totals, self.tags, self.proofs = subject, totals, tags, proofs
-        self.members = {id(copy): "started" for copy in copies} | {id(wait): "waited" for wait in waits}
+        self.members = {id(copy): _STARTED for copy in copies} | {id(wait): _WAITED for wait in waits}
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
         if id(effect) not in self.members or not isinstance(effect, Copy | Wait):
@@ -77,59 +78,59 @@ class Channel:
 
     def restated(self, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
         """The waits, if they depend on less state or are shorter, and are proved to add up to the starts."""
-        own = closed_forms.selected(self.totals.summary, dict.fromkeys(self.tags, 1))
-        if "waited" not in self.members.values() or not all(loop.counted for loop in loops(own)):
+        own = self.totals.selected(self.tags)
+        if _WAITED not in self.members.values() or not all(loop.counted for loop in loops(own)):
             return None
         both = Totals(self.subject.legal, sliced(self.subject.program().statements, self._probes), budget)
         key = (*all_terms(both.plain), *[getattr(item, "tag", None) for item in descendants(both.plain)])
         if key not in self.proofs:
             self.proofs[key] = None
-            started, waited = (closed_forms.selected(both.plain, {tag: 1}) for tag in ("started", "waited"))
+            started, waited = (closed_forms.selected(both.plain, {tag: 1}) for tag in (_STARTED, _WAITED))
             amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
-            if _complexity(waited) < _complexity(started) and all(n["started"] == n["waited"] for n in amounts):
-                share = budget.share(min(budget.work * 0.6, 3 * SECOND))
+            if _complexity(waited) < _complexity(started) and all(n[_STARTED] == n[_WAITED] for n in amounts):
+                share = budget.share(limits.STARTS_EQUAL_WAITS)
                 if self._balances(both.summary, inputs, share):
-                    self.proofs[key] = closed_forms.selected(both.summary, {"waited": 1})
+                    self.proofs[key] = closed_forms.selected(both.summary, {_WAITED: 1})
         return self.proofs[key]
 
     def _balances(self, summary: list[Item], inputs: Sequence[Valuation], budget: Budget) -> bool:
         legal = self.subject.legal
-        started = loops(closed_forms.selected(summary, {"started": 1}))
+        started = loops(closed_forms.selected(summary, {_STARTED: 1}))
         keep = {loop.counter for loop in started if has_events(loop.body)}
 
-        def weighted(weights: dict[str, int]) -> list[Item]:
+        def weighted(weights: dict[int, int]) -> list[Item]:
             return closed_forms.pruned(
                 closed_forms.folded(closed_forms.selected(summary, weights), Prover(legal.theory, budget), keep=keep)
             )
 
-        def by_potentials(work: float) -> bool:
+        def by_potentials(part: float) -> bool:
             for sign in (1, -1):
-                surplus, chosen = weighted({"started": sign, "waited": -sign}), partial(_outstanding, waited, tallies)
-                potential = Potential(surplus, legal.theory, budget.share(work), chosen, 0, inputs, endless=False)
+                surplus, chosen = weighted({_STARTED: sign, _WAITED: -sign}), partial(_outstanding, waited, tallies)
+                potential = Potential(surplus, legal.theory, budget.part(part), chosen, 0, inputs, endless=False)
                 potential.advance(0)
                 if not potential.proved:
                     return False
             return True
 
-        waited, tallies = weighted({"waited": 1}), dict[Term, Term]()
+        waited, tallies = weighted({_WAITED: 1}), dict[Term, Term]()
         if not all(loop.counted for loop in (*started, *loops(waited))):  # a run that never ends may never wait
             return False
-        if by_potentials(budget.work / 3):
+        if by_potentials(1 / 3):
             return True
         if tallies := _tallies(waited):
-            summary = with_invariants(summary, legal.theory, budget.share(budget.work / 4), [partial(_skips, tallies)])
-            if by_potentials(budget.work / 2):
+            summary = with_invariants(summary, legal.theory, budget.part(1 / 4), [partial(_skips, tallies)])
+            if by_potentials(1 / 2):
                 return True
-        prover, surplus = Prover(legal.theory, budget), weighted({"started": 1, "waited": -1})
-        plain = innermost_unrolled(surplus, prover.fork(), _LONGEST_UNROLLED, lambda loop: not loop.body)
+        prover, surplus = Prover(legal.theory, budget), weighted({_STARTED: 1, _WAITED: -1})
+        plain = innermost_unrolled(surplus, prover.fork(), limits.MEDIUM_TERMS, lambda loop: not loop.body)
         flat = unrolled(
-            closed_forms.pruned(closed_forms.folded(plain, prover)), legal.theory, budget, _LONGEST_UNROLLED
+            closed_forms.pruned(closed_forms.folded(plain, prover)), legal.theory, budget, limits.MEDIUM_TERMS
         )
-        prover = Prover(legal.wide_theory, budget, map(known_after, flat or ()))
-        return flat is not None and prover.proves(e.eq(amount(flat), 0), work=budget.work)
+        prover = Prover(legal.theory_for(unrolled=True), budget, map(known_after, flat or ()))
+        return flat is not None and prover.proves(e.eq(amount(flat), 0), work=limits.ALL)
 
     def formula(self, inputs: Sequence[Valuation], budget: Budget) -> Term | None:
-        items = self.restated(inputs, budget) or closed_forms.selected(self.totals.summary, dict.fromkeys(self.tags, 1))
+        items = self.restated(inputs, budget) or self.totals.selected(self.tags)
         return closed_forms.formula(items, Prover(self.subject.legal.theory, budget))
 
 
@@ -178,12 +179,7 @@ def _outstanding(waited: Sequence[Item], tallies: dict[Term, Term], around: Sequ
     ]
     first = e.le(around[-1].counter, 0)
     flags = [e.truth(phi.head) for outer in around[-2:] for phi in outer.scalars if phi.head.hi - phi.head.lo == 1]
-    tests = [
-        e.TRUE,
-        first,
-        e.and_(*[e.le(outer.counter, 0) for outer in around]),
-        *flags,
-        *[e.and_(first, f) for f in flags],
-    ]
+    very_first = e.and_(*[e.le(outer.counter, 0) for outer in around])
+    tests = [e.TRUE, first, very_first, *flags, *[e.and_(first, flag) for flag in flags]]
     terms = (e.ONE, *[e.ite(test, size, 0) for size in amounts for test in tests])
     return {term: 1 for term in terms if term is not e.ZERO}

@@ -17,12 +17,8 @@ def refetching_loops(program: Program, copies: Sequence[Copy]) -> dict[int, tupl
     Only arrays in HBM that no DMA writes count, since the data of the others may have changed.
     """
     written = {copy.target.buffer.memory for copy in copies}
-    wanted = {
-        id(copy)
-        for copy in copies
-        if copy.source.buffer.space == "hbm" and copy.source.buffer.memory not in written and not copy.window
-        if copy.source.exact and not copy.source.buffer.anywhere
-    }
+    ends = {id(copy): copy.source for copy in copies if copy.source.exact and not copy.window}
+    wanted = {at for at, (it, *_) in ends.items() if it.space == "hbm" and it.memory not in written and not it.anywhere}
     found: dict[int, tuple[str, ...]] = {}
     varying: dict[int, tuple[set[Term], set[Term]]] = {}  # by loop: the terms that were seen, and those that it changes
 

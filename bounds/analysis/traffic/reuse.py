@@ -7,16 +7,18 @@ from collections.abc import Iterable, Sequence
 from math import prod
 
 from bounds import expr as e
+from bounds.analysis.answers import approximated
+from bounds.analysis.reasons import Reason, because
 from bounds.analysis.results import Bound, Reuse, Site, Traffic, Witness
 from bounds.analysis.slices import concrete
 from bounds.analysis.subject import Subject
-from bounds.engine.execution.interpreter import WITNESS_STEPS, Broken, Interpreter, TooLong
+from bounds.engine.execution.interpreter import Interpreter, TooLong
 from bounds.engine.execution.legal_inputs import finite
 from bounds.engine.lowering.slicing import sliced, tables_of
 from bounds.expr import INF, Limit
-from bounds.expr.codegen import Code
 from bounds.model.memory import Footprint
 from bounds.model.program import Copy, Probe
+from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 _MOST_PLACES = 1 << 19  # different footprints, over all sites
@@ -29,23 +31,19 @@ def with_reuse(subject: Subject, copies: Sequence[Copy], found: Traffic, budget:
     witnesses = [fallback if site.bytes.witness is None else site.bytes.witness for site in found.sites]
     numbers = {id(copy): at for at, copy in enumerate(copies)}
 
-    def translate(code: Code, probe: Probe) -> None:
-        code.line(f"state({probe.tag}, ({''.join(f'+{code.value(term)},' for term in probe.terms)}))")
-
     statements = sliced(
         subject.program().statements,
         lambda at: [Probe(numbers[id(at)], (at.size, *_far(at).points.terms))] if isinstance(at, Copy) else [],
     )
-    interpreter, replays = Interpreter(statements, translate), dict[str, list[Places] | None]()
-    sites = []
+    interpreter, replays = Interpreter(statements, "call"), dict[str, list[Places] | None]()
+    sites, doubt = [], approximated(subject.legal.approximated(statements))
     for at, (copy, site, witness) in enumerate(zip(copies, found.sites, witnesses)):
         if repr(witness) not in replays:
-            real = not (subject.unfollowed or subject.legal.none_known or budget.stopped())
+            real = not (doubt or subject.legal.none_known or budget.stopped())
             replays[repr(witness)] = _replay(subject, interpreter, witness, len(copies), budget) if real else None
         places = replays[repr(witness)]
-        sites.append(
-            site._replace(reuse=_reuse(subject, copy, site, witness, None if places is None else places[at], budget))
-        )
+        seen = doubt or because("not replayed") if places is None else places[at]
+        sites.append(site._replace(reuse=_reuse(subject, copy, site, witness, seen, budget)))
     return found._replace(sites=tuple(sites))
 
 
@@ -70,30 +68,27 @@ def _replay(
         if room < 0:
             raise TooLong
 
-    try:
-        program.run(subject.valuation(witness), record, 4 * WITNESS_STEPS, budget)
-    except (Broken, TooLong):
-        return None
-    return places
+    done = program.run(subject.valuation(witness), budget.share(limits.REPLAY), 4 * limits.WITNESS_STEPS, record)
+    return places if done.ending == "finished" else None
 
 
-def _reuse(subject: Subject, copy: Copy, site: Site, witness: Witness, seen: Places | None, budget: Budget) -> Reuse:
+def _reuse(subject: Subject, copy: Copy, site: Site, witness: Witness, seen: Places | Reason, budget: Budget) -> Reuse:
     far, end = _far(copy), "source" if _reads(copy) else "target"
     bits = 8 if subject.function.physical and not copy.window else far.buffer.bits
     blocks = copy.window and "element_window" not in str(subject.function.op.attributes.get("window_params"))
     most = finite(min(INF if site.bytes.max is None else site.bytes.max, _limit(subject, copy, bits)))
     bound = Bound(0, most, depends_on=site.bytes.depends_on)
-    if seen is None:
-        return Reuse(end, None, bound._replace(reason=subject.unfollowed or "no input could be replayed in time"))
+    if isinstance(seen, Reason):
+        return Reuse(end, None, bound._replace(reason=seen))
     moved = sum(place[0] * times for place, times in seen.items())
     if far.buffer.anywhere or not far.exact:
-        return Reuse(end, moved, bound._replace(reason=f"only a set that holds the {end} is known"))
+        return Reuse(end, moved, bound._replace(reason=because("superset", f"the {end}")))
     try:
         sets = [concrete.StridedSet.of(place[1:]) for place in seen if place[0] > 0]
         distinct = sum(place[0] for place in seen) if blocks else -(-_union(sets, budget) * bits // 8)
     except concrete.TooMany:
-        return Reuse(end, moved, bound._replace(reason=f"the {end} has too many pieces to count"))
-    reason = None if distinct == most else "another input may touch more"
+        return Reuse(end, moved, bound._replace(reason=because("too many pieces", end)))
+    reason = None if distinct == most else because("may touch more")
     if not site.bytes.depends_on and _is_fixed(subject, copy):
         return Reuse(end, moved, Bound(distinct, distinct, distinct, witness, e.const(distinct)))
     return Reuse(end, moved, bound._replace(attained=distinct, witness=witness, reason=reason))
@@ -101,7 +96,7 @@ def _reuse(subject: Subject, copy: Copy, site: Site, witness: Witness, seen: Pla
 
 def _is_fixed(subject: Subject, copy: Copy) -> bool:
     """Whether no input can change where the site copies."""
-    probe = Probe(None, (copy.size, *_far(copy).points.terms))
+    probe = Probe(0, (copy.size, *_far(copy).points.terms))
     statements = sliced(subject.program().statements, lambda at: [probe] * (at is copy))
     return all(table.lows == table.highs is not None for table in tables_of(statements))
 
@@ -111,11 +106,11 @@ def _limit(subject: Subject, copy: Copy, bits: int) -> Limit:
     far, counters = _far(copy), subject.program().inductions
     first, last = far.points.span()
     span = last.hi - first.lo + 1
-    limits = [INF if span == INF or (copy.window and subject.function.physical) else -(-int(span) * bits // 8)]
+    found = [INF if span == INF or (copy.window and subject.function.physical) else -(-int(span) * bits // 8)]
     moving = [leaf for leaf in e.leaves(*far.points.terms) if leaf.op == "var"]
     if all(leaf in counters and leaf.hi != INF for leaf in moving) and copy.size.hi != INF:
-        limits.append(prod(int(leaf.hi) + 1 for leaf in moving) * int(copy.size.hi))
-    return min(limits)
+        found.append(prod(int(leaf.hi) + 1 for leaf in moving) * int(copy.size.hi))
+    return min(found)
 
 
 def _union(sets: Iterable[concrete.StridedSet], budget: Budget) -> int:
@@ -131,9 +126,6 @@ def _union(sets: Iterable[concrete.StridedSet], budget: Budget) -> int:
     for group in groups:
         if budget.stopped() or (group[1:] and sum(each.pieces for each in group) > 8 * concrete.MOST_RUNS):
             raise concrete.TooMany
-        count += (
-            concrete.total_length(concrete.merged(run for each in group for run in each.runs()))
-            if group[1:]
-            else group[0].size()
-        )
+        runs = (run for each in group for run in each.runs())
+        count += concrete.total_length(concrete.merged(runs)) if group[1:] else group[0].size()
     return count

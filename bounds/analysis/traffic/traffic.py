@@ -5,24 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from bounds import expr as e
-from bounds.analysis.explaining import value_bound
+from bounds.analysis.answers import value_bound
+from bounds.analysis.reasons import Reason, because
 from bounds.analysis.results import Bound, Site, Slack, Traffic
 from bounds.analysis.subject import Subject
+from bounds.analysis.sums import Sums, scaled
 from bounds.analysis.traffic.channels import Channel, channels
 from bounds.analysis.traffic.refetch import refetching_loops
-from bounds.analysis.traffic.sums import Sums, scaled
+from bounds.analysis.traffic.reuse import with_reuse
 from bounds.engine.execution.legal_inputs import finite
-from bounds.engine.extremes import Observed
-from bounds.engine.loops.summary import Event, Item, places
+from bounds.engine.loops.program_slice import ProgramSlice
+from bounds.engine.loops.summary import Item, events
 from bounds.engine.lowering.slicing import flatten, sliced
 from bounds.expr import Term
 from bounds.expr.printing import printable
 from bounds.model.memory import Buffer
 from bounds.model.program import Copy, Effect, Probe, Statement
-from bounds.solve.budget import DEFAULT_WORK, SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.limits import SECOND
 
-_DETAIL_WORK = SECOND / 2  # for all the sites, directions and buffers together, at the default effort
-_FORMULA_WORK = 6 * SECOND
+_BYTES, _COUNT = 0, 1
 _SHORT_FORMULA = 200  # characters; for a longer one, the waits may give a better
 _NOTHING = Bound(0, 0, formula=e.ZERO)
 
@@ -44,20 +47,22 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     program = subject.program()
     subject.validate(budget)
     copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))
-    detail_work = _DETAIL_WORK * budget.work / DEFAULT_WORK
     explicit, windows = (_Part(subject, [c for c in copies if c.window == window], budget) for window in (False, True))
-    hidden = next((f"line {item.op.line}: {item.reason}" for item in program.opaque), None)
-    pipeline = windows.bound(budget.share(budget.work / (3 if explicit.copies else 1)), program.windows.unmodelled)
-    moved = explicit.bound(budget, hidden)
+    hidden = next((because("at line", item.op.line, item.reason) for item in program.opaque), None)
+    unmodelled = because("said", program.windows.unmodelled) if program.windows.unmodelled else None
+    pipeline = windows.bound(budget.part(1 / 3 if explicit.copies else 1), unmodelled, "pipeline bytes")
+    moved = explicit.bound(budget, hidden, "explicit bytes")
     total = _together(subject, copies, moved, pipeline, budget)
-    detail = budget.reserve(0 if budget.stopped() else detail_work)
+    notes = [*subject.notes(), *filter(None, [program.windows.unmodelled])]
+    if unshaped := [subject.name(name) for name in program.windows.unshaped]:
+        notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
+    slack = (*explicit.slack(), *windows.slack())
+    budget.supervisor.interim = found = Traffic(subject.unit, moved, pipeline, total, (), {}, {}, slack, tuple(notes))
+    detail = budget.share(limits.DETAILS)
     sites = {id(copy): part.site(copy, detail) for part in (explicit, windows) for copy in part.copies}
     for key, loops in refetching_loops(program, copies).items() if hidden is None else ():
         if loops and sites[key].count.max not in (0, 1):
             sites[key] = sites[key]._replace(refetched_by=loops)
-    notes = [*subject.notes(), *([program.windows.unmodelled] if program.windows.unmodelled else [])]
-    if unshaped := [subject.name(name) for name in program.windows.unshaped]:
-        notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
 
     def grouped(keys: Callable[[Copy], Sequence[str]]) -> dict[str, Bound]:
         members: dict[str, list[Copy]] = {}
@@ -69,21 +74,13 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
             for key in sorted(members)
         }
 
-    found = Traffic(
-        subject.unit,
-        moved,
-        pipeline,
-        total,
-        tuple(sites[id(copy)] for copy in copies),
-        grouped(lambda copy: [direction(copy)]),
-        grouped(lambda copy: [subject.name(end.buffer.name) for end in (copy.source, copy.target)]),
-        (*explicit.slack(), *windows.slack()),
-        tuple(notes),
+    budget.supervisor.interim = found = found._replace(
+        sites=tuple(sites[id(copy)] for copy in copies),
+        by_direction=grouped(lambda copy: [direction(copy)]),
+        by_buffer=grouped(lambda copy: [subject.name(end.buffer.name) for end in (copy.source, copy.target)]),
     )
     if not reuse:
         return found
-    from bounds.analysis.traffic.reuse import with_reuse
-
     return with_reuse(subject, copies, found, budget)
 
 
@@ -109,7 +106,7 @@ def _added(first: Bound, second: Bound) -> Bound:
         lower_formula=lower if formula is None else None,
         upper_formula=upper if formula is None else None,
         depends_on=tuple(sorted({*first.depends_on, *second.depends_on})),
-        reason=first.reason or second.reason or "the sum of two bounds",
+        reason=first.reason or second.reason or because("added"),
         advice=tuple(dict.fromkeys((*first.advice, *second.advice))),
     )
 
@@ -117,7 +114,7 @@ def _added(first: Bound, second: Bound) -> Bound:
 def _together(subject: Subject, copies: list[Copy], explicit: Bound, pipeline: Bound, budget: Budget) -> Bound:
     """Where both parts vary, they may not peak on one input, so their sum is maximised afresh."""
     added = _added(explicit, pipeline)
-    if added.witness is not None or added.max is None or subject.unfollowed:
+    if added.witness is not None or added.max is None:
         return added
 
     whole = _Part(subject, copies, budget)
@@ -125,30 +122,31 @@ def _together(subject: Subject, copies: list[Copy], explicit: Bound, pipeline: B
         if witness is not None:
             whole.sums.add_input(subject.valuation(witness), witness)
     return whole.sums.bound(
-        whole.tags(copies), budget.share(5 * SECOND), limits=(added.min, added.max), formula=added.formula
+        whole.tags(copies), budget.share(limits.JOINT_TOTAL), (), (added.min, added.max), added.formula, "total bytes"
     )
 
 
 class _Part:
-    """Some of a kernel's copies. Site n has the tags `(n, "bytes")` and `(n, "count")`."""
+    """Some of a kernel's copies. Site n has the tags `2 * n + _BYTES` and `2 * n + _COUNT`."""
 
     def __init__(self, subject: Subject, copies: list[Copy], budget: Budget) -> None:
         self.subject, self.copies = subject, copies
         self.numbers = {id(copy): at for at, copy in enumerate(copies)}
         self.sums = Sums(subject, sliced(subject.program().statements, self._probes), budget)
+        self.approximated = subject.legal.approximated(self.sums.totals.statements)
         self.whole = _NOTHING
-        self.hidden: str | None = None
+        self.hidden: Reason | None = None
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
         if not isinstance(effect, Copy) or id(effect) not in self.numbers:
             return []
         number = self.numbers[id(effect)]
-        return [Probe((number, "bytes"), (effect.size,)), Probe((number, "count"), (e.ONE,))]
+        return [Probe(2 * number + _BYTES, (effect.size,)), Probe(2 * number + _COUNT, (e.ONE,))]
 
-    def tags(self, copies: Sequence[Copy], what: str = "bytes") -> set[tuple[int, str]]:
-        return {(self.numbers[id(copy)], what) for copy in copies}
+    def tags(self, copies: Sequence[Copy], what: int = _BYTES) -> set[int]:
+        return {2 * self.numbers[id(copy)] + what for copy in copies}
 
-    def bound(self, budget: Budget, hidden: str | None) -> Bound:
+    def bound(self, budget: Budget, hidden: Reason | None, label: str) -> Bound:
         self.hidden = hidden
         if hidden is not None:
             self.whole = Bound(0, None, reason=hidden)
@@ -158,9 +156,9 @@ class _Part:
             Channel(self.subject, self.sums.totals, group, self.tags(group), waits, proofs)
             for group, waits in channels(self.subject, self.copies)
         ]
-        self.whole = self.sums.bound(self.tags(self.copies), budget, groups)
+        self.whole = self.sums.bound(self.tags(self.copies), budget, groups, label=label if self.copies else None)
         if not budget.stopped() and (self.whole.formula is None or not printable(self.whole.formula, _SHORT_FORMULA)):
-            self._improve_formula(groups, budget.reserve(_FORMULA_WORK))
+            self._improve_formula(groups, budget.share(limits.BETTER_FORMULA))
         return self.whole
 
     def _improve_formula(self, groups: Sequence[Channel], budget: Budget) -> None:
@@ -185,43 +183,35 @@ class _Part:
     def site(self, copy: Copy, budget: Budget) -> Site:
         subject = self.subject
         moved = count = Bound(0, None, reason=self.hidden)
-        if not (subject.unfollowed and self.hidden):
+        if not (self.hidden and self.approximated):
             moved = self.sums.minor_bound(self.tags([copy]), budget, self.whole.max)
-            count = self.sums.minor_bound(self.tags([copy], "count"), budget, None)
+            count = self.sums.minor_bound(self.tags([copy], _COUNT), budget, None)
         source, target = (subject.name(end.buffer.name) for end in (copy.source, copy.target))
         kind, size = "pipeline" if copy.window else "explicit", self._size(copy, count, budget)
         return Site(subject.place(copy.op), kind, source, target, direction(copy), count, size, moved)
 
     def _size(self, copy: Copy, count: Bound, budget: Budget) -> Bound:
-        sizes = [amount for _, amount in self.sums.events.get((self.numbers[id(copy)], "bytes"), ())] or [copy.size]
+        sizes = [amount for _, amount in self.sums.events.get(2 * self.numbers[id(copy)] + _BYTES, ())] or [copy.size]
         lo, hi = finite(min(size.lo for size in sizes)), finite(max(size.hi for size in sizes))
         if lo is not None and lo == hi:
             fixed = Bound(lo, hi, formula=e.const(lo))
             return fixed._replace(attained=hi, witness=count.witness) if count.attained else fixed
         if budget.expired():
-            return Bound(
-                lo, hi, depends_on=self.subject.depends_on(sizes), reason="bounded by intervals alone, to save time"
-            )
+            return Bound(lo, hi, depends_on=self.subject.depends_on(sizes), reason=because("intervals"))
         budget.spend(SECOND // 30)
-        share = budget.share(budget.work / 3)
+        share = budget.part(1 / 3)
         statements = sliced(
             self.sums.totals.statements, lambda p: [p] if isinstance(p, Probe) and p.tag in self.tags([copy]) else []
         )
-        bound = value_bound(
-            self.subject, Observed(self.subject.legal, statements, share), share, not self.subject.unfollowed
-        )
+        bound = value_bound(self.subject, ProgramSlice(self.subject.legal, statements, share), share)
         return bound if bound.max is not None and (hi is None or bound.max <= hi) else bound._replace(min=lo, max=hi)
 
     def slack(self) -> list[Slack]:
         found = []
         for tags, proved, attained in self.sums.slack:
-            events = [
-                place
-                for place in places(self.sums.totals.summary)
-                if isinstance(place.item, Event) and place.item.tag in tags
-            ]
-            lines = sorted({loop.source.line for place in events for loop in place.around})
+            around = [place.around for place, event in events(self.sums.totals.summary) if event.tag in tags]
+            lines = sorted({loop.source.line for nest in around for loop in nest})
             found.append(
-                Slack(tuple(sorted({self.copies[at].op.line for at, _ in tags})), tuple(lines), proved, attained)
+                Slack(tuple(sorted({self.copies[tag // 2].op.line for tag in tags})), tuple(lines), proved, attained)
             )
         return found

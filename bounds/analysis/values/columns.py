@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -10,15 +9,18 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.analysis.subject import Subject
 from bounds.analysis.values.questions import Question, symbol_for
-from bounds.engine.inputs.signature import dominates, enclosing
+from bounds.engine.inputs.signature import dominates
+from bounds.engine.loops.summary import events
 from bounds.errors import InputError
 from bounds.expr import Term
-from bounds.ir import Op, Value
+from bounds.expr.identifiers import split_dimension
+from bounds.ir import Op, Value, ops_around
 from bounds.model.context import Int, Shaped
 from bounds.model.memory import View
 from bounds.model.merging import components
 from bounds.model.program import Check
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 
 
 class Column(NamedTuple):
@@ -81,7 +83,7 @@ class Columns:
     def _roots(self) -> list[Value]:
         """What the question names, and what the facts at its point speak of: bounds, guards, ranges and assertions."""
         question, place = self.question, self.point.place
-        around = [block.parent.parent for block in enclosing(place)]
+        around = ops_around(place)
         checks = [each.op for each in self.point.program.effects if isinstance(each, Check) and each.halts]
         controls = [operand for op in (*around, *checks) for operand in op.operands if dominates(operand, place)]
         named = map(self._meant, e.leaves(*question.written, *question.conditions))
@@ -147,7 +149,7 @@ class Columns:
         earlier: list[Column] = []
         for column in self.pulled_in():
             if column.meaning.op != "table":
-                share, known = budget.share(2 * SECOND), set(earlier)
+                share, known = budget.share(limits.DOMAIN), set(earlier)
                 nearest = self._frontier(self.lowering.sources(column.value), known.__contains__)
                 exact = self._bound(column.meaning, "EQ", nearest, share)
                 lower, upper = (
@@ -160,12 +162,10 @@ class Columns:
     def guard(self, columns: Sequence[Column], budget: Budget) -> list[Term]:
         """The conditions under which the point is visited, as far as the columns can say them."""
         columns = [column for column in reversed(columns) if column.meaning.op != "table"]
-        events_with_contexts = self.point.observe(
-            [e.ZERO, *[column.meaning for column in columns]], budget
-        ).events_with_contexts()
-        if len(events_with_contexts) != 1:
+        seen = events(self.point.observe([e.ZERO, *[column.meaning for column in columns]], budget).summary)
+        if len(seen) != 1:
             return []
-        ((place, event),) = events_with_contexts
+        ((place, event),) = seen
         rename = e.Substitution({meaning: column.symbol for column, meaning in zip(columns, event.terms[1:])})
         visible = set(e.leaves(*[column.symbol for column in columns]))
         guards = e.and_(*[loop.guard for loop in place.around], event.guard)
@@ -180,10 +180,9 @@ def _program_order(value: Value) -> tuple[int, int, int]:
 def named_value(subject: Subject, name: str, at: int | None) -> tuple[Value, int | None]:
     """The value that a name means, and the axis if it is `dim(value, axis)`."""
     inputs = subject.inputs
-    dimension = re.fullmatch(r"dim\(\s*(\S+?)\s*,\s*(\d{1,9})\s*\)", name.strip())
-    bare = dimension[1] if dimension else name.strip()
+    bare, axis = split_dimension(name)
     argument = inputs.argument(bare)
     if argument is None and not inputs.canonical(bare).startswith("%"):
         raise InputError(f"{name} is not the name of a value, or of a dimension of one")
     value = inputs.function.value(inputs.canonical(bare), at) if argument is None else argument.value
-    return value, int(dimension[2]) if dimension else None
+    return value, axis

@@ -6,19 +6,27 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bounds import expr as e
-from bounds.analysis.explaining import UNREACHED, informative_limit, shrunk_witness, value_bound
+from bounds.analysis.answers import informative_limit, value_bound, why_open
+from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound, Verdict
 from bounds.analysis.subject import Subject
-from bounds.engine.extremes import Extreme, Observed
+from bounds.analysis.values import tidying
 from bounds.engine.inputs.signature import block_of, dominates, last_defined
-from bounds.engine.loops.summary import LoopSummary, all_terms, loops
+from bounds.engine.loops.program_slice import ProgramSlice
+from bounds.engine.loops.summary import LoopSummary, all_terms, events, loops
 from bounds.engine.lowering.regions import Induction
 from bounds.engine.lowering.slicing import halting, sliced
+from bounds.engine.methods import tightened
+from bounds.engine.peak import Peak
 from bounds.errors import InputError
 from bounds.expr import INF, Term
+from bounds.expr.printing import show
 from bounds.ir import Block, Op, Value
 from bounds.model.program import Branch, Effect, Probe, Statement
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.limits import Share
+from bounds.solve.presburger.parametric import parametric_bound
 from bounds.solve.smt.prover import Prover
 
 
@@ -30,7 +38,6 @@ class Point:
 
     def __init__(self, subject: Subject, place: Op | Block, where: Term = e.TRUE) -> None:
         self.subject, self.program, self.place, self.where = subject, subject.program(), place, where
-        self.real = not subject.unfollowed
 
     @cached_property
     def loops(self) -> tuple[list[str], list[Term]]:
@@ -39,38 +46,34 @@ class Point:
         found = [known.get(counter) or Induction("trip of a while loop", e.ZERO, counter) for counter in counters]
         return [each.name for each in found], [each.lower + each.step * at for each, at in zip(found, counters)]
 
-    def observe(self, terms: Sequence[Term], budget: Budget) -> Observed:
+    def observe(self, terms: Sequence[Term], budget: Budget) -> ProgramSlice:
         """The first term is the one observed. The others can be read from the summary's events."""
 
         def instrument(effect: Effect | Probe) -> list[Statement]:
             if effect is not marker:
                 return halting(effect)
-            probe = Probe(None, tuple(terms))
+            probe = Probe(0, tuple(terms))
             return [probe if self.where is e.TRUE else Branch(self.where, [probe], [])]
 
         marker = self.program.lowering.point(self.place)
-        return Observed(self.subject.legal, sliced(self.program.statements, instrument, until_last_probe=True), budget)
+        return ProgramSlice(
+            self.subject.legal, sliced(self.program.statements, instrument, until_last_probe=True), budget
+        )
 
     def constant(self, term: Term, kind: str, budget: Budget) -> int | None:
         """The closed constant bound of kind LB, UB or EQ."""
-        observed = self.observe([term], budget)
-        if kind == "EQ":
-            return self._only_value(observed, budget)
-        sign = 1 if kind == "UB" else -1
-        extreme = Extreme(observed, sign)
-        if not _is_literal(observed):
-            extreme.tighten(budget)
-        return informative_limit(extreme, budget)
-
-    def _only_value(self, observed: Observed, budget: Budget) -> int | None:
-        """Neither end is sought further once two runs have given different values."""
-        high, low = Extreme(observed, 1), Extreme(observed, -1)
-        if not _is_literal(observed):
-            seen = low.search.value
-            high.tighten(budget, goal=INF if seen is None else 1 - seen)
-            if abs(high.proved) == INF or (seen is not None and high.search.value not in (None, -seen)):
+        observed, label = self.observe([term], budget), f"the value on line {self.place.line}"
+        high, low = Peak(observed, 1).bracket(label), Peak(observed, -1).bracket(label)
+        if kind != "EQ":
+            bracket = high if kind == "UB" else low
+            return informative_limit(bracket if _is_literal(observed) else tightened(bracket, budget), budget)
+        if not _is_literal(observed):  # neither end is sought further once two runs have given different values
+            low.search.offer(low.search.start, budget)
+            seen = low.reached
+            tightened(high, budget, goal=INF if seen is None else 1 - seen)
+            if abs(high.proved) == INF or (seen is not None and high.reached not in (None, -seen)):
                 return None
-            low.tighten(budget, enough=-high.proved, goal=1 - high.proved)
+            tightened(low, budget, enough=-high.proved, goal=1 - high.proved)
         return int(high.proved) if high.proved == -low.proved else None
 
     def parametric(
@@ -103,7 +106,7 @@ class Point:
             return known[term]
 
         found = []
-        for place, event in observed.events_with_contexts():
+        for place, event in events(observed.summary):
             value, *meanings = event.terms
             named = {meaning: symbol for (symbol, _), meaning in zip(given or (), meanings) if meaning.op != "const"}
             bound = self._bound_at(value, named, [*place.context, event.guard], kind, in_terms, budget)
@@ -123,55 +126,43 @@ class Point:
         allowed: Callable[[Term], bool],
         budget: Budget,
     ) -> Term | None:
-        from bounds.analysis.values import tidying
-
         value = tidying.renamed(value, named, allowed)
         if allowed(value):
             return value
-        from bounds.solve.presburger.parametric import parametric_bound
-
         ground = [fact for fact in self.subject.inputs.facts if fact.op != "all"]
         facts = [*ground, *facts, *[e.eq(symbol, meaning) for meaning, symbol in named.items()]]
         bound = parametric_bound(value, facts, kind, allowed, budget)
         if bound is not None and tidying.has_pieces(bound):
-            bound = tidying.without_pieces(bound, Prover(self.subject.legal.theory, budget.share(SECOND), facts))
+            bound = tidying.without_pieces(
+                bound, Prover(self.subject.legal.theory, budget.share(limits.TIDYING), facts)
+            )
         return bound if bound is None or not named else tidying.without_exact_divisions(bound, named)
 
     def decide(self, condition: Term, budget: Budget) -> bool | None:
         """True if the condition always holds, False if it never does, and otherwise None."""
         for answer, claim in ((True, condition), (False, e.not_(condition))):
-            if self.verdict(claim, budget.share(budget.work / 2), witness=False).status == "proved":
+            if self.verdict(claim, budget.part(1 / 2), shrink=False).status == "proved":
                 return answer
         return None
 
-    def verdict(self, condition: Term, budget: Budget, witness: bool = True) -> Verdict:
+    def verdict(self, condition: Term, budget: Budget, shrink: bool = True) -> Verdict:
         variables, positions = self.loops
         observed = self.observe([e.not_(condition), *positions], budget)
-        failure = Extreme(observed, 1)
-        failure.tighten(budget, enough=0, goal=1)
+        peak, line = Peak(observed, 1), self.place.line
+        failure = tightened(peak.bracket(f"failures on line {line}"), budget, enough=0, goal=1)
         if failure.proved <= 0:
-            return Verdict("proved", reason=UNREACHED if failure.proved == -INF else None, line=self.place.line)
-        if self.real and failure.search.value == 1:
-            if not witness:
-                return Verdict("refuted")
-            found = shrunk_witness(self.subject, failure.search, budget)
-            _, trip = observed.peak(failure.search.best, 1, budget) or (1, ())
-            return Verdict("refuted", found, line=self.place.line, iteration=tuple(zip(variables, trip)))
+            return Verdict("proved", reason=because("unreached") if failure.proved == -INF else None, line=line)
+        if failure.reached == 1 and (values := failure.witness(budget, limits.SHRINKING if shrink else Share(0))):
+            trip = peak.trip(values, budget.share(limits.REPLAY)) if shrink else ()
+            return Verdict("refuted", self.subject.witness(values), line=line, iteration=tuple(zip(variables, trip)))
         advice = self.subject.advice(observed.statements, self.subject.depends_on(all_terms(observed.plain)))
-        names = [str(item.source.line) for item in observed.plain if isinstance(item, LoopSummary) and item.results()]
-        cause = (
-            f"the invariants found for the loop on line {names[0]} do not imply it"
-            if names
-            else "the solver could not decide it"
-        )
-        reason = "the time ran out" if budget.stopped() else f"{cause}, and no input that breaks it was found"
-        return Verdict(
-            "unknown", reason=reason if self.real else self.subject.unfollowed, line=self.place.line, advice=advice
-        )
+        lines = [item.source.line for item in observed.plain if isinstance(item, LoopSummary) and item.results()]
+        cause = because("weak invariants", lines[0]) if lines else because("undecided")
+        return Verdict("unknown", reason=why_open(failure, budget, cause), line=line, advice=advice)
 
 
-def _is_literal(observed: Observed) -> bool:
-    return all(event.terms[0].op == "const" for _, event in observed.events_with_contexts(observed.plain))
+def _is_literal(observed: ProgramSlice) -> bool:
+    return all(event.terms[0].op == "const" for _, event in events(observed.plain))
 
 
 class Question:
@@ -202,11 +193,8 @@ class Question:
         self.written = [parse(text, resolve) for text in texts]
         for name in names:
             table = subject.inputs.canonical(name.strip())
-            self.written.append(
-                resolve(table)
-                if table in subject.inputs.entry and subject.inputs.tables[table].shape
-                else parse(name, resolve)
-            )
+            is_table = table in subject.inputs.entry and subject.inputs.tables[table].shape
+            self.written.append(resolve(table) if is_table else parse(name, resolve))
         self.conditions = [e.truth(parse(text, resolve)) for text in where]
         values = [value for value, _ in self.named.values()]
         if at is None:
@@ -229,8 +217,6 @@ class Question:
             elif written.op in ("var", "cell"):
                 given.append((e.substitute(written, self._symbols), meaning))
             elif written.op != "const":  # as an input is, once the assumptions fix it
-                from bounds.expr.printing import show
-
                 raise InputError(
                     f"a bound is in terms of values, dimensions, cells or tables, which {show(written)} is not"
                 )
@@ -261,9 +247,10 @@ def value(
     question = Question(subject, [text], at, names=in_terms_of or ())
     subject.validate(budget)
     point, term = question.point, question.terms[0]
-    bound = value_bound(subject, point.observe([term], budget), budget.share(budget.work * 0.7), point.real)
-    if (in_terms_of is None and bound.formula is not None) or bound.reason == UNREACHED:
+    bound = value_bound(subject, point.observe([term], budget), budget.part(0.7), text)
+    if (in_terms_of is None and bound.formula is not None) or bound.unreached:
         return bound
+    budget.supervisor.interim = bound
     given, keep = (None, None) if in_terms_of is None else question.chosen(1)
     exact = point.parametric(term, "EQ", budget, given, keep)
     lower, upper = (
@@ -288,9 +275,9 @@ def resolve(subject: Subject, name: str, budget: Budget, at: int | None = None) 
         return found
     observed = point.observe([term], budget)
     formula = observed.formula()
-    seen = [event.terms[0] for _, event in observed.events_with_contexts()]
+    seen = [event.terms[0] for _, event in events(observed.summary)]
     variables, inductions = {leaf for leaf in e.leaves(*seen) if leaf.op == "var"}, point.program.inductions
     counters = [loop.source.counter for loop in loops(observed.summary) if loop.counter in variables]
     names = [inductions[counter].name for counter in counters if counter in inductions]
     stateless = formula is not None or len(names) == len(variables)
-    return (*subject.depends_on(seen if stateless else all_terms(observed.summary)), *names)
+    return (*map(str, subject.depends_on(seen if stateless else all_terms(observed.summary))), *names)

@@ -10,21 +10,21 @@ from bounds.analysis.subject import Subject
 from bounds.analysis.values.questions import Point
 from bounds.errors import InputError
 from bounds.expr import Term
-from bounds.ir import Op
-from bounds.solve.budget import SECOND, Budget
+from bounds.ir import Op, parse_affine_map
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 
 _COMPARISONS = {"EQ": e.eq, "LT": e.lt, "LE": e.le, "GT": e.gt, "GE": e.ge}
 
 
-def queries(subject: Subject, budget: Budget) -> list[Query]:
-    """Each query has a budget of its own, so no answer depends on the ones before it."""
-    ops = [op for op in subject.function.op.walk() if op.name in ("test.reify_bound", "test.compare")]
-    if not ops:
-        return []
-    subject.program()
+def query_ops(subject: Subject) -> list[Op]:
+    return [op for op in subject.function.op.walk() if op.name in ("test.reify_bound", "test.compare")]
+
+
+def query(subject: Subject, op: Op, budget: Budget) -> Query:
+    point = Point(subject, op)
     subject.validate(budget)
-    answer = {"test.reify_bound": _bound, "test.compare": _comparison}
-    return [answer[op.name](Point(subject, op), op, budget.reserve(min(budget.work, 10 * SECOND))) for op in ops]
+    return (_comparison if op.name == "test.compare" else _bound)(point, op, budget.share(limits.ONE_QUERY))
 
 
 def _bound(point: Point, op: Op, budget: Budget) -> Query:
@@ -50,7 +50,6 @@ def _side(op: Op, name: str, operands: Sequence[Term]) -> tuple[Term, int]:
     if name not in op.attributes:
         return (operands[0] if operands else e.ZERO), 1
     from bounds.dialects.affine import evaluate
-    from bounds.ir import parse_affine_map
 
     affine = op.decode(parse_affine_map, str(op.attributes[name]))
     count = affine.dims + affine.symbols

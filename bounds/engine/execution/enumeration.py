@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
 from bounds import expr as e
 from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.lowering.slicing import flatten, tables_of, terms_of
-from bounds.expr import Table, Term, Valuation
+from bounds.expr import Valuation
 from bounds.model.program import Statement
 
 _MOST_CELLS = 256
 
 
-def has_instances(terms: Iterable[Term]) -> bool:
-    """Whether some value from outside is drawn anew on each trip of a loop, so that inputs cannot be listed."""
-    return any(part.op == "instance" or (part.op == "cell" and e.subscripts(part)[0]) for part in e.walk(terms))
-
-
 def every_input(legal: LegalInputs, statements: Sequence[Statement], most: float) -> Iterator[Valuation] | None:
-    terms = (term for statement in flatten(statements) for term in terms_of(statement))
-    inputs = every_valuation(legal, tables_of(statements), most)
-    return None if inputs is None or has_instances(terms) else inputs
-
-
-def every_valuation(legal: LegalInputs, read: Iterable[Table], most: float) -> Iterator[Valuation] | None:
-    """The legal contents of some tables; None if their ranges allow more than `most`."""
-    tables = legal.legality.linked(read)
+    """None if their ranges allow more than `most`, or if a value from outside is drawn anew on each trip of a loop."""
+    parts = e.walk(term for statement in flatten(statements) for term in terms_of(statement))
+    if any(part.op == "instance" or (part.op == "cell" and e.subscripts(part)[0]) for part in parts):
+        return None
+    tables = legal.legality.linked(tables_of(statements))
     if sum(table.size for table in tables) > _MOST_CELLS or legal.none_known:
         return None
     if len({table.name for table in tables}) < len(tables):  # a valuation could not tell them apart

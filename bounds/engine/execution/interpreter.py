@@ -3,44 +3,59 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any, Literal, NamedTuple
 
 from bounds import expr as e
 from bounds.engine.lowering.slicing import assigned
 from bounds.errors import InputError
-from bounds.expr import Term, Valuation
+from bounds.expr import INF, Term, Valuation
 from bounds.expr.codegen import Code
 from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
+from bounds.solve import limits
 from bounds.solve.budget import Budget
 
-MOST_STEPS = 200_000_000  # statements in one run
-WITNESS_STEPS = 12_000_000  # in the run of a witness, which must replay in seconds
 _DEEPEST_LOOPS = 17  # Python compiles no more than 20 nested loops
 _STEPS_BETWEEN_CHECKS = 50_000
 
 
 class TooLong(Exception):
-    """The run passed its limit of steps or time."""
+    """Cuts a run off. A probe's call may raise it."""
 
 
-class Broken(Exception):
-    """The run broke an assumption, so the input is not a legal one."""
-
+class _Broken(Exception):
     def __init__(self, assumption: Assume) -> None:
         self.assumption = assumption
 
 
-Translate = Callable[[Code, Probe], None]
+class Call(NamedTuple):
+    """`function(state, *given, *values)`, where each of `groups` packs so many values in a tuple, or leaves one."""
+
+    function: Callable[..., None]
+    given: tuple[object, ...]
+    groups: tuple[int | None, ...]
+
+
+class Execution(NamedTuple):
+    ending: Literal["finished", "illegal", "cut"]
+    state: Any
+    broken: Assume | None = None  # the assumption that made it illegal
 
 
 class Interpreter:
-    """`translate` writes the code for each probe. That code may use `state`, the object given to `run`."""
+    """Probes are read in one of three ways, which decides the `state` of an execution.
 
-    def __init__(self, statements: Sequence[Statement], translate: Translate, add_up: bool = False) -> None:
-        """With `add_up`, neighbouring probes become one that has the sum of their first terms."""
-        self.code, self.translate, self.add_up = Code(), translate, add_up
+    - `sum`: by tag, the total of the first terms.
+    - `extremes`: the highest first term, the other terms beside it, and the same two for the lowest.
+    - `call`: the state is the caller's. A probe makes the call that its tag picks, or else `state(tag, values)`.
+    """
+
+    def __init__(
+        self, statements: Sequence[Statement], reading: Literal["sum", "extremes", "call"], calls: Sequence[Call] = ()
+    ) -> None:
+        self.code, self.reading, self.calls = Code(), reading, calls
         self._statements = 0
         self.steps = 0  # of the last run
         self._block(statements, 0)
@@ -55,36 +70,60 @@ class Interpreter:
         """What the last run cost, in the units of a budget."""
         return 20 + len(self.code.lines) // 8 + self.steps * (len(self.code.lines) + 8) // (self._statements + 1) // 12
 
-    def run(self, values: Valuation, state: Any, limit: int = MOST_STEPS, budget: Budget | None = None) -> None:
-        granted = min(limit, _STEPS_BETWEEN_CHECKS)
-        started = time.monotonic()
+    def run(self, values: Valuation, budget: Budget, steps: int = limits.WITNESS_STEPS, state: Any = None) -> Execution:
+        limit = min(budget.size(steps), limits.MOST_STEPS)
+        granted, started = min(limit, _STEPS_BETWEEN_CHECKS), time.monotonic()
 
         def refuel(fuel: int, certain: int = 0) -> int:
             """`certain` is how many more steps are sure to follow."""
             nonlocal granted
             self.steps = granted - fuel
-            late = budget is not None and budget.stopped() and time.monotonic() - started > 0.25
-            if self.steps + certain > limit or late:
+            if self.steps + certain > limit or (time.monotonic() - started > 0.25 and budget.stopped()):
                 raise TooLong
             granted = self.steps + _STEPS_BETWEEN_CHECKS
             return _STEPS_BETWEEN_CHECKS
 
+        if self.reading != "call":
+            state = defaultdict(int) if self.reading == "sum" else [-INF, (), INF, ()]
         self.steps = 0
-        left = self._run(values, state, granted, refuel)
-        self.steps = granted - left
+        try:
+            left = self._run(values, state, granted, refuel)
+            self.steps = granted - left
+            return Execution("finished", state)
+        except _Broken as broken:
+            return Execution("illegal", state, broken.assumption)
+        except TooLong:
+            return Execution("cut", state)
+        finally:
+            budget.spend(self.work)
+
+    def _probe(self, probe: Probe) -> None:
+        code = self.code
+        values = [code.value(term) for term in probe.terms[: 1 if self.reading == "sum" else None]]
+        if self.reading == "sum":
+            code.line(f"state[{probe.tag}] += {values[0]}")
+        elif self.reading == "extremes":
+            code.line(f"if {values[0]} > state[0]: state[:2] = +{values[0]}, {_packed(values[1:])}")
+            code.line(f"if {values[0]} < state[2]: state[2:] = +{values[0]}, {_packed(values[1:])}")
+        elif not self.calls:
+            code.line(f"state({probe.tag}, {_packed(values)})")
+        else:
+            (function, given, groups), rest = self.calls[probe.tag], iter(values)
+            grouped = [next(rest) if count is None else _packed(islice(rest, count)) for count in groups]
+            code.line(f"{code.hold(function)}({', '.join(['state', *map(code.hold, given), *grouped])})")
 
     def _block(self, statements: Sequence[Statement], depth: int) -> None:
         code = self.code
         self._statements += len(statements)
-        for statement in _added_up(statements) if self.add_up else statements:
+        for statement in _added_up(statements) if self.reading == "sum" else statements:
             if isinstance(statement, Assign):
                 self._assign(statement)
             elif isinstance(statement, Assume):
                 code.line(
-                    f"if not {code.value(statement.condition)}: raise {code.hold(Broken)}({code.hold(statement)})"
+                    f"if not {code.value(statement.condition)}: raise {code.hold(_Broken)}({code.hold(statement)})"
                 )
             elif isinstance(statement, Probe):
-                self.translate(code, statement)
+                self._probe(statement)
             elif isinstance(statement, Branch):
                 with code.block(f"if {code.value(statement.condition)}:"):
                     self._block(statement.then, depth)
@@ -142,9 +181,14 @@ class Interpreter:
         code.changed(changing)
 
 
+def _packed(values: Iterable[str]) -> str:
+    return f"({''.join(f'+{value}, ' for value in values)})"
+
+
 def _added_up(statements: Sequence[Statement]) -> Iterator[Statement]:
-    for probes, run in groupby(statements, key=lambda statement: isinstance(statement, Probe)):
-        if probes:
-            yield Probe(None, (e.total(statement.terms[0] for statement in run if isinstance(statement, Probe)),))
-        else:
+    """Neighbouring probes with one tag become one."""
+    for tag, run in groupby(statements, key=lambda statement: statement.tag if isinstance(statement, Probe) else None):
+        if tag is None:
             yield from run
+        else:
+            yield Probe(tag, (e.total(probe.terms[0] for probe in run if isinstance(probe, Probe)),))

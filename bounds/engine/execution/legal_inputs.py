@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from bounds import expr as e
+from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.execution.search import Score, Search, patterns
-from bounds.engine.execution.shrinking import shrunk
 from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.repair import Legality, clamped
 from bounds.engine.inputs.tables import Fact, Inputs, contradiction
-from bounds.engine.lowering.slicing import flatten, tables_of, terms_of
-from bounds.engine.stated import Stated
-from bounds.expr import INF, Limit, Term, Valuation
-from bounds.model.program import Statement
-from bounds.solve.budget import SECOND, Budget
-from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
+from bounds.engine.lowering.slicing import flatten, halting, sliced, tables_of, terms_of
+from bounds.expr import INF, Limit, Valuation
+from bounds.ir import Op
+from bounds.model.program import Assume, Assumption, Statement
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Theory, Undecided
 
 _MOST_HINTS = 6
 _HINTING = ("le", "eq", "min", "max", "div", "mod")
@@ -40,31 +40,42 @@ class LegalInputs:
     def __init__(self, inputs: Inputs, program: Callable[[], Sequence[Statement]]) -> None:
         self.inputs, self._program = inputs, program
         self.legality = Legality(inputs.tables, inputs.facts)
-        self.theory = Theory(inputs.facts)
         self.none_known = False  # no legal input is known, though the assumptions were not shown to clash
         self._base: Valuation | None = None
+        self._theories: dict[tuple[bool, bool], Theory] = {}
+        self.theory = self.theory_for()
+
+    def theory_for(self, pairwise: bool = False, unrolled: bool = False) -> Theory:
+        """`pairwise` uses facts on two cells, such as `distinct`. An `unrolled` program reads many cells of a sum."""
+        made = Theory(self.inputs.facts, pairwise, widest=4096 if unrolled else 64)
+        return self._theories.setdefault((pairwise, unrolled), made)
+
+    def approximated(self, statements: Sequence[Statement]) -> list[Op]:
+        """The ops for whose sake a run of the statements may not be a run of the program."""
+        known = self.inputs.approximated
+        return [known[table.name] for table in tables_of(statements) if table.name in known] if known else []
 
     @cached_property
-    def wide_theory(self) -> Theory:
-        """For unrolled programs, which read many cells at constant places."""
-        return Theory(self.inputs.facts, widest=4096)
+    def _assumed(self) -> tuple[list[Statement], Interpreter]:
+        """The user's assumptions on values. A slice may stop at its last probe, but a witness must meet them all."""
+        statements = sliced(self._program(), halting)
+        return statements, Interpreter(statements, "sum")
 
-    @cached_property
-    def _stated(self) -> Stated | None:
-        return Stated(self._program()) if self.inputs.local_facts else None
+    def _meets_assumed(self, values: Valuation, budget: Budget) -> bool:
+        ending, _, broken = self._assumed[1].run(values, budget)
+        return ending != "cut" and not (broken and isinstance(broken.origin, Assumption))  # a halt breaks none
 
     def validate(self, budget: Budget) -> None:
-        if self._base is not None or self.none_known:
+        if self._base is not None:
             return
-        budget = budget.reserve(8 * SECOND)
         try:
-            self._base = _some_input(self.legality, budget)
+            self._base, self.none_known = _some_input(self.legality, budget.share(limits.LEGAL_INPUT)), False
         except Undecided:
             self.none_known = True
             return
         if self._base is None:
-            stated = [fact for fact in self.inputs.stated if self.inputs.is_entry_fact(fact.condition)]
-            raise contradiction(stated, lambda facts: self._satisfiable(facts, budget.reserve(2 * SECOND)))
+            stated = self.inputs.at_entry
+            raise contradiction(stated, lambda facts: self._satisfiable(facts, budget.share(limits.CONTRADICTION)))
 
     def _satisfiable(self, facts: Sequence[Fact], budget: Budget) -> bool:
         try:
@@ -77,48 +88,26 @@ class LegalInputs:
         """The plainest legal input known. Lowering may have added tables since it was found."""
         return Valuation({**self.legality.plainest().cells, **(self._base.cells if self._base else {})})
 
-    def search(self, statements: Sequence[Statement], score: Score, budget: Budget) -> Search:
+    def search(self, statements: Sequence[Statement], score: Score) -> Search:
         """A search over the tables that the statements read, which tries the program's own constants too."""
-        later = None if self._stated is None or self._stated.are_all_in(statements) else self._stated
-        statements = statements if later is None else [*statements, *later.statements]
+        later = bool(self.inputs.local_facts) and _assumptions(statements) < _assumptions(self._assumed[0])
+        statements = [*statements, *self._assumed[0]] if later else statements
         terms = [term for statement in flatten(statements) for term in terms_of(statement)]
         compared = (
             arg for part in e.walk(terms) if part.op in _HINTING for arg in part.args[part.op in ("div", "mod") :]
         )
         hints = sorted({n for arg in compared if 1 < (n := abs(e.parts(arg)[1])) < 1 << 24}, reverse=True)[:_MOST_HINTS]
-        start = self.start()
 
         def legal(values: Valuation, spent: Budget) -> int | None:
-            if (self.none_known and not self.legality.holds(values)) or (later and not later.hold(values, spent)):
+            if self.none_known and not self.legality.holds(values):
                 return None
-            return score(values, spent)
+            return score(values, spent) if not later or self._meets_assumed(values, spent) else None
 
-        return Search(self.legality, tables_of(statements), legal, start, hints, budget)
+        return Search(self.legality, tables_of(statements), legal, self.start(), hints)
 
-    def tightened(self, search: Search, ceiling: Limit, term: Term, prover: Prover, work: float = 2 * SECOND) -> Limit:
-        """A proved maximum for a term. The solver's best input is offered to the search, which replays it."""
 
-        def offer(model: Model) -> None:
-            with suppress(Undecided):
-                value = model(term)
-                values = self.legality.completed(model, search.start)
-                search.offer(values, prover.budget)
-                if values is None:
-                    search.lead = [*prover.conditions, e.ge(term, value)]
-
-        ceiling = min(ceiling, term.hi)
-        if search.value is not None and search.value >= ceiling:
-            return ceiling
-        return min(ceiling, prover.maximum(term, reached=search.value, ceiling=ceiling, found=offer, work=work))
-
-    def follow_lead(self, search: Search, budget: Budget) -> None:
-        """A model meets only some instances of the assumptions. Look for a legal input that does as well."""
-        lead, search.lead = search.lead, None
-        with suppress(Undecided):
-            search.offer(None if lead is None else self.legality.solution(lead, search.start, budget), budget)
-
-    def shrunk(self, values: Valuation, keeps: Callable[[Valuation], bool], budget: Budget) -> Valuation:
-        return shrunk(values, self.start(), self.legality, keeps, budget)
+def _assumptions(statements: Sequence[Statement]) -> int:
+    return sum(isinstance(each, Assume) and isinstance(each.origin, Assumption) for each in flatten(statements))
 
 
 def finite(limit: Limit) -> int | None:

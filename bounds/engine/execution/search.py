@@ -6,8 +6,9 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product, zip_longest
 
+from bounds.engine.execution.shrinking import shrunk
 from bounds.engine.inputs.repair import Legality, clamped
-from bounds.expr import Table, Term, Valuation, leaves, walk
+from bounds.expr import Table, Valuation, leaves, walk
 from bounds.solve.budget import Budget
 
 Score = Callable[[Valuation, Budget], int | None]  # None for an input that is not legal, or cannot be run
@@ -15,9 +16,8 @@ _FAR = 1 << 20  # what stands for the end of a range that has none
 
 
 def _ends(table: Table) -> tuple[int, int]:
-    return int(table.lo if table.lo > -(1 << 63) else min(-_FAR, table.hi)), int(
-        table.hi if table.hi < 1 << 63 else max(_FAR, table.lo)
-    )
+    lo = table.lo if table.lo > -(1 << 63) else min(-_FAR, table.hi)
+    return int(lo), int(table.hi if table.hi < 1 << 63 else max(_FAR, table.lo))
 
 
 def patterns(table: Table, hints: Sequence[int]) -> Iterator[list[int]]:
@@ -44,16 +44,10 @@ def patterns(table: Table, hints: Sequence[int]) -> Iterator[list[int]]:
 
 
 class Search:
-    """Raises a score. `best` is always a legal input that has been run."""
+    """Raises a score. Once there is a `value`, `best` is a legal input that has been run and gave it."""
 
     def __init__(
-        self,
-        legality: Legality,
-        tables: Sequence[Table],
-        score: Score,
-        start: Valuation,
-        hints: Sequence[int],
-        budget: Budget,
+        self, legality: Legality, tables: Sequence[Table], score: Score, start: Valuation, hints: Sequence[int]
     ) -> None:
         self.legality, self.score, self.hints = legality, score, hints
         self.tables = sorted(
@@ -61,9 +55,8 @@ class Search:
             key=lambda t: (t.size, t.name),
         )
         self.start = self.best = start
-        self.value = score(start, budget)
+        self.value: int | None = None
         self.random = random.Random(0)
-        self.lead: list[Term] | None = None  # conditions for a better input, which the solver could meet in part
         self._patterns: Iterator[list[dict[Table, list[int]]]] | None = None
 
     def offer(self, values: Valuation | None, budget: Budget, ties: bool = False) -> bool:
@@ -73,6 +66,12 @@ class Search:
         improved = self.value is None or value > self.value
         self.best, self.value = values, value
         return improved
+
+    def shrink(self, budget: Budget) -> Valuation:
+        self.best = shrunk(
+            self.best, self.start, self.legality, lambda it: self.score(it, budget) == self.value, budget
+        )
+        return self.best
 
     def _nearest_legal(
         self, changes: dict[Table, list[int]], budget: Budget, start: Valuation | None = None
@@ -128,12 +127,8 @@ class Search:
         """Try every table at its highest, and at its lowest."""
         for pick in (1, 0):
             if not self._done(target, budget):
-                self.offer(
-                    self._nearest_legal(
-                        {t: [_ends(self._likely(t))[pick]] * t.size for t in self.tables}, budget, self.start
-                    ),
-                    budget,
-                )
+                corner = {table: [_ends(self._likely(table))[pick]] * table.size for table in self.tables}
+                self.offer(self._nearest_legal(corner, budget, self.start), budget)
 
     def extremes(self, target: float, budget: Budget) -> None:
         """Try whole tables at a time: all at once, and then each in turn while that helps."""
@@ -167,11 +162,8 @@ class Search:
         idle = 0
         while idle < patience and not self._done(target, budget):
             table = self.random.choice(self.tables)
-            idle = (
-                0
-                if self.offer(self._nearest_legal({table: self._moved(table)}, budget), budget, ties=True)
-                else idle + 1
-            )
+            moved = self._nearest_legal({table: self._moved(table)}, budget)
+            idle = 0 if self.offer(moved, budget, ties=True) else idle + 1
             budget.spend(100)
 
     def _moved(self, table: Table) -> list[int]:
@@ -196,14 +188,9 @@ class Search:
             for table in self.random.sample(self.tables, self.random.randint(1, len(self.tables))):
                 (lo, hi), shape = _ends(self._likely(table)), self.random.randrange(4)
                 cells = [self.random.randint(lo, hi if shape else (lo + hi) // 2) for _ in range(table.size)]
-                cells = (
-                    self.random.choice([*patterns(self._likely(table), self.hints)])
-                    if shape == 1
-                    else sorted(cells)
-                    if shape == 2
-                    else cells
-                )
-                base = self._nearest_legal({table: cells}, budget, base) or base
+                if shape == 1:
+                    cells = self.random.choice([*patterns(self._likely(table), self.hints)])
+                base = self._nearest_legal({table: sorted(cells) if shape == 2 else cells}, budget, base) or base
             found.append(base)
             if budget.expired():
                 break

@@ -9,11 +9,11 @@ from typing import Any
 from bounds.engine.inputs.tables import Inputs
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Valuation
+from bounds.expr.identifiers import split_dimension
 from bounds.ir import Value
 
 INSTANCES = "instances"
 MOST_ZEROS = 64  # a larger table of zeros is left out
-_DIMENSION = r"dim\( *(\S+?) *, *(\d{1,9}) *\)"
 
 
 def to_witness(inputs: Inputs, valuation: Valuation) -> dict[str, Any]:
@@ -43,9 +43,7 @@ def nested(cells: Sequence[int], shape: tuple[int, ...]) -> Any:
 def from_witness(inputs: Inputs, data: object) -> Valuation:
     """Call this after lowering, and after `outside_values` are pulled in."""
     given = dict(unwrapped(data))
-    instances = (
-        given.pop(INSTANCES) if isinstance(given.get(INSTANCES), Mapping) else {}
-    )  # else it may be a user's name
+    instances = given.pop(INSTANCES) if isinstance(given.get(INSTANCES), Mapping) else {}  # else it is a user's name
     valuation = Valuation()
     for key, table, value in _entries(inputs, given):
         valuation.cells[table.name] = _grid(inputs, value) if table.name == "grid" else cells_of(key, value, table)
@@ -93,19 +91,18 @@ def outside_values(inputs: Inputs, data: object) -> Iterator[tuple[Value, int | 
     """The values that an input names and that have no table yet. Each gets one when it is pulled in."""
     given = unwrapped(data)
     for key in map(str, [*given, *(given[INSTANCES] if isinstance(given.get(INSTANCES), Mapping) else ())]):
-        dimension = re.fullmatch(_DIMENSION, key)
-        name = inputs.canonical(dimension[1] if dimension else key)
+        written, axis = split_dimension(key)
+        name = inputs.canonical(written)
         if key not in inputs.tables and inputs.argument(name) is None and inputs.function.has_value(name):
-            yield inputs.function.value(name), int(dimension[2]) if dimension else None
+            yield inputs.function.value(name), axis
 
 
 def _table_name(inputs: Inputs, key: str) -> str | None:
     """None for an argument whose contents cannot matter, such as an array of floats."""
     if key in inputs.tables:
         return key
-    name = inputs.canonical(key)
-    if dimension := re.fullmatch(_DIMENSION, key):
-        name = f"dim({inputs.canonical(dimension[1])}, {dimension[2]})"
+    written, axis = split_dimension(key)
+    name = inputs.canonical(written) if axis is None else f"dim({inputs.canonical(written)}, {axis})"
     for spelling in (name, "%" + name):
         if spelling in inputs.tables:
             return spelling

@@ -30,13 +30,9 @@ class Inequality(NamedTuple):
 
 def _inequalities(condition: Term) -> list[Term]:
     """Terms that are at most 0 when the condition holds."""
-    return (
-        [condition.args[0], -condition.args[0]]
-        if condition.op == "eq"
-        else [*condition.args]
-        if condition.op == "le"
-        else []
-    )
+    if condition.op == "eq":
+        return [condition.args[0], -condition.args[0]]
+    return [*condition.args] if condition.op == "le" else []
 
 
 def _addressable(atom: Term) -> bool:

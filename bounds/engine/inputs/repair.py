@@ -12,7 +12,8 @@ from bounds.engine.inputs.ranges import MOST_INSTANCES, Contradiction, Inequalit
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.codegen import evaluator
 from bounds.expr.term import BINDERS
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 from bounds.solve.smt.axioms import expanded_size
 from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
 from bounds.solve.smt.quantifiers import Clause, clauses
@@ -158,7 +159,7 @@ class Legality:
         prover = Prover(Theory(self.facts, widest=4096), budget, conditions)
         caps = [e.and_(*[e.le(length, cap) for length in self.lengths]) for cap in _SHORT_RANGES] + [e.TRUE]
         for _ in range(_MOST_ROUNDS):
-            model = prover.find(caps[0], work=4 * SECOND)
+            model = prover.find(caps[0], work=limits.LEGAL_MODEL)
             if model is None:
                 if caps.pop(0) is e.TRUE:
                     return None

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from bounds.errors import InputError, suggestion
-from bounds.ir import Block, Module, Op, Raw, Type, Value, parse_affine_map
+from bounds.ir import Block, Module, Op, Raw, Type, Value, enclosing, parse_affine_map
 from bounds.model.layout import DYNAMIC
 
 _CORE_TYPES = ("tpu.core_type", "xir.core_type")
@@ -208,14 +208,6 @@ def last_defined(values: Sequence[Value], function: Function) -> Op | Block:
             first, second = function.name_of(value), function.name_of(last)
             raise InputError(f"{first} and {second} are never in scope together")
     return last.owner
-
-
-def enclosing(place: Op | Block) -> Iterator[Block]:
-    """The blocks around a place, innermost first."""
-    block = place if isinstance(place, Block) else place.parent
-    while block is not None:
-        yield block
-        block = block.parent.parent.parent
 
 
 def dominates(value: Value, place: Op | Block) -> bool:

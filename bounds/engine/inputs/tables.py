@@ -12,7 +12,7 @@ from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Argument, Function
 from bounds.errors import InputError, suggestion
 from bounds.expr import INF, Limit, Table, Term
-from bounds.expr.identifiers import DumpName, identifiers, python_path
+from bounds.expr.identifiers import DumpName, identifiers, python_path, split_dimension
 from bounds.ir import Op, Type, Value
 from bounds.model.context import type_range
 from bounds.model.program import Assumption
@@ -29,11 +29,8 @@ class Fact(NamedTuple):
 
 
 def integer_range(type: Type | None) -> tuple[Limit, Limit] | None:
-    return (
-        None
-        if type is None or type.kind not in ("int", "index")
-        else type_range(type.bits if type.kind == "int" else None)
-    )
+    is_integer = type is not None and type.kind in ("int", "index")
+    return type_range(type.bits if type.kind == "int" else None) if type and is_integer else None
 
 
 def table_for(name: str, type: Type | None) -> Table | None:
@@ -67,6 +64,7 @@ class Inputs:
         self.names = self._user_names()
         self.declared = dict(self.tables)  # with the ranges of their types alone
         self.stated = [Fact(self.parse(source), source) for source in (*setup.assumptions, *self._pins())]
+        self.at_entry = [fact for fact in self.stated if not self._outside_names(fact.condition)]
         self.facts: list[Term] = []
         self.local_facts: list[Fact] = []
         self._narrow()
@@ -151,8 +149,9 @@ class Inputs:
             name = self.canonical(written)
             if name in tables and (name in self.entry or name.endswith(DELIVERED)):
                 return tables[name].term
-            if dimension := re.fullmatch(r"dim\((.+), (\d+)\)", name):
-                return other(self.function.value(self.canonical(dimension[1]), line), int(dimension[2]))
+            shaped, axis = split_dimension(name)
+            if axis is not None:
+                return other(self.function.value(self.canonical(shaped), line), axis)
             if name.startswith("%"):
                 value = self.function.value(name, line)
                 if (argument := self.by_value.get(value)) is not None and argument.role != "index":
@@ -189,11 +188,8 @@ class Inputs:
                 raise InputError(f"{written} is fixed twice, at {earlier} and at {number}")
         return assumptions
 
-    def is_entry_fact(self, condition: Term) -> bool:
-        return all(leaf.data.name in self.entry for leaf in e.leaves(condition))
-
     def _narrow(self) -> None:
-        at_entry = [fact for fact in self.stated if self.is_entry_fact(fact.condition)]
+        at_entry = self.at_entry
         try:
             tables, facts = narrowed([fact.condition for fact in at_entry])
         except Contradiction:

@@ -1,4 +1,4 @@
-"""Inductive invariants, by dropping from a set of guesses each one that fails until the rest prove each other.
+"""Inductive invariants by Houdini: drop from a set of guesses each one that fails, until the rest prove each other.
 
 Every loop's guesses are assumed while any is checked. That is sound by induction on time: at the first moment when
 one of them is false, all were true before, and then the check shows that it is true.
@@ -7,13 +7,25 @@ one of them is false, all were true before, and then the check shows that it is 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from bounds import expr as e
 from bounds.engine.loops.guesses import candidates
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Item, LoopSummary, all_terms, known_after, loops, mapped, places, results
+from bounds.engine.loops.summary import (
+    Item,
+    LoopSummary,
+    all_terms,
+    edited,
+    known_after,
+    loops,
+    mapped,
+    places,
+    results,
+)
 from bounds.expr import Term
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Theory, Undecided
 
 _PLAIN = 3  # nodes in a constant bound, which is always kept
@@ -27,12 +39,10 @@ def refined(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Seq
     for last in (False, True):
         before = all_terms(result)
         if results(result):
-            result = with_invariants(
-                result, theory, budget.share(budget.work / 2), [candidates, *(guessers if last else ())]
-            )
+            result = with_invariants(result, theory, budget.part(1 / 2), [candidates, *(guessers if last else ())])
         if last and not any(part.op == "wrap" for part in e.walk(before)):
             break
-        result = solved(result, Prover(theory, budget.share(budget.work / 3)))
+        result = solved(result, Prover(theory, budget.part(1 / 3)))
         if not results(result) or (all_terms(result) == before and not guessers):
             break
     return result
@@ -46,22 +56,32 @@ def with_invariants(items: Sequence[Item], theory: Theory, budget: Budget, guess
             guesses[counter] = [
                 guess for guess in dict.fromkeys([*guesses[counter], *more]) if guess not in proved[counter]
             ]
-    while True:
-        budget.report("finding loop invariants")
-        count = sum(map(len, guesses.values()))
-        try:
-            _Round(proved, guesses, theory, budget).scope(items, Prover(theory, budget))
-        except Undecided:
+    budget.supervisor.report("finding loop invariants")
+    if not _settled(items, proved, guesses, theory, budget):
+        # The work so far has thinned the guesses out, and the plain ones that are left cost little to finish.
+        guesses = {counter: [g for g in left if e.size(g) <= _PLAIN] for counter, left in guesses.items()}
+        if not _settled(items, proved, guesses, theory, budget.share(limits.PLAIN_INVARIANTS)):
             return list(items)
-        if count == sum(map(len, guesses.values())):
-            proved, guesses = {counter: [] for counter in proved}, _essential(items, proved, guesses, theory, budget)
-            return _narrowed(_attached(items, {counter: [*proved[counter], *guesses[counter]] for counter in proved}))
+    kept = {at: e.conjuncts(e.and_(*facts)) for at, facts in _essential(items, proved, guesses, theory, budget).items()}
+    found = edited(items, lambda it: it._replace(invariants=kept[it.counter]) if isinstance(it, LoopSummary) else it)
+    return _narrowed(found)
+
+
+def _settled(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> bool:
+    """Drops guesses until a round keeps all; false if the budget ends first."""
+    count = None
+    try:
+        while count != (count := sum(map(len, guesses.values()))):
+            _Round(proved, guesses, budget).scope(items, Prover(theory, budget))
+    except Undecided:
+        return False
+    return True
 
 
 class _Round:
     """One pass over the summary. It starts with the guesses of outer loops, which inner ones lean on."""
 
-    def __init__(self, proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> None:
+    def __init__(self, proved: Guesses, guesses: Guesses, budget: Budget) -> None:
         self.proved, self.guesses, self.budget = proved, guesses, budget
 
     def assuming(self, loop: LoopSummary) -> LoopSummary:
@@ -83,7 +103,7 @@ class _Round:
         while claims:
             try:
                 model = prover.find(
-                    guard, e.not_(e.and_(*claims.values())), about=list(claims.values()), work=SECOND / 4
+                    guard, e.not_(e.and_(*claims.values())), about=list(claims.values()), work=limits.CHECK
                 )
                 if model is None:
                     break
@@ -92,32 +112,21 @@ class _Round:
                     raise Undecided
                 claims = kept
             except Undecided:
-                claims = {
-                    guess: claim for guess, claim in claims.items() if prover.proves(claim, guard, work=SECOND / 20)
-                }
+                holds = partial(prover.proves, work=limits.SMALL_CHECK)
+                claims = {guess: claim for guess, claim in claims.items() if holds(claim, guard)}
                 if self.budget.expired():
                     raise
                 break
         self.guesses[loop.counter] = list(claims)
 
 
-def _attached(items: Sequence[Item], invariants: Guesses) -> list[Item]:
-    return [
-        item._replace(invariants=e.conjuncts(e.and_(*invariants[item.counter])), body=_attached(item.body, invariants))
-        if isinstance(item, LoopSummary)
-        else item
-        for item in items
-    ]
-
-
 def _narrowed(items: list[Item]) -> list[Item]:
     """Move constant bounds from the invariants into the variables' ranges, where intervals can use them."""
     changes: dict[Term, Term] = {}
-    for place in places(items):
-        for phi in place.item.scalars if isinstance(place.item, LoopSummary) else ():
-            assert isinstance(place.item, LoopSummary)
+    for loop in loops(items):
+        for phi in loop.scalars:
             lo, hi = phi.head.lo, phi.head.hi
-            for fact in (fact for fact in place.item.invariants if fact.op == "le"):
+            for fact in (fact for fact in loop.invariants if fact.op == "le"):
                 atoms, constant = e.parts(fact.args[0])
                 if list(atoms) == [phi.head]:
                     lo, hi = (lo, min(hi, -constant)) if atoms[phi.head] > 0 else (max(lo, constant), hi)
@@ -137,7 +146,7 @@ def _essential(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory:
             )
             kept[item.counter] = []
             for fact in sorted(e.conjuncts(e.and_(*proved[item.counter], *guesses[item.counter])), key=e.size):
-                if e.size(fact) <= _PLAIN or not prover.proves(fact, work=SECOND / 100):
+                if e.size(fact) <= _PLAIN or not prover.proves(fact, work=limits.TINY_CHECK):
                     kept[item.counter].append(fact)
                     prover.add(fact)
     return kept

@@ -8,7 +8,7 @@ from bounds import expr as e
 from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, known_after, mapped
 from bounds.engine.loops.termination import with_halving_limit
 from bounds.expr import Term
-from bounds.solve.budget import SECOND
+from bounds.solve import limits
 from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
 from bounds.solve.summation import has_sum, summed
@@ -89,9 +89,9 @@ class _Solver:
         if (
             most > _SUSPECT
             and prover is not None
-            and prover.proves(e.le(trips, _SUSPECT), loop.guard, work=SECOND / 50)
+            and prover.proves(e.le(trips, _SUSPECT), loop.guard, work=limits.QUICK_CHECK)
         ):
-            most = prover.maximum(trips, loop.guard, ceiling=_SUSPECT, work=SECOND / 50)
+            most = prover.maximum(trips, loop.guard, ceiling=_SUSPECT, work=limits.QUICK_CHECK)
         counter = e.var(loop.counter.data, 0, max(most, 1) - 1)
         if counter is not loop.counter:
             self.known.done[loop.counter] = counter
@@ -180,7 +180,7 @@ def _trips(loop: LoopSummary, prover: Prover | None) -> Term | None:
     never = e.ZERO if loop.at_entry()(loop.going) is e.FALSE else None
     if e.mentions(loop.going, [phi.head for phi in loop.phis]):
         return never
-    plain, limits, always = e.without_wraps(loop.going), [], []
+    plain, ends, always = e.without_wraps(loop.going), [], []
     for test in e.conjuncts(plain):
         exact = test.op == "not" and test.args[0].op == "eq"
         value = test.args[0].args[0] if exact else test.args[0] if test.op == "le" else test
@@ -190,12 +190,12 @@ def _trips(loop: LoopSummary, prover: Prover | None) -> Term | None:
         elif not slope or e.mentions(offset := value - loop.turn * slope, [loop.turn]):
             return None
         elif exact or slope > 0:
-            limits.append(-offset // slope + (not exact))
+            ends.append(-offset // slope + (not exact))
         else:
             always.append(e.le(offset, 0))
-    if not limits:
+    if not ends:
         return never
-    trips = e.ite(e.and_(*always), e.maximum(e.minimum(*limits), 0), 0)
+    trips = e.ite(e.and_(*always), e.maximum(e.minimum(*ends), 0), 0)
     if plain is loop.going and all(test.op == "le" or test in always for test in e.conjuncts(plain)):
         return trips
     agrees = e.implies(e.le(loop.turn, trips), e.eq(loop.going, e.lt(loop.turn, trips)))

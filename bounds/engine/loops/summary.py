@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.engine.lowering.slicing import assigned, flatten
@@ -16,10 +16,11 @@ from bounds.expr import INF, Limit, Table, Term
 from bounds.model.program import Assign, Assume, Assumption, Branch, Loop, Probe, Statement
 
 _MOST_CELL_SLOTS = 64  # a table with more cells written in a loop is carried whole, with only its range known
+_Piece = tuple[Term, tuple[Term, ...] | None, Term, Term]  # a variable, its cell, and a head and an exit for that
 
 
 class Event(NamedTuple):
-    tag: Any
+    tag: int
     guard: Term
     terms: tuple[Term, ...]
 
@@ -40,9 +41,12 @@ class Phi(NamedTuple):
     next: Term  # at the end of the trip
     exit: Term  # a variable: the value when the loop ends
     variable: Term  # of the scalar program
+    cell: tuple[int, ...] = ()  # of that variable
 
     def changed(self, change: Callable[[Term], Term]) -> Phi:
-        return Phi(change(self.head), change(self.entry), change(self.next), change(self.exit), self.variable)
+        return Phi(
+            change(self.head), change(self.entry), change(self.next), change(self.exit), self.variable, self.cell
+        )
 
 
 class LoopSummary(NamedTuple):
@@ -127,6 +131,12 @@ def mapped(items: Sequence[Item], change: Callable[[Term], Term]) -> list[Item]:
     return result
 
 
+def edited(items: Sequence[Item], edit: Callable[[Item], Item | None]) -> list[Item]:
+    """The items, each replaced by what `edit` gives for it, or dropped. A loop's body is edited before the loop."""
+    inner = (item._replace(body=edited(item.body, edit)) if isinstance(item, LoopSummary) else item for item in items)
+    return [item for item in map(edit, inner) if item is not None]
+
+
 def descendants(items: Sequence[Item]) -> Iterator[Item]:
     for item in items:
         yield item
@@ -158,9 +168,9 @@ def results(items: Sequence[Item]) -> set[Term]:
 
 
 def known_after(item: Item) -> Term:
-    return (
-        item.condition if isinstance(item, Assumed) else item.afterwards() if isinstance(item, LoopSummary) else e.TRUE
-    )
+    if isinstance(item, LoopSummary):
+        return item.afterwards()
+    return item.condition if isinstance(item, Assumed) else e.TRUE
 
 
 class InContext(NamedTuple):
@@ -180,6 +190,21 @@ def places(
             yield from places(item.body, (*context, *item.inside()), (*around, item))
         if (fact := known_after(item)) is not e.TRUE:
             context = (*context, fact)
+
+
+def events(items: Sequence[Item]) -> list[tuple[InContext, Event]]:
+    return [(place, place.item) for place in places(items) if isinstance(place.item, Event)]
+
+
+def reaching(items: Sequence[Item], holds: dict[int, Term]) -> Term:
+    """The condition that control reaches one of some events with its claim true; `holds` has the claims by `id`."""
+    onward = e.FALSE
+    for item in reversed(items):
+        here = holds.get(id(item), e.FALSE)
+        if isinstance(item, LoopSummary):
+            here = e.and_(*item.inside(), reaching(item.body, holds))
+        onward = e.or_(e.and_(item.guard, here) if isinstance(item, Event) else here, e.and_(known_after(item), onward))
+    return onward
 
 
 def summarise(statements: Sequence[Statement]) -> list[Item]:
@@ -244,7 +269,7 @@ class _Executor:
         counter = e.var(name, 0, min(trips.hi - 1, source.counter.hi))
         turn = counter if source.trips is None else e.var(f"turn {name}", 0, trips.hi)
         inside, after = {**values, source.counter: counter}, {}
-        pieces: list[tuple[Term, tuple[Term, ...] | None, Term, Term]] = []  # variable, cell, head, exit
+        pieces: list[_Piece] = []
         for variable in assigned(source.body):
             if variable in values and variable is not source.counter:
                 inside[variable], after[variable] = self._open(variable, values[variable], source, name, pieces)
@@ -256,21 +281,14 @@ class _Executor:
             entry, end = (
                 state if index is None else e.cell(state, index) for state in (values[variable], inside[variable])
             )
-            phis.append(Phi(head, entry, end, exit, variable))
+            phis.append(Phi(head, entry, end, exit, variable, tuple(at.data for at in index or ())))
         items.append(
             LoopSummary(guard, counter, turn, trips, going, source.trips is not None, tuple(phis), body, (), source)
         )
         values.update(after)
         values[source.counter] = trips
 
-    def _open(
-        self,
-        variable: Term,
-        entry: Term,
-        source: Loop,
-        name: str,
-        pieces: list[tuple[Term, tuple[Term, ...] | None, Term, Term]],
-    ) -> tuple[Term, Term]:
+    def _open(self, variable: Term, entry: Term, source: Loop, name: str, pieces: list[_Piece]) -> tuple[Term, Term]:
         """Unknowns for a variable's value at the head of a trip and at the exit."""
         lo, hi = self.ranges[variable]
         lo, hi, label = max(lo, variable.lo), min(hi, variable.hi), f"{variable.data} {name}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from bounds import expr as e
 from bounds.engine.loops.summary import Item, LoopSummary, known_after, loops
 from bounds.expr import INF, Term
-from bounds.solve.budget import SECOND
+from bounds.solve import limits
 from bounds.solve.smt.prover import Prover
 
 _MOST_TURNS = 1 << 80  # any limit will do
@@ -31,7 +31,7 @@ def _ends(loop: LoopSummary, at_end_of_trip: Prover) -> bool:
     after = loop.at_next()
     for measure in dict.fromkeys(_measures(loop)):
         falls = e.and_(e.lt(after(measure), measure), e.TRUE if measure.lo > -INF else e.ge(measure, 0))
-        if at_end_of_trip.proves(falls, after(loop.going), work=SECOND / 20):
+        if at_end_of_trip.proves(falls, after(loop.going), work=limits.SMALL_CHECK):
             return True
     return False
 
@@ -39,7 +39,7 @@ def _ends(loop: LoopSummary, at_end_of_trip: Prover) -> bool:
 def _measures(loop: LoopSummary) -> Iterator[Term]:
     gaps = [-test.args[0] for test in e.walk([loop.going]) if test.op in ("le", "eq")]
     yield from gaps
-    yield e.total(e.maximum(gap, 0) for gap in gaps)
+    yield from (e.total(e.maximum(side, 0) for side in sides) for sides in (gaps, [1 - gap for gap in gaps]))
     yield from map(e.absolute, gaps)
     yield _MOST_TURNS - loop.turn
     yield from (phi.head * sign for phi in loop.scalars for sign in (1, -1))
@@ -50,10 +50,10 @@ def with_halving_limit(loop: LoopSummary, outer: Prover, inner: Prover) -> LoopS
     for test in e.conjuncts(loop.going) if loop.trips.hi == e.INF else ():
         distance = 1 - test.args[0] if test.op == "le" else e.ZERO
         if distance is e.ZERO or not inner.proves(
-            e.le(loop.at_next()(distance), loop.at_head()(distance) // 2), work=SECOND / 50
+            e.le(loop.at_next()(distance), loop.at_head()(distance) // 2), work=limits.QUICK_CHECK
         ):
             continue
-        start = outer.maximum(loop.at_entry()(distance), loop.guard, work=SECOND / 50)
+        start = outer.maximum(loop.at_entry()(distance), loop.guard, work=limits.QUICK_CHECK)
         if isinstance(start, int):
             most = max(start, 0).bit_length()
             return loop._replace(invariants=(*loop.invariants, e.le(loop.turn + e.truth(loop.going), most)))

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.engine.execution.interpreter import Broken, Interpreter, TooLong
+from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms
 from bounds.expr import Term, Valuation
-from bounds.expr.codegen import Code
 from bounds.expr.term import BINDERS
 from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
+from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.axioms import expanded_size
 
-_LONGEST_RUN = 100_000
 _HEAVIEST, _RUNS_WHEN_HEAVY = 16, 3
 _KEPT_AT_EACH_END, _KEPT_BETWEEN = 8, 24
 
@@ -27,12 +26,12 @@ class Visit(NamedTuple):
     spent: int  # the total so far
 
 
-def _statements(items: Sequence[Item], watched: dict[Term, Sequence[Term]]) -> Iterator[Statement]:
+def _statements(items: Sequence[Item], watched: dict[Term, Probe]) -> Iterator[Statement]:
     for item in items:
         if isinstance(item, Event):
-            yield Branch(item.guard, [Probe(None, item.terms[:1])], [])
+            yield Branch(item.guard, [Probe(0, item.terms[:1])], [])
         elif isinstance(item, LoopSummary):
-            visit = [Probe(item.counter, tuple(watched[item.counter]))] if item.counter in watched else []
+            visit = [watched[item.counter]] if item.counter in watched else []
             step = [(phi.head, phi.next) for phi in item.phis] + (
                 [] if item.counted else [(item.counter, item.counter + 1)]
             )
@@ -53,27 +52,35 @@ def sampled_steps(
     if any(e.is_state(term) for term in all_terms(items)):
         return
 
-    def translate(code: Code, probe: Probe) -> None:
-        values = "".join(f"+{code.value(term)}, " for term in probe.terms)
-        visit = f"state.append(({code.hold(probe.tag)}, ({values}), state[0]))"
-        code.line(f"state[0] += {code.value(probe.terms[0])}" if probe.tag is None else visit)
+    spent = 0
 
-    interpreter, choose = Interpreter(list(_statements(items, watched)), translate), random.Random(0)
+    def record(tag: int, values: tuple[int, ...]) -> None:
+        nonlocal spent
+        if tag:
+            visits.append((nodes[tag], values, spent))
+        else:
+            spent += values[0]
+
+    nodes, choose = [None, *watched], random.Random(0)
+    probes = {counter: Probe(tag, tuple(terms)) for tag, (counter, terms) in enumerate(watched.items(), 1)}
+    interpreter = Interpreter(list(_statements(items, probes)), "call")
     # A sum among the terms is a loop of its own, which the interpreter's steps do not count.
     terms = [*all_terms(items), *[term for terms in watched.values() for term in terms]]
-    weight = 1 + int(min(sum(expanded_size(part) for part in e.walk(terms) if part.op in BINDERS), _LONGEST_RUN)) // 16
+    weight = (
+        1
+        + int(min(sum(expanded_size(part) for part in e.walk(terms) if part.op in BINDERS), limits.SAMPLE_STEPS)) // 16
+    )
     few = inputs if weight <= _HEAVIEST else inputs[:_RUNS_WHEN_HEAVY]  # they share the allowance of all
     for values in few:
         if budget.expired():
             return
-        log: list[Any] = [0]
-        try:
-            interpreter.run(values, log, _LONGEST_RUN * len(inputs) // len(few) // weight, budget)
-        except (Broken, TooLong):
+        spent = 0
+        visits: list[tuple[Term | None, tuple[int, ...], int]] = [(None, (), 0)]
+        ending = interpreter.run(values, budget, limits.SAMPLE_STEPS * len(inputs) // len(few) // weight, record).ending
+        budget.spend(interpreter.work * (weight - 1))
+        if ending != "finished":
             continue
-        finally:
-            budget.spend(interpreter.work * weight)
-        visits = [(None, (), 0), *log[1:], (None, (), log[0])]
+        visits.append((None, (), spent))
         steps = range(len(visits) - 1)
         between = choose.sample(steps, min(len(steps), _KEPT_BETWEEN))
         for at in sorted({*steps[:_KEPT_AT_EACH_END], *between, *steps[-_KEPT_AT_EACH_END:]}):

@@ -10,6 +10,8 @@ from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms, kno
 from bounds.expr import Term
 from bounds.solve.summation import join_tiles
 
+CONTROL = -1
+
 
 class Edge(NamedTuple):
     taken: Term
@@ -47,7 +49,7 @@ def first_trips(items: Sequence[Item]) -> tuple[list[Event], e.Substitution]:
     """The look ahead: what a run meets next in the items, and the results of their loops if those make no trip.
 
     Each inner event is as on the first trip of the loops around it, with all its guards. An event with no amount and
-    the tag `None` holds the terms that control a loop.
+    the tag `CONTROL` holds the terms that control a loop.
     """
     found: list[Event] = []
     put = e.Substitution({})
@@ -56,9 +58,9 @@ def first_trips(items: Sequence[Item]) -> tuple[list[Event], e.Substitution]:
             found.append(Event(item.tag, put(item.guard), tuple(map(put, item.terms))))
         elif isinstance(item, LoopSummary):
             inner, skipped = first_trips(item.body)
-            ends = Event(None, e.TRUE, (e.ZERO, *[skipped(phi.next) for phi in item.phis]))
+            ends = Event(CONTROL, e.TRUE, (e.ZERO, *[skipped(phi.next) for phi in item.phis]))
             first, enters = item.at_entry(), e.and_(item.guard, item.going)
-            found.append(Event(None, put(item.guard), (e.ZERO, put(item.trips))))
+            found.append(Event(CONTROL, put(item.guard), (e.ZERO, put(item.trips))))
             for tag, guard, terms in (*inner, ends):
                 found.append(Event(tag, put(first(e.and_(enters, guard))), tuple(put(first(term)) for term in terms)))
             put.done.update({result: put(value) for result, value in item.skipped().items()})
@@ -87,7 +89,7 @@ def _node(top: Sequence[Item], around: tuple[LoopSummary, ...], context: Sequenc
         now = e.Substitution(known)
         for item in rest:
             if isinstance(item, Event):
-                events.append(Event(None, e.and_(alive, now(item.guard)), (now(item.terms[0]),)))
+                events.append(Event(0, e.and_(alive, now(item.guard)), (now(item.terms[0]),)))
             elif isinstance(item, LoopSummary) and has_events(item.body):
                 first = e.Substitution({**known, **item.state(e.ZERO, [now(phi.entry) for phi in item.phis])})
                 enters = e.and_(now(item.guard), first(item.going))

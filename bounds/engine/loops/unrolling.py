@@ -8,7 +8,8 @@ from contextlib import suppress
 from bounds import expr as e
 from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, all_terms, known_after, loops, mapped
 from bounds.expr import INF, Limit, Term
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Theory
 
 _WORK_PER_TERM = 10
@@ -28,7 +29,7 @@ def unrolled(
 
     With `most_trips`, runs in which a loop makes more trips are left out: that serves to find inputs, never to prove.
     """
-    if _likely_size(items, most_trips) > 3 * limit:
+    if _likely_size(items, most_trips) > 3 * budget.size(limit):
         return None
     unroller = _Unroller(Prover(theory, budget), limit, most_trips)
     try:
@@ -63,7 +64,7 @@ def innermost_unrolled(
                     result += unroller.flat
                     continue
             if isinstance(new, LoopSummary):
-                ends = Event(None, e.TRUE, tuple(phi.next for phi in new.phis))
+                ends = Event(0, e.TRUE, tuple(phi.next for phi in new.phis))
                 *body, last = innermost_unrolled([*new.body, ends], prover.fork(*new.inside()), limit, wanted)
                 assert isinstance(last, Event)
                 new = new._replace(body=body, phis=tuple(s._replace(next=end) for s, end in zip(new.phis, last.terms)))
@@ -74,7 +75,7 @@ def innermost_unrolled(
 
 class _Unroller:
     def __init__(self, prover: Prover, limit: int, most_trips: float) -> None:
-        self.prover, self.left, self.most_trips = prover, limit, most_trips
+        self.prover, self.left, self.most_trips = prover, prover.budget.size(limit), most_trips
         self.flat: list[Item] = []
 
     def scope(self, items: Sequence[Item], values: dict[Term, Term], alive: Term) -> e.Substitution:
@@ -124,7 +125,7 @@ class _Unroller:
         if most > _TRIPS_TAKEN_ON_TRUST and trips.lo < most and self.most_trips == INF:
             if most > self.left and not self.prover.proves(e.le(trips, self.left), guard):
                 raise TooLarge
-            most = self.prover.maximum(trips, guard, ceiling=self.left, work=SECOND / 20)
+            most = self.prover.maximum(trips, guard, ceiling=self.left, work=limits.SMALL_CHECK)
         if trips.lo > self.left or min(most, self.most_trips) > self.left:
             raise TooLarge
         return most

@@ -8,16 +8,16 @@ from math import prod
 from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.engine.inputs.signature import enclosing
 from bounds.engine.inputs.tables import Inputs
 from bounds.engine.lowering.host import Lowering
 from bounds.engine.lowering.regions import Induction, LoopRecord
-from bounds.engine.lowering.slicing import flatten, instrumented
+from bounds.engine.lowering.slicing import flatten, instrumented, sliced
 from bounds.engine.lowering.windows import Windows
 from bounds.expr import Term
 from bounds.ir import Block, Op
+from bounds.ir.nodes import enclosing
 from bounds.model.context import Int
-from bounds.model.program import Branch, Effect, Loop, Marker, Opaque, Statement
+from bounds.model.program import Branch, Effect, Loop, Marker, Opaque, Probe, Statement
 
 
 class _Level(NamedTuple):
@@ -52,6 +52,14 @@ class Program:
         """Of the loops around a place, outermost first. An op outside the body, as in an index map, has the grid's."""
         known = self.lowering.counters_at
         return next(known[block] for block in (*enclosing(place), self.function.body.blocks[0]) if block in known)
+
+    def at_loop(self, kind: str, record: LoopRecord, *terms: Term) -> list[Statement]:
+        """The slice for a probe at a loop's `body` or `exit`."""
+
+        def is_there(at: Effect | Probe) -> bool:
+            return isinstance(at, Marker) and at.kind == kind and at.subject is record
+
+        return sliced(self.statements, lambda at: [Probe(0, terms)] * is_there(at))
 
     def loop_name(self, counter: Term) -> str:
         """What a user calls a loop: its induction variable, `grid[0]`, or `while@12`."""

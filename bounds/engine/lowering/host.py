@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import bounds.dialects  # noqa: F401  (fills the op table)
 from bounds import expr as e
-from bounds.engine.inputs.signature import enclosing, last_defined
+from bounds.engine.inputs.signature import last_defined
 from bounds.engine.inputs.tables import Fact, Inputs
 from bounds.engine.lowering.aliases import References
 from bounds.engine.lowering.memory import MemoryState
@@ -15,6 +15,7 @@ from bounds.engine.lowering.regions import Regions
 from bounds.engine.lowering.worklist import ConstraintSet
 from bounds.expr import Term
 from bounds.ir import Block, Op
+from bounds.ir.nodes import enclosing
 from bounds.model.context import Context, Outcome, Result, fitted
 from bounds.model.control import RegionBranch
 from bounds.model.memory import Buffer, Pointer, View

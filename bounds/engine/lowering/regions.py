@@ -121,11 +121,8 @@ class Regions:
                 limits = type_range(first.bits) if isinstance(first, Int) else (least, INF)
                 variables = [self.lowering.variable(argument.name, *limits) for _ in components(first)]
                 pairs += zip(variables, components(first))
-                first = (
-                    Pointer(Buffer.unknown(), variables[0])
-                    if isinstance(first, Pointer)
-                    else reassemble([first], variables)
-                )
+                is_address = isinstance(first, Pointer)
+                first = Pointer(Buffer.unknown(), variables[0]) if is_address else reassemble([first], variables)
             carried.append(first)
         self.lowering.emit(Assign(tuple(pairs)))
         self._bind(control.carried, carried)
@@ -143,7 +140,8 @@ class Regions:
                         pairs.append((variable, components(after)[at]))
                     else:
                         name = f"{self.lowering.function.name_of(argument)}.{at}"
-                        pairs.append((variable, self.lowering.outside_at(name, None, variable.lo, variable.hi)))
+                        anything = self.lowering.approximated(control.op, name, variable.lo, variable.hi)
+                        pairs.append((variable, anything))
         return pairs
 
     def _counted(self, control: CountedLoop) -> None:
@@ -179,24 +177,10 @@ class Regions:
                 value = lower + step * counter
                 if not problem and step.op != "const":
                     body.append(Assume(e.lt(value, upper), "an induction variable is below its bound", op.line))
-                value = (
-                    value
-                    if problem or value.hi < upper.hi
-                    else e.minimum(value, int(upper.hi) - 1)
-                    if upper.hi != INF
-                    else value
-                )
-                self._bind(
-                    [variable],
-                    [
-                        fitted(
-                            e.wrap(value, 64)
-                            if control.unsigned and lower.hi + upper.hi >= 1 << 63 and not bits
-                            else value,
-                            bits,
-                        )
-                    ],
-                )
+                if not problem and upper.hi != INF and value.hi >= upper.hi:
+                    value = e.minimum(value, int(upper.hi) - 1)
+                wraps = control.unsigned and lower.hi + upper.hi >= 1 << 63 and not bits
+                self._bind([variable], [fitted(e.wrap(value, 64) if wraps else value, bits)])
             self.region(control.region)
             body.append(Assign(tuple(self._advance(control, carried, len(control.region.blocks) == 1))))
         for _, counter, trips, *_ in reversed(levels):

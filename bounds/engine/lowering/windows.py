@@ -130,13 +130,8 @@ class Windows:
         far, near = far._replace(inside=e.TRUE), View.whole(buffer).footprint()
         size = self._bytes(argument, block, sizes)
         inside = e.contains(extents, starts) if not by_element else e.and_(*map(e.lt, starts, extents))
-        statements: list[Statement] = [
-            Check(
-                place,
-                inside,
-                f"the block index of {self.inputs.names.get(argument.name, argument.name)} is out of range",
-            )
-        ]
+        fault = f"the block index of {self.inputs.names.get(argument.name, argument.name)} is out of range"
+        statements: list[Statement] = [Check(place, inside, fault)]
         if argument.name not in self.outputs or "any" in str(window.get("revisit_mode", "")):
             statements.append(Copy(place, far, near, size, window=True))
         if argument.name in self.outputs:

@@ -13,11 +13,12 @@ from itertools import takewhile
 
 from bounds import expr as e
 from bounds.dialects.accesses import buffer_for
-from bounds.engine.inputs.signature import block_of, enclosing
+from bounds.engine.inputs.signature import block_of
 from bounds.engine.inputs.tables import Inputs, integer_range
 from bounds.errors import InputError
 from bounds.expr import INF, Limit, Term
 from bounds.ir import Block, Op, Type, Value
+from bounds.ir.nodes import enclosing
 from bounds.model.context import Denotation, Int, Shaped, fitted, scaled
 from bounds.model.control import CountedLoop, RegionBranch
 from bounds.model.memory import Buffer, Pointer, View
@@ -135,7 +136,10 @@ class ConstraintSet:
         return e.cell(self.inputs.outside(name, (), lo, hi).term)
 
     def outside(self, value: Value, lo: Limit, hi: Limit, axis: int | None = None) -> Term:
-        return self.outside_at(self.function.name_of(value, axis), block_of(value), lo, hi)
+        name = self.function.name_of(value, axis)
+        if isinstance(value.owner, Op) and value.owner.regions:  # the regions decide it, in a way that has no model
+            self.inputs.approximated[name] = value.owner
+        return self.outside_at(name, block_of(value), lo, hi)
 
     def outside_at(self, name: str, block: Block | None, lo: Limit, hi: Limit) -> Term:
         """A further input, with an instance for each time that control passes through a block."""
@@ -194,8 +198,5 @@ def _evident_type(op: Op, value: Value) -> Type | None:
     if len(types) != len(op.results):
         return None
     type, separate = types[value.index], not op.operands or any(word in op.text for word in (" to ", "->", " into "))
-    return (
-        type
-        if separate or (type.kind == "int" and (type.bits or 0) >= 32) or type.kind in ("index", "vector")
-        else None
-    )
+    wide = (type.kind == "int" and (type.bits or 0) >= 32) or type.kind in ("index", "vector")
+    return type if separate or wide else None

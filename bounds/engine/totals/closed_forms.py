@@ -8,17 +8,16 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from fractions import Fraction
-from typing import Any
 
 from bounds import expr as e
 from bounds.engine.loops.summary import (
-    Assumed,
     Event,
     Item,
     LoopSummary,
     Phi,
     all_terms,
     carried,
+    edited,
     known_after,
     loops,
     results,
@@ -76,21 +75,15 @@ def interval(items: Sequence[Item]) -> tuple[Limit, Limit]:
     return lo, hi
 
 
-def selected(items: Sequence[Item], weights: Mapping[Any, int]) -> list[Item]:
+def selected(items: Sequence[Item], weights: Mapping[int, int]) -> list[Item]:
     """The events with these tags, their amounts scaled, and only the state that they depend on."""
 
-    def keep(scope: Sequence[Item]) -> list[Item]:
-        return [
-            item._replace(body=keep(item.body))
-            if isinstance(item, LoopSummary)
-            else item
-            if isinstance(item, Assumed)
-            else Event(None, item.guard, (item.terms[0] * weights[item.tag],))
-            for item in scope
-            if not isinstance(item, Event) or item.tag in weights
-        ]
+    def weighted(item: Item) -> Item | None:
+        if not isinstance(item, Event):
+            return item
+        return Event(0, item.guard, (item.terms[0] * weights[item.tag],)) if item.tag in weights else None
 
-    return pruned(keep(items))
+    return pruned(edited(items, weighted))
 
 
 def pruned(items: Sequence[Item]) -> list[Item]:
@@ -129,7 +122,7 @@ def pruned(items: Sequence[Item]) -> list[Item]:
                 if not item.body and needed.isdisjoint(item.results()):
                     continue
                 if item.endless and not has_events(item.body):  # a run can stop here, so no total may look past it
-                    item = item._replace(body=[Event(None, e.TRUE, (e.ZERO,)), *item.body])
+                    item = item._replace(body=[Event(0, e.TRUE, (e.ZERO,)), *item.body])
             kept.append(item)
         return kept
 
@@ -189,8 +182,8 @@ def _fold(loop: LoopSummary, outer: Prover | None, inner: Prover | None, style: 
     if outer is not None:
         closed = Simplifier(outer.fork(loop.afterwards()), loop.guard)(closed)
     body: list[Item] = [item for item in loop.body if not isinstance(item, Event)]
-    body += [] if left is e.ZERO else [Event(None, e.TRUE, (left,))]
-    return [loop._replace(body=body), Event(None, loop.guard, (closed,))]
+    body += [] if left is e.ZERO else [Event(0, e.TRUE, (left,))]
+    return [loop._replace(body=body), Event(0, loop.guard, (closed,))]
 
 
 def _hard(total: Term, body: Term) -> bool:
@@ -241,14 +234,8 @@ def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
     if prover is not None:
         simplify = Simplifier(prover.fork(*map(known_after, flat)))
         total = join_tiles(simplify(total))
-        short = {
-            part: e.expand(part)
-            for part in e.walk([total])
-            if part.op == "sum"
-            and expanded_size(part) <= _FEW_TERMS
-            and part.args[2].op == "const"
-            and part.args[1].data == 1
-        }
+        sums = (part for part in e.walk([total]) if part.op == "sum" and part.args[2].op == "const")
+        short = {it: e.expand(it) for it in sums if it.args[1].data == 1 and expanded_size(it) <= _FEW_TERMS}
         if short and e.size(written := e.substitute(total, short)) < 4 * _SMALL:
             total = min(total, join_tiles(simplify(written)), key=e.size)
     state = results(items)

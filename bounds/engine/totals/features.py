@@ -31,11 +31,8 @@ def features(
     unknown = {leaf for leaf in e.leaves(*own, *controls, *twin) if leaf.op == "var"} - _known(items, around)
 
     def usable(terms: Iterable[Term], most: int) -> list[Term]:
-        fit = (
-            term
-            for term in dict.fromkeys(terms)
-            if term.lo < term.hi and "wrap" not in {part.op for part in e.walk([term])}
-        )
+        varying = (term for term in dict.fromkeys(terms) if term.lo < term.hi)
+        fit = (term for term in varying if all(part.op != "wrap" for part in e.walk([term])))
         return sorted((term for term in fit if not e.mentions(term, unknown)), key=e.size)[:most]
 
     def pieces(terms: Iterable[Term], *ops: str) -> Iterator[Term]:

@@ -5,9 +5,9 @@ A potential gives each node of the graph a number, from the state there, such th
     cost + potential(target) <= potential(source),     and cost <= potential(source) where the run ends.
 
 Adding these up over a run shows that the potential at the start bounds the total. Potentials are linear in
-`features`. A linear program proposes the coefficients, z3 looks for a step that breaks them, and that step becomes one
-more row of the program. Only a potential for which z3 finds no such step is used, so the cost follows the size of
-the program, not the number of trips.
+`features`. They are found by CEGIS: a linear program proposes the coefficients, z3 looks for a step that breaks them,
+and that step becomes one more row of the program. Only a potential for which z3 finds no such step is used, so the
+cost follows the size of the program, not the number of trips.
 """
 
 from __future__ import annotations
@@ -21,7 +21,8 @@ from bounds.engine.loops.summary import Item, LoopSummary
 from bounds.engine.loops.traces import sampled_steps
 from bounds.engine.loops.transitions import Node, graph
 from bounds.expr import INF, Limit, Term, Valuation
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
 from bounds.solve.simplex import Simplex, Vector
 from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
 
@@ -29,9 +30,7 @@ _BOUND_WEIGHT = 10**18  # the bound matters before all else; among equal bounds,
 _ESCALATIONS = 2
 _FINEST = 1 << 12  # coefficients with a larger denominator are rounded for the search, since they stall z3
 _SAMPLES_AT_ONCE = 12
-Features = Callable[
-    [Sequence[LoopSummary]], dict[Term, int]
-]  # for the last of some nested loops: terms, and how odd they are
+Features = Callable[[Sequence[LoopSummary]], dict[Term, int]]  # for the last of a nest: terms, and how odd each is
 Constraint = tuple[Vector, int]  # `sum(coefficient * value) + cost <= 0`
 
 
@@ -46,8 +45,8 @@ class _Obligation(NamedTuple):
 class Potential:
     """The search for one potential, which can be resumed. `bound` only rises, and holds once `proved` is set.
 
-    `reached` is a total that occurs, so no bound is lower. `limits` holds, by counter, a proved limit on all the trips
-    of a loop, which the bound may lean on. With `endless`, the bound also covers runs that never end.
+    `reached` is a total that occurs, so no bound is lower. `trip_limits` holds, by counter, a proved limit on all the
+    trips of a loop, which the bound may lean on. With `endless`, the bound also covers runs that never end.
     """
 
     def __init__(
@@ -58,15 +57,17 @@ class Potential:
         features: Features,
         reached: int,
         inputs: Sequence[Valuation] = (),
-        limits: dict[Term, int] | None = None,
+        trip_limits: dict[Term, int] | None = None,
         endless: bool = True,
     ) -> None:
-        self._whole, self.budget, self.proved = budget, budget.share(budget.work), False
+        self._whole, self.budget, self.proved = budget, budget.part(1), False
         self.bound: Limit = reached
+        self.shown: list[tuple[int, Term, int]] = []  # once proved: each loop's line, a term, and its denominator
         nodes = graph(items)
+        self._lines = {node.around[-1].counter: node.around[-1].source.line for node in nodes[1:]}
         self._unit = gcd(*[e.content(node.cost) for node in nodes]) or 1
         self._floor = reached // self._unit
-        self._limits = limits or {}
+        self._limits = trip_limits or {}
         weights = [_BOUND_WEIGHT]  # unknown 0 is how far the bound is above `reached`
         self._terms: dict[Term, dict[int, Term]] = {}
         for node in nodes[1:]:
@@ -111,9 +112,9 @@ class Potential:
             self.budget.spend(len(row))
         return list(rows.values())
 
-    def advance(self, ceiling: Limit, work: float = INF) -> None:
-        """Go on until the bound is proved or passes `ceiling`, or `work` is spent. It is infinite if there is none."""
-        self.budget.work = int(min(work, self._whole.work))
+    def advance(self, ceiling: Limit, part: float = 1) -> None:
+        """Go on until the bound is proved or passes `ceiling`, or a part of the budget is spent. It may be infinite."""
+        self.budget.work = int(self._whole.work * part)
         try:
             while not self.proved and (solution := self._program.solve(self.budget)) is not None:
                 columns, scale = solution
@@ -126,6 +127,10 @@ class Potential:
                 rows = self._broken_samples(values, scale) or _broken(self._obligations, values, scale)
                 if not rows:
                     self.proved = True
+                    for counter, terms in self._terms.items():
+                        whole = e.combine((term, values[at] * self._unit) for at, term in terms.items())
+                        common = gcd(e.content(whole), scale)
+                        self.shown.append((self._lines[counter], e.divide_exactly(whole, common), scale // common))
                     return
                 for row, cost in rows:
                     negated = {self._negative[at]: k for at, k in row.items() if at in self._negative}
@@ -162,7 +167,9 @@ def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> lis
     rows, least = list[Constraint](), 1
     for _ in range(_ESCALATIONS):
         try:
-            model = prover.find(e.ge(excess, least), about=about, work=SECOND / (50 if rows else 1))
+            model = prover.find(
+                e.ge(excess, least), about=about, work=limits.QUICK_CHECK if rows else limits.POTENTIAL_CHECK
+            )
         except Undecided:
             if not rows:
                 raise

@@ -7,25 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Generator, Iterable
 
-from bounds.expr import (
-    ZERO,
-    Limit,
-    Term,
-    and_,
-    combine,
-    const,
-    dependents,
-    ge,
-    ite,
-    le,
-    maximum,
-    minimum,
-    not_,
-    product,
-    rebuild,
-    signed_range,
-    truth,
-)
+from bounds import expr as e
+from bounds.expr import Limit, Term
 
 UPPER, LOWER = 1, -1
 Derivation = Generator[tuple[Term, int], Term | None, Term | None]
@@ -34,12 +17,12 @@ Ranges = Callable[[Term], tuple[Limit, Limit]]  # constant limits that hold unde
 
 def limit_of(term: Term, side: int) -> Term | None:
     limit = term.hi if side == UPPER else term.lo
-    return const(limit) if isinstance(limit, int) else None
+    return e.const(limit) if isinstance(limit, int) else None
 
 
 def tightest(side: int, bounds: Iterable[Term | None]) -> Term | None:
     known = [bound for bound in bounds if bound is not None]
-    return (minimum if side == UPPER else maximum)(*known) if known else None
+    return (e.minimum if side == UPPER else e.maximum)(*known) if known else None
 
 
 def loosest(side: int, bounds: list[Term | None]) -> Term | None:
@@ -76,7 +59,7 @@ def derived(
 
 def without(root: Term, side: int, unknowns: Collection[Term]) -> Term | None:
     """A bound that mentions none of the unknowns."""
-    varying = dependents([root], unknowns)
+    varying = e.dependents([root], unknowns)
 
     def rule(term: Term, side: int) -> Derivation | Term | None:
         if term not in varying:
@@ -93,7 +76,7 @@ def scaled_sum(scaled: Iterable[tuple[Term, int]], constant: int, side: int) -> 
         if bound is None:
             return None
         bounds.append((bound, factor))
-    return combine(bounds, constant)
+    return e.combine(bounds, constant)
 
 
 def from_operands(term: Term, side: int, ranges: Ranges) -> Derivation:
@@ -105,18 +88,18 @@ def from_operands(term: Term, side: int, ranges: Ranges) -> Derivation:
         for arg in args:
             bounds.append((yield arg, side))
         if op == "and":
-            return and_(*[_as_condition(bound, side) for bound in bounds])
+            return e.and_(*[_as_condition(bound, side) for bound in bounds])
         return tightest(side, bounds) if (op == "min") == (side == UPPER) else loosest(side, bounds)
     if op in ("box", "pow2"):
         bound = yield args[0], side
         if bound is None:
             return None
-        return rebuild(term, [bound])
+        return e.rebuild(term, [bound])
     if op == "not":
-        return not_(_as_condition((yield args[0], -side), -side))
+        return e.not_(_as_condition((yield args[0], -side), -side))
     if op == "le":
         bound = yield args[0], -side
-        return None if bound is None else le(bound, 0)
+        return None if bound is None else e.le(bound, 0)
     if op == "mul":
         return (yield from _product(args, side, ranges))
     if op == "ite":
@@ -129,19 +112,19 @@ def from_operands(term: Term, side: int, ranges: Ranges) -> Derivation:
 
 
 def _as_condition(bound: Term | None, side: int) -> Term:
-    return const(int(side == UPPER)) if bound is None else truth(bound) if bound.is_condition else ge(bound, 1)
+    return e.const(int(side == UPPER)) if bound is None else e.truth(bound) if bound.is_condition else e.ge(bound, 1)
 
 
 def _choice(condition: Term, then: Term, otherwise: Term, *, side: int) -> Derivation:
     surely = _as_condition((yield condition, LOWER), LOWER)
     possibly = _as_condition((yield condition, UPPER), UPPER)
-    first = ZERO if possibly is ZERO else (yield then, side)
-    second = ZERO if surely.constant else (yield otherwise, side)
+    first = e.ZERO if possibly is e.ZERO else (yield then, side)
+    second = e.ZERO if surely.constant else (yield otherwise, side)
     if first is None or second is None:
         return None
     if surely is possibly:
-        return ite(surely, first, second)
-    return ite(surely, first, ite(possibly, (maximum if side == UPPER else minimum)(first, second), second))
+        return e.ite(surely, first, second)
+    return e.ite(surely, first, e.ite(possibly, (e.maximum if side == UPPER else e.minimum)(first, second), second))
 
 
 def _sign(term: Term, ranges: Ranges) -> int:
@@ -154,12 +137,12 @@ def _end(term: Term, side: int, ranges: Ranges) -> Derivation:
     """A bound that has the term's own sign, if that is known."""
     bound, sign = (yield term, side), _sign(term, ranges)
     if sign == -side and (bound is None or _sign(bound, ranges) != sign):
-        return tightest(side, (bound, ZERO))
+        return tightest(side, (bound, e.ZERO))
     return bound
 
 
 def _product(factors: tuple[Term, ...], side: int, ranges: Ranges) -> Derivation:
-    left, right = factors[0], product(factors[1:])
+    left, right = factors[0], e.product(factors[1:])
     left_sign, right_sign = _sign(left, ranges), _sign(right, ranges)
     if right_sign == 0:
         left, right, left_sign, right_sign = right, left, right_sign, left_sign
@@ -170,7 +153,7 @@ def _product(factors: tuple[Term, ...], side: int, ranges: Ranges) -> Derivation
             return None
         sign = left_sign or _sign(first, ranges)
         for right_side in (side * sign,) if sign else (LOWER, UPPER):
-            second = ZERO if first is ZERO else (yield from _end(right, right_side, ranges))
+            second = e.ZERO if first is e.ZERO else (yield from _end(right, right_side, ranges))
             corners.append(None if second is None else first * second)
     return loosest(side, corners)
 
@@ -184,8 +167,8 @@ def _quotient(dividend: Term, divisor: Term, *, side: int, ranges: Ranges) -> De
     for divisor_side in (-side * sign,) if sign else (LOWER, UPPER):
         bottom = yield divisor, divisor_side
         if divisor_side == LOWER and bottom is not divisor and (bottom is None or ranges(bottom)[0] < 1):
-            bottom = tightest(LOWER, (bottom, const(1)))
-        corners.append(ite(ge(top, 0), 0, -1) if bottom is None else top // bottom)
+            bottom = tightest(LOWER, (bottom, e.const(1)))
+        corners.append(e.ite(e.ge(top, 0), 0, -1) if bottom is None else top // bottom)
     return loosest(side, corners)
 
 
@@ -194,16 +177,16 @@ def _binder(binder: Term, side: int) -> Derivation:
     each, fewest, most = (yield body, side), (yield count, LOWER), (yield count, UPPER)
     if binder.op == "all":
         steps = fewest if side == UPPER else most
-        return None if steps is None else rebuild(binder, (_as_condition(each, side), index, steps))
+        return None if steps is None else e.rebuild(binder, (_as_condition(each, side), index, steps))
     if each is None:
         return None
     # Derivation that may not happen count only where they push the sum outward.
     outward = fewest is most or (each.lo >= 0 if side == UPPER else each.hi <= 0)
     if not outward and (each.hi <= 0 if side == UPPER else each.lo >= 0):
-        return None if fewest is None else rebuild(binder, (each, index, fewest))
+        return None if fewest is None else e.rebuild(binder, (each, index, fewest))
     if most is None:
         return None
-    return rebuild(binder, (each if outward else (maximum if side == UPPER else minimum)(each, 0), index, most))
+    return e.rebuild(binder, (each if outward else (e.maximum if side == UPPER else e.minimum)(each, 0), index, most))
 
 
 def _unordered(term: Term, side: int, ranges: Ranges) -> Derivation:
@@ -216,20 +199,20 @@ def _unordered(term: Term, side: int, ranges: Ranges) -> Derivation:
         lows.append((yield arg, LOWER))
         highs.append((yield arg, UPPER))
     if lows == highs and None not in lows:
-        return rebuild(term, [low for low in lows if low is not None])
+        return e.rebuild(term, [low for low in lows if low is not None])
     low, high = lows[0], highs[0]
     if op == "eq" and side == UPPER:
-        return and_(le(ZERO if low is None else low, 0), ge(ZERO if high is None else high, 0))
+        return e.and_(e.le(e.ZERO if low is None else low, 0), e.ge(e.ZERO if high is None else high, 0))
     if op == "wrap" and low is not None and high is not None:
-        least, most = signed_range(term.data)
+        least, most = e.signed_range(term.data)
         if least <= max(ranges(low)[0], ranges(args[0])[0]) and min(ranges(high)[1], ranges(args[0])[1]) <= most:
             return high if side == UPPER else low
     if op == "mod" and ranges(args[1])[0] > 0:
         if side == LOWER:
-            return ZERO
+            return e.ZERO
         return tightest(
             UPPER, (None if highs[1] is None else highs[1] - 1, high if _sign(args[0], ranges) > 0 else None)
         )
     if op == "bitand" and (masks := [bound for arg, bound in zip(args, highs) if _sign(arg, ranges) > 0]):
-        return tightest(UPPER, masks) if side == UPPER else ZERO
+        return tightest(UPPER, masks) if side == UPPER else e.ZERO
     return None

@@ -12,7 +12,8 @@ from itertools import islice
 from bounds.expr import Limit, Term, combine, ge, le, parts, size, walk
 from bounds.expr.linear import by_key
 from bounds.expr.rewrite import Substitution
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve.budget import Budget
+from bounds.solve.limits import SECOND
 from bounds.solve.presburger.monotone import (
     LOWER,
     UPPER,

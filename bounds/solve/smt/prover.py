@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 from bounds import expr as e
 from bounds.expr import INF, Limit, Table, Term
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.limits import SECOND, Share
 from bounds.solve.smt.axioms import Axioms
 from bounds.solve.smt.quantifiers import Matcher
 
@@ -21,6 +25,7 @@ _WORK_PER_CHECK = 1500
 _WORK_PER_TERM = 60
 _WORK_PER_HELD_TERM = 8  # z3 spends time on all that it holds, which it does not count
 _WORK_PER_UNIT = 2  # of z3's resource limit
+_MOST_WORK = _WORK_PER_UNIT * ((1 << 32) - 1)  # that limit has 32 bits
 
 
 class Undecided(Exception):
@@ -62,8 +67,9 @@ class Model:
         if term.op == "const":
             return int(term.data)
         result, ref = (z3.Ast * 1)(), self.encoder.ref
-        z3.Z3_model_eval(ref, self.model.model, self.encoder.integer(term), True, result)
-        if not z3.Z3_is_numeral_ast(ref, result[0]):
+        with suppress(z3.Z3Exception):
+            z3.Z3_model_eval(ref, self.model.model, self.encoder.integer(term), True, result)
+        if not result[0] or not z3.Z3_is_numeral_ast(ref, result[0]):
             raise Undecided
         return int(z3.Z3_get_numeral_string(ref, result[0]))
 
@@ -141,7 +147,7 @@ class Prover:
         encoder = self.theory.encoder
         z3.Z3_solver_assert(encoder.ref, self._solver.solver, encoder.condition(condition))
 
-    def find(self, *conditions: Term, about: Sequence[Term] = (), work: float = 2 * SECOND) -> Model | None:
+    def find(self, *conditions: Term, about: Sequence[Term] = (), work: Share = limits.MODEL) -> Model | None:
         """A model of the conditions that also has legal values for the terms in `about`, or None if there is none.
 
         Raises `Undecided` if it cannot tell within `work`.
@@ -162,29 +168,36 @@ class Prover:
         solver.push()
         try:
             self._assert(wanted)
-            outcome = self._check(work)
-            if outcome == z3.unknown:
-                raise Undecided
-            return Model(self.theory.encoder, solver.model(), list(self._cells)) if outcome == z3.sat else None
+            if not self._satisfiable(work):
+                return None
+            return Model(self.theory.encoder, solver.model(), list(self._cells))
+        except z3.Z3Exception:  # an interrupt can come at any moment
+            raise Undecided from None
         finally:
             solver.pop()
 
-    def _check(self, work: float) -> Any:
+    def _satisfiable(self, work: Share) -> bool:
         import z3
 
-        solver, budget, left = self._solver, self.budget, self.budget.seconds_left()
-        allowed = max(1000, min(int(work), budget.work))
+        solver, budget, supervisor = self._solver, self.budget, self.budget.supervisor
+        allowed, started = int(max(1000, min(budget.allows(work), budget.allowance, _MOST_WORK))), time.monotonic()
         # Nonlinear arithmetic can stall without counting its work, so the clock always backs the limit up.
-        seconds = min(2 + 8 * allowed / SECOND, INF if left is None else left)
-        solver.set("rlimit", allowed // _WORK_PER_UNIT, "timeout", max(1, int(1000 * seconds)))
+        seconds = min(2 + 8 * allowed / SECOND, supervisor.deadline - started)
+        solver.set("rlimit", allowed // _WORK_PER_UNIT, "timeout", max(1, ceil(1000 * seconds)))
         before, outcome = self._work_done(), z3.unknown
-        budget.root.on_interrupt = solver.ctx.interrupt
+        supervisor.on_interrupt = solver.ctx.interrupt
         with suppress(z3.Z3Exception):
             outcome = solver.check()
-        budget.root.on_interrupt = None
-        counted = (self._work_done() - before) * _WORK_PER_UNIT + _WORK_PER_HELD_TERM * len(self._queried)
-        budget.spend(allowed if outcome == z3.unknown else counted + _WORK_PER_CHECK)
-        return outcome
+        supervisor.on_interrupt = None
+        if outcome == z3.unknown:
+            if not budget.stopped() and time.monotonic() - started >= seconds:
+                supervisor.stops["solver clock"] = None
+            supervisor.starved = True
+            budget.spend(allowed)
+            raise Undecided
+        counted = (self._work_done() - before) % (1 << 32) * _WORK_PER_UNIT + _WORK_PER_HELD_TERM * len(self._queried)
+        budget.spend(counted + _WORK_PER_CHECK)
+        return bool(outcome == z3.sat)
 
     def _work_done(self) -> int:
         import z3
@@ -194,7 +207,7 @@ class Prover:
         except z3.Z3Exception:
             return 0
 
-    def proves(self, claim: Term, *given: Term, work: float = SECOND / 4) -> bool:
+    def proves(self, claim: Term, *given: Term, work: Share = limits.CHECK) -> bool:
         try:
             return self.find(e.not_(claim), *given, work=work) is None
         except Undecided:
@@ -207,7 +220,7 @@ class Prover:
         reached: int | None = None,
         ceiling: Limit = INF,
         found: Callable[[Model], None] | None = None,
-        work: float = 2 * SECOND,
+        work: Share = limits.MODEL,
     ) -> Limit:
         """A proved upper bound: the maximum if the budget allows, and minus infinity if the conditions never hold.
 
@@ -226,13 +239,8 @@ class Prover:
                 lo = best(scaled)
             while lo < hi:
                 # The known value and the interval's end are the likeliest answers, so they are tried first.
-                target = (
-                    lo + 1
-                    if probes == 0 or (probes > 2 and probes % 4 == 0)
-                    else min(hi, max(UNBOUNDED, 2 * lo))
-                    if probes == 1
-                    else _between(lo, hi)
-                )
+                next_up = probes == 0 or (probes > 2 and probes % 4 == 0)
+                target = lo + 1 if next_up else min(hi, max(UNBOUNDED, 2 * lo)) if probes == 1 else _between(lo, hi)
                 probes += 1
                 model = self.find(e.ge(scaled, int(target)), *given, about=[scaled], work=work)
                 if model is None:

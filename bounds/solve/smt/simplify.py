@@ -6,10 +6,8 @@ from collections.abc import Sequence
 
 from bounds import expr as e
 from bounds.expr import Term
-from bounds.solve.budget import SECOND
+from bounds.solve import limits
 from bounds.solve.smt.prover import Prover
-
-_WORK = SECOND / 40
 
 
 class Simplifier(e.Rewrite):
@@ -20,7 +18,9 @@ class Simplifier(e.Rewrite):
         super().__init__(self._simplified, enters_binders=False)
 
     def holds(self, claim: Term) -> bool:
-        return claim is e.TRUE or (claim is not e.FALSE and self.prover.proves(claim, self.guard, work=_WORK))
+        return claim is e.TRUE or (
+            claim is not e.FALSE and self.prover.proves(claim, self.guard, work=limits.SIMPLIFICATION)
+        )
 
     def _simplified(self, term: Term, args: Sequence[Term]) -> Term:
         return e.rebuild(term, args) if self.prover.budget.expired() else self._decided(e.rebuild(term, args))

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bounds.analysis import results
 from bounds.analysis.slices.overlap import Example, Overlap
-from bounds.api.result import Result
-from bounds.errors import InputError
+from bounds.engine.inputs.setup import Setup
+from bounds.engine.inputs.signature import Function
 from bounds.expr import Term
 from bounds.expr.printing import latex
-from bounds.report import fragments, overlap, phrases
+from bounds.report import fragments, overlap, phrases, wording
 from bounds.report.fragments import Fragments, badge, headline, more, notes
+from bounds.report.lines import Line
 from bounds.report.markup import Content, Html, code, facts, joined, preformatted, tag
-
-if TYPE_CHECKING:
-    from bounds.api.kernel import Kernel
 
 _MOST_ROWS = 10
 _LONGEST_TYPESET = 400  # characters of plain text; typeset formulas do not wrap
@@ -40,32 +37,29 @@ def _display(*parts: Content) -> str:
     return str(tag("div", tag("style", fragments.asset("fragments.css")), Html("".join(pieces)), class_="bounds"))
 
 
-def of_kernel(kernel: Kernel) -> str:
-    function = kernel._function
-    try:
-        inputs = [
-            joined([code(name), f" (shape {'×'.join(map(str, shape))})" * bool(shape)])
-            for name, shape in kernel.inputs.items()
-        ]
-        problem = None
-    except InputError as error:  # a display must not raise; the first question will
-        inputs, problem = [], str(error)
+def of_kernel(function: Function, setup: Setup, shapes: Mapping[str, tuple[int, ...]], problem: str | None) -> str:
+    inputs = [
+        joined([code(name), f" (shape {'×'.join(map(str, shape))})" * bool(shape)]) for name, shape in shapes.items()
+    ]
     grid = " × ".join("dynamic" if bound is None else str(bound) for bound in function.grid)
     return _display(
-        headline(tag("b", f"@{kernel.func}"), tag("span", os.path.basename(function.module.source.name), class_="dim")),
+        headline(
+            tag("b", f"@{function.name}"), tag("span", os.path.basename(function.module.source.name), class_="dim")
+        ),
         facts(
             ("grid", [grid]),
             ("inputs", [joined(inputs, ", ")]),
-            ("assumed", fragments.assumptions(kernel.assumptions)),
-            ("fixed", [code(f"{name} = {value}") for name, value in kernel._given.pins]),
+            ("assumed", fragments.assumptions([each.text for each in setup.assumptions])),
+            ("fixed", [code(f"{name} = {value}") for name, value in setup.pins]),
             ("error", [problem and tag("pre", problem, class_="bad")]),
         ),
     )
 
 
-def of_result(result: Result[Any]) -> str:
-    view, found = _Typeset(result._names), result._data
-    assumed: Sequence[str] | None = getattr(result, "_assumed", None)
+def of_result(
+    found: object, names: Mapping[str, str], assumed: Sequence[str] | None, lines: Callable[[], Iterable[Line]]
+) -> str:
+    view = _Typeset(names)
     match found:
         case results.Bound():
             return _display(view.bound(found))
@@ -78,7 +72,7 @@ def of_result(result: Result[Any]) -> str:
             return _display(view.loops(found.loops), notes(found.notes))
         case results.LoopTrips():
             where = joined([f"line {found.place.line}", code(phrases.python_line(found.place))], ", ")
-            trips = view.bound(found.trips, joined([code(fragments.loop_name(found)), ", ", where, ", trips:"]))
+            trips = view.bound(found.trips, joined([code(phrases.loop_name(found)), ", ", where, ", trips:"]))
             in_all = [phrases.span(found.runs.min, found.runs.max), *view.formulas(found.runs)]
             return _display(trips, facts(("runs in all", in_all if found.parent is not None else [])))
         case results.Verdict():
@@ -91,7 +85,7 @@ def of_result(result: Result[Any]) -> str:
             return _display(view.verdicts(found), *shown, rest, notes(found.notes))
         case Overlap():
             return _display(*_overlap(view, found))
-    return _display(preformatted(result._lines()))
+    return _display(preformatted(lines()))
 
 
 def _overlap(view: _Typeset, found: Overlap) -> list[Content]:
@@ -105,8 +99,8 @@ def _overlap(view: _Typeset, found: Overlap) -> list[Content]:
         ("shared", [joined([amount, fragments.tightness(shared)], " "), *view.formulas(shared)] if meets else []),
         ("overlap at", example(found.meeting)),
         ("apart at", example(found.apart) if meets else []),
-        ("why", [found.reason]),
-        ("try assuming", map(code, found.advice)),
+        ("why", [wording.reason(found.reason)]),
+        ("try assuming", map(code, wording.advice(found.advice))),
     )
     return [
         headline(badge(found.status, overlap.STYLES[found.status]), overlap.claim(found)),

@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 from math import gcd
-from typing import Any
 
 from bounds import expr as e
-from bounds.analysis.explaining import explained, is_huge, shrunk_witness
+from bounds.analysis.answers import attained, explained, is_huge
+from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
+from bounds.engine.bracket import Bracket
 from bounds.engine.execution.enumeration import every_input
 from bounds.engine.execution.legal_inputs import finite
 from bounds.engine.loops.summary import Event, Item, all_terms, places
 from bounds.engine.loops.transitions import amount
 from bounds.engine.loops.unrolling import unrolled
+from bounds.engine.methods import tightened
 from bounds.engine.totals import closed_forms
 from bounds.engine.totals.total import Part, Tags, Total, Totals
 from bounds.expr import Term, Valuation
 from bounds.expr.printing import printable
 from bounds.model.program import Statement
-from bounds.solve.budget import SECOND, Budget
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.limits import SECOND, Share
+from bounds.solve.smt.prover import Prover
 
-_LONGEST_UNROLLED_FORMULA = 300
 _WORK_PER_BOUND = SECOND // 50
 
 
@@ -31,7 +35,7 @@ class Sums:
     def __init__(self, subject: Subject, statements: list[Statement], budget: Budget) -> None:
         self.subject, self.budget = subject, budget
         self.totals = Totals(subject.legal, statements, budget)
-        self.pool: list[tuple[Valuation, Witness, dict[Any, int]]] = []  # inputs, with the total of each tag on them
+        self.pool: list[tuple[Valuation, Witness, dict[int, int]]] = []  # inputs, with the total of each tag on them
         self.slack: list[tuple[Tags, int | None, int]] = []  # parts of a total: proved, and attained on its witness
         self._known: dict[object, tuple[Bound, int]] = {}
 
@@ -47,57 +51,53 @@ class Sums:
         key, factor = self._shape(tags)
         self._known[key] = bound, factor
 
-    def _remember(self, total: Total, work: float) -> tuple[int | None, Witness | None]:
-        search = total.search
-        if search.value is None or self.subject.unfollowed:
-            return None, None
-        witness = next((known for values, known, _ in self.pool if values is search.best), None)
-        if witness is None:
-            witness = shrunk_witness(self.subject, search, self.budget, work)
-            self.add_input(search.best, witness)
-        return search.value * total.sign, witness
+    def _attained(self, bracket: Bracket, budget: Budget, shrinking: Share) -> tuple[int | None, Witness | None]:
+        known = next((witness for values, witness, _ in self.pool if values is bracket.search.best), None)
+        value, witness = attained(self.subject, bracket, budget, shrinking if known is None else Share(0))
+        if witness is not None:
+            self.add_input(bracket.search.best, witness := known or witness)
+        return value, witness
 
-    def _seed(self, total: Total) -> None:
+    def _seeded(self, total: Total, known: e.Limit, label: str | None) -> Bracket:
+        bracket = total.bracket(known, label)
         if self.pool:
             best = max(self.pool, key=lambda entry: total.sign * sum(entry[2][tag] for tag in total.tags))
-            total.search.offer(best[0], self.budget, ties=True)
+            bracket.search.offer(best[0], self.budget)
+        return bracket
 
     def bound(
         self,
         tags: Tags,
         budget: Budget,
         parts: Sequence[Part] = (),
-        limits: tuple[int | None, int | None] = (None, None),
+        known: tuple[int | None, int | None] = (None, None),
         formula: Term | None = None,
+        label: str | None = None,
     ) -> Bound:
-        """`limits` are known to hold, and so is `formula`. `parts` are groups of tags that may be bounded apart."""
-        high, low = Total(self.totals, tags, 1, parts), Total(self.totals, tags, -1)
-        formula = high.formula if formula is None else formula
-        high.proved, low.proved = e.INF if limits[1] is None else limits[1], -(limits[0] or 0)
-        high.bound_by_intervals()
-        if high.proved >= HUGE and is_huge(high.items, _highest, high.proved):
-            budget = budget.share(3 * SECOND)  # an assumption will help more than work
-        self._seed(high)
-        high.tighten(budget.share(budget.work * 0.9), formula)
-        attained, witness = self._remember(high, min(SECOND / 2, budget.work / 8))
-        self._note_slack(high, witness)
-        self._seed(low)
-        cheap = high.is_small or every_input(self.subject.legal, low.statements, 1e6) is not None
-        low.tighten(budget.share(3 * SECOND if cheap else SECOND / 8), formula)
-        least, least_witness = self._remember(low, min(SECOND / 20, budget.work / 8))
-        bound = Bound(
-            finite(-low.proved), finite(high.proved), attained, witness, formula, reason=self.subject.unfollowed
-        )
-        bound = self._with_formulas(bound._replace(min_attained=least, min_witness=least_witness), high.items, budget)
-        bound = explained(self.subject, bound, high.statements, budget, is_huge(high.items, _highest, high.proved))
+        """`known` limits hold, and so does `formula`. `parts` are groups of tags that may be bounded apart."""
+        most, least = Total(self.totals, tags, 1, parts), Total(self.totals, tags, -1)
+        if formula is None:
+            formula = closed_forms.formula(most.amounts, Prover(most.legal.theory, budget.share(limits.FORMULA)))
+        most.formula = least.formula = formula
+        high = self._seeded(most, e.INF if known[1] is None else known[1], label)
+        if high.proved >= HUGE and is_huge(most.amounts, _highest, high.proved):
+            budget = budget.share(limits.HUGE_TOTAL)  # an assumption will help more than work
+        value, witness = self._attained(tightened(high, budget.part(0.9)), budget, limits.TOTAL_SHRINKING)
+        self._note_slack(most, high, witness)
+        low = self._seeded(least, -(known[0] or 0), label)
+        cheap = high.is_small or every_input(most.legal, most.statements, 1e6) is not None
+        tightened(low, budget.share(limits.LEAST_SMALL_TOTAL if cheap else limits.LEAST_TOTAL))
+        bound = Bound(finite(-low.proved), finite(high.proved), value, witness, formula)
+        bound = bound.with_least(*self._attained(low, budget, limits.BRIEF_SHRINKING))
+        bound = self._with_formulas(bound, most.amounts, budget)
+        bound = explained(self.subject, bound, high, budget, is_huge(most.amounts, _highest, high.proved))
         self.record(tags, bound)
         return bound
 
-    def _note_slack(self, total: Total, witness: Witness | None) -> None:
+    def _note_slack(self, total: Total, bracket: Bracket, witness: Witness | None) -> None:
         amounts = next((found for _, known, found in self.pool if known == witness), None)
-        for at, part in enumerate(() if total.closed else total.parts):
-            own = closed_forms.selected(self.totals.summary, dict.fromkeys(part.tags, 1))
-            proved = min(total.part_bounds.get(at, _highest(own)), total.proved)
+        for at, part in enumerate(() if bracket.reached == bracket.proved else total.parts):
+            proved = min(total.part_bounds.get(at, _highest(self.totals.selected(part.tags))), bracket.proved)
             reached = sum(amounts[tag] for tag in part.tags) if amounts else 0
             self.slack += [(part.tags, finite(proved), reached)] if proved > reached else []
 
@@ -105,7 +105,9 @@ class Sums:
         """Where summing gave no formula: the constant, a short unrolled one, or else one above and one below."""
         formula = e.const(bound.min) if bound.min is not None and bound.min == bound.max else bound.formula
         if formula is None:
-            flat = unrolled(items, self.subject.legal.theory, budget.share(SECOND / 50), _LONGEST_UNROLLED_FORMULA)
+            flat = unrolled(
+                items, self.subject.legal.theory, budget.share(limits.UNROLLED_FORMULA), limits.FORMULA_TERMS
+            )
             formula = amount(flat) if flat and printable(amount(flat), 400) else None
         if formula is not None:
             return bound._replace(formula=formula, depends_on=self.subject.depends_on([formula]))
@@ -124,9 +126,9 @@ class Sums:
         return frozenset((place, e.divide_exactly(size, unit)) for place, size in summed.items()), unit
 
     @cached_property
-    def events(self) -> dict[Any, list[tuple[tuple[Term, ...], Term]]]:
+    def events(self) -> dict[int, list[tuple[tuple[Term, ...], Term]]]:
         """By tag: each event's guard with the counters around it, and its amount."""
-        found: dict[Any, list[tuple[tuple[Term, ...], Term]]] = {}
+        found: dict[int, list[tuple[tuple[Term, ...], Term]]] = {}
         for item, _, around in places(self.totals.summary):
             if isinstance(item, Event):
                 found.setdefault(item.tag, []).append(((item.guard, *[c.counter for c in around]), item.terms[0]))
@@ -137,30 +139,26 @@ class Sums:
         key, unit = self._shape(tags)
         if key not in self._known:
             budget.spend(_WORK_PER_BOUND)
-            share = budget.share(budget.work / 3)
+            share = budget.part(1 / 3)
             quick = self._quick(tags, ceiling)
             settled = budget.expired() or (quick.exact and quick.min == quick.min_attained)
-            self._known[key] = (quick if settled else self.bound(tags, share, limits=(None, ceiling))), unit
+            self._known[key] = (quick if settled else self.bound(tags, share, known=(None, ceiling))), unit
         return scaled(self._known[key][0], unit, self._known[key][1])
 
     def _quick(self, tags: Tags, ceiling: int | None) -> Bound:
-        items = closed_forms.selected(self.totals.summary, dict.fromkeys(tags, 1))
+        items = self.totals.selected(tags)
         lo, hi = closed_forms.interval(items)
         formula = None if self.budget.stopped() else closed_forms.formula(items, None)
         if formula is not None:
             lo, hi = max(lo, formula.lo), min(hi, formula.hi)
         depends_on = self.subject.depends_on(all_terms(items) if formula is None else [formula])
-        bound = Bound(
-            finite(max(lo, 0)),
-            finite(hi if ceiling is None else min(hi, ceiling)),
-            formula=formula,
-            depends_on=depends_on,
-        )
+        most = finite(hi if ceiling is None else min(hi, ceiling))
+        bound = Bound(finite(max(lo, 0)), most, formula=formula, depends_on=depends_on)
         seen = sorted(((sum(amounts[tag] for tag in tags), at) for at, (_, _, amounts) in enumerate(self.pool)))
         if seen:
             bound = bound._replace(attained=seen[-1][0], witness=self.pool[seen[-1][1]][1])
             bound = bound._replace(min_attained=seen[0][0], min_witness=self.pool[seen[0][1]][1])
-        return bound._replace(reason=None if bound.exact else "bounded by intervals alone, to save time")
+        return bound._replace(reason=None if bound.exact else because("intervals"))
 
 
 def _highest(items: Sequence[Item]) -> e.Limit:

@@ -1,0 +1,61 @@
+"""Why an answer is what it is, as data. `report/wording.py` puts these in words, and nothing reads the words."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+Why = Literal[
+    "said", "at line", "approximated", "timeout", "interrupt", "processor", "effort", "out of work",
+    # bounds and claims
+    "unreached", "never left", "may not end", "unlimited", "no limit", "not attained", "intervals", "added",
+    "weak invariants", "undecided",
+    # slices
+    "not replayed", "superset", "too many pieces", "may touch more", "mixed layouts", "unknown buffer", "lost layout",
+    "different buffers", "no pair", "no pair across", "may meet", "may miss", "loose pairs", "undecided pairs", "lacks",
+    # domains and mappings
+    "guard on state", "trips on state", "slice on state", "collision", "no collision", "missed", "no image",
+    "not injective", "no inverse", "no inverse as", "no inverse without bounds",
+    # safety
+    "fault", "unproved", "block index", "unfollowed semaphore", "other chips", "unplaced", "parallel writes", "skipped",
+]  # fmt: skip
+Party = Literal["load", "store", "source", "target", "semaphore", "core", "DMA", "step"]
+
+
+class Reason(NamedTuple):
+    kind: Why
+    about: tuple[object, ...] = ()  # names, numbers, faults or other reasons
+
+
+def because(kind: Why, *about: object) -> Reason:
+    return Reason(kind, about)
+
+
+class Fault(NamedTuple):
+    """What goes wrong at an op. `name` is that of a buffer, or for a `check` what the op's declaration says."""
+
+    kind: Literal["check", "outside", "written in flight", "read in flight", "parallel write", "blocks", "left over"]
+    name: str = ""
+    party: Party | None = None
+    writes: bool = False
+    position: int | None = None  # of a semaphore in its buffer
+    amount: int = 0  # that it lacks, or still holds
+    wraps: bool = False  # whether the fault is gone on unbounded integers
+
+
+class Cell(NamedTuple):
+    """An input by the user's name: one cell of it, or all."""
+
+    name: str
+    subscripts: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return self.name + "".join(f"[{at}]" for at in self.subscripts)
+
+
+class Advice(NamedTuple):
+    """A range to assume for a cell, or for each cell of a table with `rank` subscripts."""
+
+    cell: Cell
+    rank: int
+    low: int
+    high: int

@@ -1,0 +1,142 @@
+"""Each command: which method of `Kernel` it asks, and the exit status and output for the answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from bounds.analysis import results
+from bounds.analysis.reasons import Reason
+from bounds.cli import saving
+from bounds.cli.arguments import byte_count, split_names
+from bounds.cli.job import FAULT, OK, UNKNOWN, VERDICT_STATUS, Job, Outcome, worst
+from bounds.errors import InputError
+from bounds.report import change, json, text, traffic_text
+from bounds.report.formulas import Formulas
+from bounds.report.lines import Line
+
+if TYPE_CHECKING:
+    from bounds.api.verdicts import Safety
+
+
+def _no_traffic(reason: Reason) -> results.Traffic:
+    bound = results.Bound(None, None, reason=reason)
+    return results.Traffic("unknown", bound, bound, bound, (), {}, {}, (), ())
+
+
+def _noted(
+    status: int, keys: Callable[[], json.Json], lines: Callable[[], Iterable[Line]], notes: list[str]
+) -> Outcome:
+    return Outcome(status, lambda: json.document(keys(), notes), lambda: [*lines(), *text.notes(notes)])
+
+
+def _safety_status(found: Safety) -> int:
+    return worst(VERDICT_STATUS[each.status] for each in (found.in_bounds, found.race_free, found.balanced))
+
+
+def dma(job: Job) -> Outcome:
+    job.unanswered = lambda reason: json.traffic(_no_traffic(reason), {})
+    limit = None if job.options.max_bytes is None else byte_count(job.options.max_bytes)
+    found = job.ask(job.kernel(), "dma", reuse=job.options.reuse)
+    lines, total = partial(traffic_text.traffic, found._data, found._names, job.options.all), found._data.total
+    if limit is None:
+        return Outcome(UNKNOWN if total.max is None else OK, found._json, lines)
+    verdict = total.within(limit)
+    return Outcome(
+        VERDICT_STATUS[verdict],
+        lambda: found._json() | {"limit": {"max_bytes": limit, "verdict": verdict}},
+        lambda: [*lines(), "", traffic_text.limit(total, limit)],
+    )
+
+
+def diff(job: Job) -> Outcome:
+    job.unanswered = lambda reason: change.as_json(_no_traffic(reason), {}, _no_traffic(reason), {})
+    found = job.ask(job.kernel(job.options.files[0]), "diff", job.kernel(job.options.files[1]))
+    return Outcome(UNKNOWN if None in (found.old.total.max, found.new.total.max) else OK, found._json, found._lines)
+
+
+def trips(job: Job) -> Outcome:
+    job.unanswered = lambda reason: json.document({"loops": []}, ())
+    answers = [(found._data, found._names) for found in (job.ask(kernel, "trips") for kernel in job.kernels())]
+    notes = [note for found, _ in answers for note in found.notes]
+
+    def as_json() -> json.Json:
+        loops: list[json.Json] = []
+        for found, names in answers:
+            formulas, offset = Formulas(names), len(loops)
+            loops += [json.loop(loop, formulas, offset) for loop in found.loops]
+        return {"loops": loops}
+
+    bounded = all(loop.trips.max is not None for found, _ in answers for loop in found.loops)
+    return _noted(OK if bounded else UNKNOWN, as_json, partial(text.trips, answers), notes)
+
+
+def check(job: Job) -> Outcome:
+    def unanswered(reason: Reason) -> json.Json:
+        unknown = results.Verdict("unknown", reason=reason)
+        return json.safety(results.Safety(unknown, unknown, unknown, (), ()))
+
+    job.unanswered = unanswered
+    found = job.ask(job.kernel(), "check")
+    return Outcome(_safety_status(found), found._json, found._lines)
+
+
+def run(job: Job) -> Outcome:
+    job.unanswered = lambda reason: json.run(results.Run("unknown", None, None, (), ()))
+    found = job.ask(job.kernel(), "run", job.options.input)
+    return Outcome(FAULT if found.findings else UNKNOWN if found.total_bytes is None else OK, found._json, found._lines)
+
+
+def overlap(job: Job) -> Outcome:
+    from bounds.analysis.slices.overlap import Overlap
+    from bounds.report.overlap import as_json
+
+    job.unanswered = lambda why: as_json(Overlap("unknown", results.Bound(0, None, reason=why), reason=why), {})
+    found = job.ask(job.kernel(), "overlap", *job.options.operands, across=job.options.loop or job.options.across)
+    return Outcome(FAULT if found.witness is not None else OK if found.never else UNKNOWN, found._json, found._lines)
+
+
+def value(job: Job) -> Outcome:
+    nothing = partial(results.Bound, None, None)
+    job.unanswered = lambda why: json.document({"bound": json.bound(nothing(reason=why), Formulas({}))}, ())
+    (expression,), wanted, kernel = job.options.operands, job.options.in_terms_of, job.kernel()
+    names = None if wanted is None else split_names(wanted)
+    found = job.ask(kernel, "value", expression, at=job.options.at, in_terms_of=names)
+    bound = found._data
+    parametric = wanted is not None and (bound.formula is not None or bound.upper_formula is not None)
+    status, lines = OK if bound.max is not None or parametric else UNKNOWN, partial(text.value, expression, bound)
+    return _noted(status, lambda: {"bound": found._json()}, lambda: lines(found._names), job.notes(kernel))
+
+
+def prove(job: Job) -> Outcome:
+    job.unanswered = lambda reason: json.document(json.verdict(results.Verdict("unknown", reason=reason)), ())
+    (condition,), kernel = job.options.operands, job.kernel()
+    found, notes = job.ask(kernel, "prove", condition, at=job.options.at), job.notes(kernel)
+    lines = partial(text.verdict, condition, found._data, found._names)
+    return _noted(VERDICT_STATUS[found.status], found._json, lines, notes)
+
+
+def queries(job: Job) -> Outcome:
+    job.unanswered = lambda reason: json.document({"queries": []}, ())
+    kernels = job.kernels()
+    answers, notes = [each for kernel in kernels for each in job.ask(kernel, "queries")], job.notes(*kernels)
+    lines = partial(text.queries, [(each._data, Formulas(each._names)) for each in answers])
+    return _noted(OK, lambda: {"queries": [each._json() for each in answers]}, lines, notes)
+
+
+def report(job: Job) -> Outcome:
+    if (path := job.options.page) is None:
+        raise InputError("report needs the file to write, as in -o report.html")
+    saving.check_destination(path, [job.path, *job.options.assume_file])
+    job.unanswered = lambda reason: json.document({"path": None}, ())
+    kernel = job.kernel()
+    saving.check_destination(path, [kernel._function.module.source.name])  # the file that a dump folder gave
+    found = job.ask(kernel, "report")
+    stops = job.notes()
+    return Outcome(
+        worst([_safety_status(found.safety), UNKNOWN if found.traffic.total.max is None else OK]),
+        lambda: json.document({"path": path}, [*found.traffic.notes, *found.safety.notes, *stops]),
+        lambda: [*found._lines(), *text.notes(stops), f"wrote {path}"],
+        finish=lambda: saving.save(path, found.html()),
+    )

@@ -1,0 +1,68 @@
+"""A sliced program, with the summaries of it that the questions about it share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from bounds import expr as e
+from bounds.engine.execution.interpreter import Interpreter
+from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.loops.invariants import Guesser, refined
+from bounds.engine.loops.recurrences import solved
+from bounds.engine.loops.summary import Item, all_terms, carried, events, results, summarise
+from bounds.engine.loops.unrolling import unrolled
+from bounds.expr import Term
+from bounds.model.program import Statement
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.limits import Share
+
+
+class ProgramSlice:
+    def __init__(
+        self,
+        legal: LegalInputs,
+        statements: list[Statement],
+        budget: Budget,
+        guessers: Sequence[Guesser] = (),
+        share: Share = limits.INVARIANTS,
+    ) -> None:
+        self.legal, self.statements, self.budget = legal, statements, budget
+        self._guessers, self._share = guessers, share
+        self._unrolled: dict[tuple[int, int, float], tuple[Sequence[Item], list[Item] | None]] = {}
+
+    @cached_property
+    def plain(self) -> list[Item]:
+        """The summary that needs no solver."""
+        return solved(summarise(self.statements))
+
+    @cached_property
+    def summary(self) -> list[Item]:
+        """Invariants cost solver time, so they are sought only where there is state, a subscript or wrap-around."""
+        parts = e.walk(all_terms(self.plain))
+        if not results(self.plain) and not any(p.op == "wrap" or (p.op == "cell" and p.args[1:]) for p in parts):
+            return self.plain
+        return refined(self.plain, self.legal.theory, self.budget.share(self._share), self._guessers)
+
+    @property
+    def summary_so_far(self) -> list[Item]:
+        return self.summary if "summary" in vars(self) else self.plain
+
+    @cached_property
+    def extremes(self) -> Interpreter:
+        return Interpreter(self.statements, "extremes")
+
+    def unrolled(self, items: Sequence[Item], budget: Budget, terms: int, most_trips: float) -> list[Item] | None:
+        """`items` are one of its summaries, or are made from one."""
+        key = id(items), terms, most_trips
+        found = self._unrolled.get(key) or (items, unrolled(items, self.legal.theory, budget, terms, most_trips))
+        if found[1] is not None or not budget.expired():
+            self._unrolled[key] = found
+        return found[1]
+
+    def formula(self) -> Term | None:
+        """The probes' first term, if it is one term over the inputs wherever it is seen."""
+        terms, state = {event.terms[0] for _, event in events(self.summary)}, carried(self.summary)
+        over_inputs = all(leaf.op == "table" and leaf not in state for leaf in e.leaves(*terms))
+        return terms.pop() if len(terms) == 1 and over_inputs else None

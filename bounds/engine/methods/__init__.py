@@ -1,0 +1,71 @@
+"""The ways to narrow a bracket, cheapest first. To add one, write its file and give it a row."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from bounds.engine.bracket import Bracket, Kind, Method
+from bounds.engine.loops.summary import loops
+from bounds.engine.methods import amortising, runs, search, solver, summing
+from bounds.expr import INF, Limit
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+
+
+def _bounded(bracket: Bracket) -> bool:
+    return bracket.proved < INF
+
+
+def _modest(bracket: Bracket) -> bool:
+    """The corners of wide ranges give long runs."""
+    trips = [loop.trips.hi for loop in loops(bracket.objective.part.plain) if loop.counted]
+    return max([bracket.proved, *trips]) < 1 << 30
+
+
+def _abstracted(bracket: Bracket) -> bool:
+    return bracket.objective.is_abstracted and bool(loops(bracket.objective.items))
+
+
+def _short_runs_help(bracket: Bracket) -> bool:
+    return _bounded(bracket) and _abstracted(bracket)
+
+
+def _has_lead(bracket: Bracket) -> bool:
+    return bracket.lead is not None
+
+
+_CLAIMS: set[Kind] = {"value", "pair", "safety"}
+
+METHODS = (
+    Method("running the plainest input", runs.plainest, limits.FIRST_RUN, {*get_args(Kind)} - {"safety"}),
+    Method("trying extreme inputs", search.climbing(0), limits.ALL, {"plain faults"}),
+    Method("trying extreme inputs", search.corners, limits.ALL, {"value"}, _modest),
+    Method("trying extreme inputs", search.climbing(0), limits.GLANCE, {"total"}),
+    Method("running every input", runs.every(INF), limits.LONG_LOOK, {"total"}),
+    Method("running every input", runs.every(300), limits.LOOK, {"value", "image"}),
+    Method("summing loops", summing.fold, limits.GLANCE, {"total"}),
+    Method("unrolling", solver.without_invariants, limits.LONG_LOOK, {"safety"}),
+    Method("asking the solver", solver.on_summary, limits.QUARTER, {"total"}),
+    Method("asking the solver", solver.on_summary, limits.HALF_LEFT, {*_CLAIMS, "image"}),
+    Method("maximising the formula", summing.maximise_formula, limits.BRIEF_GLANCE, {"total"}),
+    Method("unrolling", solver.unrolling(limits.SHORT_TERMS), limits.LOOK, {"total"}, _abstracted),
+    Method("unrolling", solver.unrolling(limits.LONG_TERMS), limits.TRY, {"value", "pair"}, _abstracted),
+    Method("unrolling inner loops", summing.unroll_inner_loops, limits.GLANCE, {"total"}),
+    Method("searching for an input", search.climbing(30), limits.GLANCE, {"total"}),
+    Method("completing an input", Bracket.follow_lead, limits.THIRD, {"total", "value"}, _has_lead),
+    Method("searching for an input", search.climbing(200), limits.LOOK, {"value", "pair"}, _bounded),
+    Method("searching for an input", search.climbing(400), limits.ONLY_SEARCH, {"image", "faults"}, _bounded),
+    Method("looking for a potential", amortising.by_potentials, limits.MOST, {"total"}),
+    Method("searching for an input", search.climbing(1500), limits.SEARCH, {"total"}),
+    Method("searching runs of 1 trip", solver.short_runs(1), limits.SHORT_TRY, {"safety"}, _short_runs_help),
+    Method("searching runs of 3 trips", solver.short_runs(3), limits.SHORT_TRY, _CLAIMS, _short_runs_help),
+    Method("searching runs of 6 trips", solver.short_runs(6), limits.SHORT_TRY, {"value", "pair"}, _short_runs_help),
+    Method("unrolling further", solver.unrolling(limits.LONG_TERMS), limits.MOST, {"safety"}, _abstracted),
+    Method("unrolling further", solver.unrolling(limits.LONG_TERMS), limits.LAST_TRY, {"total"}, _abstracted),
+    Method("completing an input", Bracket.follow_lead, limits.LAST_TRY, {"total", "value"}, _has_lead),
+)
+
+
+def tightened(bracket: Bracket, budget: Budget, enough: Limit = -INF, goal: Limit = INF) -> Bracket:
+    bracket.run(METHODS, budget, enough, goal)
+    return bracket

@@ -1,0 +1,49 @@
+"""Closed forms for totals."""
+
+from __future__ import annotations
+
+from bounds import expr as e
+from bounds.engine.bracket import Bracket
+from bounds.engine.loops.summary import Assumed, Item, loops, results
+from bounds.engine.loops.transitions import has_looped_events
+from bounds.engine.loops.unrolling import innermost_unrolled
+from bounds.engine.totals import closed_forms
+from bounds.engine.totals.total import Total
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Prover
+
+_LARGEST_FORMULA = 80  # nodes; the sums in a larger one only hold the solver up
+
+
+def fold(bracket: Bracket, budget: Budget) -> None:
+    total = bracket.objective
+    assert isinstance(total, Total)
+    folded = closed_forms.folded(total.amounts, Prover(total.legal.theory, budget))
+    total.items = closed_forms.pruned(folded) if total.sign > 0 else closed_forms.selected(folded, {0: -1})
+    bracket.prove(closed_forms.interval(total.items)[1])
+
+
+def maximise_formula(bracket: Bracket, budget: Budget) -> None:
+    total = bracket.objective
+    assert isinstance(total, Total)
+    if has_looped_events(total.items) and total.formula is not None and e.size(total.formula) <= _LARGEST_FORMULA:
+        state = results(total.items)
+        given = [each.condition for each in total.items if isinstance(each, Assumed)]
+        prover = Prover(total.legal.theory, budget, [fact for fact in given if not e.mentions(fact, state)])
+        bracket.prove(bracket.maximum(total.formula * total.sign, prover))
+
+
+def unroll_inner_loops(bracket: Bracket, budget: Budget) -> None:
+    total, prover = bracket.objective, Prover(bracket.legal.theory, budget)
+    if (written_out := with_inner_loops_unrolled(total.items, prover)) is not total.items:
+        total.items = closed_forms.folded(written_out, prover)
+        bracket.prove(closed_forms.interval(total.items)[1])
+
+
+def with_inner_loops_unrolled(items: list[Item], prover: Prover) -> list[Item]:
+    """A short `while` loop inside a long loop hides its trip count from a potential, unless it is written out."""
+    if all(inner.counted for outer in loops(items) for inner in loops(outer.body)):
+        return items
+    share = Prover(prover.theory, prover.budget.share(limits.INNER_LOOPS))
+    return innermost_unrolled(items, share, limits.INNER_TERMS, lambda loop: not loop.counted)

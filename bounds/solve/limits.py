@@ -1,0 +1,69 @@
+"""The table of budgets. Each is for `--effort 1`, and doubles with each further round that more effort buys."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Literal, NamedTuple
+
+SECOND = 2_000_000  # units of work that a core does in about a second
+
+
+class Share(NamedTuple):
+    """The least of so many seconds of work, a part of what a budget has left, and a part of what it began with.
+
+    An `extra` share comes on top of the budget. A `needed` one does too, and a low effort does not cut it.
+    """
+
+    seconds: float = inf
+    of_left: float = 1
+    of_all: float = 1
+    kind: Literal["own", "extra", "needed"] = "own"
+
+
+# A question, and what stops it when its own count of work is too low: seconds of processor time.
+QUESTION = 30
+PROCESSOR = 48
+
+# One call of the solver
+ALL, HALF, EIGHTH = Share(), Share(of_all=1 / 2), Share(of_all=1 / 8)
+TINY_CHECK, QUICK_CHECK, SIMPLIFICATION, SMALL_CHECK = Share(1 / 100), Share(1 / 50), Share(1 / 40), Share(1 / 20)
+ONE_TRIP, CHECK, OBLIGATION, POTENTIAL_CHECK = Share(1 / 10), Share(1 / 4), Share(1 / 2), Share(1)
+MODEL, LEGAL_MODEL = Share(2), Share(4)
+
+# One method of a bracket
+FIRST_RUN = Share(1, kind="needed")
+GLANCE, BRIEF_GLANCE = Share(of_all=1 / 20), Share(1 / 2, of_all=1 / 20)
+LOOK, LONG_LOOK = Share(1 / 2, of_all=1 / 8), Share(1, of_all=1 / 4)
+QUARTER, THIRD, HALF_LEFT, MOST = Share(of_all=1 / 4), Share(of_left=1 / 3), Share(of_left=1 / 2), Share(of_left=0.7)
+SHORT_TRY, TRY, LAST_TRY = Share(2, of_left=1 / 4), Share(4, of_left=1 / 2), Share(5)
+SEARCH, ONLY_SEARCH = Share(3, of_left=1 / 2), Share(2)
+
+# Within a method
+INVARIANTS, INVARIANTS_OF_TOTALS, TERMINATION = Share(6, of_left=1 / 2), Share(8), Share(1)
+PLAIN_INVARIANTS = Share(1 / 2, of_all=1 / 4, kind="extra")
+INNER_LOOPS, TRIP_BY_TRIP, TRIP_LIMITS = Share(1 / 2), Share(1, of_left=1 / 8), Share(1, of_left=1 / 3)
+PLAIN_POTENTIAL, JOINT_POTENTIAL, STARTS_EQUAL_WAITS = Share(3 / 2, of_left=1 / 3), Share(3), Share(3, of_left=0.6)
+LEAST_FOR_POTENTIALS = SECOND // 30
+
+# The brackets of a question
+HUGE_TOTAL, JOINT_TOTAL, LEAST_TOTAL, LEAST_SMALL_TOTAL = Share(3), Share(5), Share(1 / 8), Share(3)
+DETAILS = Share(1 / 2, kind="extra")  # all the sites, directions and buffers together
+ONE_QUERY, ONE_LOOP, LOOP_ENDS = Share(10), Share(4), Share(2, kind="extra")
+FIRST_FAULTS, LAST_FAULTS = Share(1 / 4, of_left=1 / 30), Share(2)
+ANY_PAIR, MOST_SHARED, LEAST_SHARED = Share(1 / 2), Share(4, of_left=1 / 2), Share(2, of_left=1 / 2)
+CURVES, ONE_CURVE, CURVE_WIDTH = Share(1), Share(1 / 2), Share(1 / 10, of_left=1 / 4)
+
+# Around the brackets
+LEGAL_INPUT, CONTRADICTION = Share(8, kind="needed"), Share(2, kind="needed")
+FORMULA, BETTER_FORMULA, UNROLLED_FORMULA = Share(1 / 2, kind="needed"), Share(6, kind="extra"), Share(1 / 50)
+TIDYING, DOMAIN, SIDE_CONDITION = Share(1), Share(2), Share(1, kind="needed")
+SHRINKING, BRIEF_SHRINKING = Share(1 / 4, kind="extra"), Share(1 / 20, kind="extra")
+TOTAL_SHRINKING, FAULT_SHRINKING = Share(1 / 2, of_left=1 / 8, kind="extra"), Share(1, kind="extra")
+REPLAY = Share(4, kind="needed")
+
+# Terms of an unrolled program
+FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 1500, 4000, 60_000
+
+# Statements of one run. No effort raises the last, which is the limit of `bounds run`.
+SAMPLE_STEPS, EXPLORING_STEPS, FAULT_STEPS, WITNESS_STEPS = 100_000, 300_000, 4_000_000, 12_000_000
+MOST_STEPS = 200_000_000
