@@ -10,13 +10,13 @@ from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.bracket import Bracket
 from bounds.engine.execution.legal_inputs import finite
+from bounds.engine.inputs.tables import Approximation
 from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.summary import Item, all_terms, loops, mapped
 from bounds.engine.lowering.slicing import flatten, sliced, terms_of
 from bounds.engine.methods import tightened
 from bounds.engine.peak import Peak
 from bounds.expr import INF, Limit, Term
-from bounds.ir import Op
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.limits import Share
@@ -35,8 +35,16 @@ def attained(
     return reached * bracket.objective.sign, subject.witness(values)
 
 
-def approximated(ops: Sequence[Op]) -> Reason | None:
-    return because("approximated", ops[0].name, ops[0].line) if ops else None
+def approximated(values: Sequence[Approximation]) -> Reason | None:
+    if not values:
+        return None
+    _, op, name = values[0]
+    return because("computed", name) if op is None else because("approximated", op.name, op.line, name)
+
+
+def candidate(subject: Subject, bracket: Bracket, budget: Budget) -> Witness | None:
+    values = bracket.candidate(budget)
+    return None if values is None else subject.witness(values)
 
 
 def stopped(budget: Budget) -> Reason | None:
@@ -71,7 +79,7 @@ def explained(subject: Subject, bound: Bound, high: Bracket, budget: Budget, hug
     reason = approximated(high.approximated) or (because("unlimited", *advice) if advice else None)
     if reason is None and not bound.exact:
         reason = why_open(high, budget, because("no limit" if bound.max is None else "not attained"))
-    return bound._replace(advice=advice, reason=reason)
+    return bound._replace(advice=advice, reason=reason, candidate=candidate(subject, high, budget))
 
 
 def informative(limit: Limit, terms: Sequence[Term]) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 Why = Literal[
-    "said", "at line", "approximated", "timeout", "interrupt", "processor", "effort", "out of work",
+    "said", "at line", "approximated", "computed", "timeout", "interrupt", "processor", "effort", "out of work",
     # bounds and claims
     "unreached", "never left", "may not end", "unlimited", "no limit", "not attained", "intervals", "added",
     "weak invariants", "undecided",
@@ -17,8 +17,9 @@ Why = Literal[
     "not injective", "no inverse", "no inverse as", "no inverse without bounds",
     # safety
     "fault", "unproved", "block index", "unfollowed semaphore", "other chips", "unplaced", "parallel writes", "skipped",
+    "handed on", "possibly", "perhaps", "cores meet", "cores share", "revisits", "between cores",
 ]  # fmt: skip
-Party = Literal["load", "store", "source", "target", "semaphore", "core", "DMA", "step"]
+Party = Literal["load", "store", "source", "target", "semaphore", "offsets", "core", "DMA", "step", "pipeline", "scope"]
 
 
 class Reason(NamedTuple):
@@ -33,13 +34,18 @@ def because(kind: Why, *about: object) -> Reason:
 class Fault(NamedTuple):
     """What goes wrong at an op. `name` is that of a buffer, or for a `check` what the op's declaration says."""
 
-    kind: Literal["check", "outside", "written in flight", "read in flight", "parallel write", "blocks", "left over"]
+    kind: Literal[
+        "check", "outside", "written in flight", "read in flight", "parallel write", "other core", "revisit", "blocks",
+        "left over", "barrier", "fetched", "written back",
+    ]  # fmt: skip
     name: str = ""
     party: Party | None = None
     writes: bool = False
     position: int | None = None  # of a semaphore in its buffer
     amount: int = 0  # that it lacks, or still holds
     wraps: bool = False  # whether the fault is gone on unbounded integers
+    core: int | None = None  # the number of the core that it happens on, or in a race of the other
+    harmless: Literal["unused", "same data"] | None = None  # why it changes no result
 
 
 class Cell(NamedTuple):

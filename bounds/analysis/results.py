@@ -26,6 +26,7 @@ class Bound(NamedTuple):
     advice: tuple[Advice, ...] = ()  # assumptions to add, for inputs whose whole range makes the bound huge
     min_attained: int | None = None
     min_witness: Witness | None = None
+    candidate: Witness | None = None  # would be the witness, but its run rests on an approximated value
 
     @property
     def exact(self) -> bool:
@@ -125,6 +126,7 @@ class Verdict(NamedTuple):
     line: int | None = None
     advice: tuple[Advice, ...] = ()
     iteration: tuple[tuple[str, int], ...] = ()  # where the witness fails: each enclosing loop's name and value
+    candidate: Witness | None = None  # would refute it, but its run rests on an approximated value
 
 
 class Finding(NamedTuple):
@@ -134,6 +136,7 @@ class Finding(NamedTuple):
     witness: Witness
     iteration: tuple[tuple[str, int], ...] = ()
     other: Place | None = None  # the other party in a race
+    copies: tuple[int, ...] = ()  # the lines of further ops with the same cause
 
 
 class Safety(NamedTuple):

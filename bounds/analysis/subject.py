@@ -60,7 +60,7 @@ class Subject:
 
     def notes(self, program: Program | None = None) -> tuple[str, ...]:
         programs = [program] if program else list(self._programs.values())[:1]
-        found = [*self.setup.notes, *filter(None, [self.granule.note])]
+        found = [*self.setup.notes, *self.inputs.notes, *filter(None, [self.granule.note])]
         found += [note for each in programs for note in each.lowering.notes]
         found += [f"{m}; is the chip really {self.setup.tpu}?" for each in programs for m in each.lowering.misfits[:1]]
         found += [f"line {item.op.line}: {item.reason}" for each in programs for item in each.opaque]
@@ -131,11 +131,14 @@ class Subject:
                     "the input breaks" if holds is False else "there are too many cases to check the input against"
                 )
                 raise InputError(f"{problem} the assumption {describe(fact.source)}")
-        for table in inputs.tables.values():
+        self.require_in_range(values)
+        return values
+
+    def require_in_range(self, values: Valuation) -> None:
+        for table in self.inputs.tables.values():
             for cells in (values.of(table), *values.instances.get(table.name, {}).values()):
                 if cells != clamped(table, cells):
                     raise InputError(f"the input's {self.name(table.name)} is outside the range that is assumed for it")
-        return values
 
     def depends_on(self, terms: Iterable[e.Term]) -> tuple[Cell, ...]:
         """The inputs that the terms read: single cells where those are few, else whole tables."""
@@ -155,7 +158,10 @@ class Subject:
     def advice(self, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> tuple[Advice, ...]:
         """An assumption to add for each input that has the whole range of its type."""
         found = []
-        for table in (table for table in tables_of(statements) if table.name not in self.inputs.out_of_range):
+        inputs = self.inputs
+        for table in tables_of(statements):
+            if table.name in inputs.undefined or not (table.name in inputs.declared or table.name[0] in "%d"):
+                continue  # an assumption cannot name it
             for cell in (cell for cell in depends_on if cell.name == self.name(table.name)):
                 at = cell.subscripts
                 lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)

@@ -25,6 +25,9 @@ class Bound(Result[results.Bound]):
     witness: dict[str, Any] | None = field("witness", convert=copied)
     min_attained: int | None = field("min_attained", "The value that the interpreter got on `min_witness`.")
     min_witness: dict[str, Any] | None = field("min_witness", convert=copied)
+    candidate: dict[str, Any] | None = field(
+        "candidate", "In place of a witness, an input whose run rests on an approximated value.", copied
+    )
     formula: Formula | None = field("formula", "The exact value in terms of the inputs.", formula_of)
     lower_formula: Formula | None = field("lower_formula", convert=formula_of)
     upper_formula: Formula | None = field("upper_formula", convert=formula_of)

@@ -190,7 +190,7 @@ class Kernel:
         effort: float = 1,
     ) -> Run:
         """What one input does. It is given as a witness is, or as the path of a JSON file."""
-        from bounds.analysis.safety.replay import run
+        from bounds.analysis.safety.one_run import run
 
         path = os.fspath(input) if isinstance(input, str | os.PathLike) else None
         data: Any = read_json(path) if path is not None else {} if input is None else input

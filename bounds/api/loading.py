@@ -74,8 +74,8 @@ def _traced(
         name = f"<{extracted.name}>"
         found, *others = reading.select(reading.in_extracted(extracted, name), None, name)
         if others:
-            raise InputError("this call has a function for each kind of core, and bounds models only one a call", name)
-        kernels.append(_kernel(found).on(chip.name, chip.cores))
+            raise InputError("this call has two functions for one kind of core, which has no model", name)
+        kernels.append(_kernel(found).on(chip.name, extracted.cores or chip.cores))
     return kernels
 
 

@@ -104,7 +104,7 @@ class OpModel:
         if name not in self.results:
             return self._context.host.denote(self._operand(name))
         if name not in self._results:
-            self._results[name] = self._context.any_value(self.results.index(name))
+            self._results[name] = self._context.any_value(self.results.index(name), "input")
         return self._results[name]
 
     def _resolve(self, text: str) -> Term:

@@ -76,12 +76,16 @@ def _with_version_note(candidate: Candidate, lowered: bool) -> Candidate:
 
 def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
     known = Setup(
-        assumptions=tuple(map(Assumption, kernel.assumptions)),
+        assumptions=tuple(Assumption(text, derived=True) for text in kernel.assumptions),
         names=tuple(kernel.names.items()),
         shapes=tuple(kernel.shapes.items()),
         outputs=kernel.outputs,
         aliases=kernel.aliases,
         notes=kernel.notes,
+        cores=kernel.cores,
+        unsigned=kernel.unsigned,
+        computed=kernel.computed,
+        sparse_core_tiles=kernel.sparse_core_tiles,
     )
     return in_source(Source(name, kernel.text), known)
 

@@ -24,6 +24,9 @@ def merged(known: Setup, given: Setup) -> Setup:
         aliases=known.aliases + given.aliases,
         notes=known.notes + given.notes,
         original=known.original,
+        unsigned=known.unsigned,
+        computed=known.computed,
+        sparse_core_tiles=known.sparse_core_tiles,
     )
 
 

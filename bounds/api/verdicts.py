@@ -19,6 +19,9 @@ class Verdict(Result[results.Verdict]):
 
     status: str = field("status", "`proved`, `refuted` or `unknown`.")
     witness: dict[str, Any] | None = field("witness", "The input that refutes it.", copied)
+    candidate: dict[str, Any] | None = field(
+        "candidate", "An input that would refute it, if an approximated value can be as it says.", copied
+    )
     iteration: tuple[tuple[str, int], ...] = field(
         "iteration", "Where the witness fails: the name and value of each enclosing loop, outermost first."
     )
@@ -65,6 +68,8 @@ class Finding(Result[results.Finding]):
     witness: dict[str, Any] = field("witness", convert=copied)
     iteration: tuple[tuple[str, int], ...] = field("iteration")
     other_line: int | None = field("other.line", "The line of the other party in a race.")
+    copies: tuple[int, ...] = field("copies", "The lines of further ops with the same cause, as after unrolling.")
+    harmless: bool = field("fault.harmless", "Whether it is shown to change no result.", lambda why, _: bool(why))
 
     def _json(self) -> dict[str, Any]:
         return json.finding(self._data)

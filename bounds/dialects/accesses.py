@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bounds import expr as e
 from bounds.expr import Term
-from bounds.ir import Type, Value
+from bounds.ir import Op, Type, Value
 from bounds.model.chips import Chip
 from bounds.model.context import Context, Denotation, Int, scaled
 from bounds.model.memory import Buffer, Range, View
@@ -20,7 +20,7 @@ def buffer_for(name: str, type: Type, sizes: Sequence[Term], chip: Chip | None =
     space = type.space or ""
     buffer = Buffer(name, _SPACES.get(space, space), tuple(sizes), element_bits(type), type)
     shape = static_shape(type)
-    if shape is not None and buffer.space in ("hbm", "vmem"):
+    if shape is not None and buffer.space in ("hbm", "host", "vmem", "vmem_shared"):
         buffer.padded = tuple(map(e.const, default_padding(shape, buffer.bits, chip.sublanes if chip else SUBLANES)))
     return buffer
 
@@ -66,7 +66,7 @@ def _element(op: Context, indices: Sequence[Term] | None, writes: bool) -> tuple
     indices = op.terms("indices") if indices is None else indices
     view = subview(op, memref_of(op, "memref"), indices, [e.ONE] * len(indices), padding=False)
     op.emit(Access(op.node, view.footprint(), writes))
-    return view, None if view.box is None else [part.offset for part in view.box]
+    return view, view.first_index()
 
 
 def load_scalar(op: Context, indices: Sequence[Term] | None = None) -> Int | None:
@@ -75,6 +75,8 @@ def load_scalar(op: Context, indices: Sequence[Term] | None = None) -> Int | Non
     types = op.node.types()
     element = op.type if op.node.generic else types[0].element if types else None
     if element is None or element.kind not in ("int", "index") or not op.node.results:
+        if index is not None:
+            op.host.load_float(op.node, view.buffer, index)
         return None
     bits = element.bits if element.kind == "int" else None
     return Int(op.host.load(op.node, view.buffer, index, view.inside, bits), bits)
@@ -86,6 +88,8 @@ def store_scalar(op: Context, indices: Sequence[Term] | None = None) -> None:
     if view.buffer.state is not None or view.buffer.anywhere:
         value = op.operand("value")
         op.host.store(op.node, view.buffer, index, view.inside, value.term if isinstance(value, Int) else None)
+    else:
+        op.host.clobber(op.node, view.buffer)
 
 
 def access_some(op: Context, operand: Denotation, writes: bool) -> None:
@@ -100,13 +104,30 @@ def access_vector(
     op: Context, writes: bool, strides: Sequence[int] = (), masked: bool = False, indices: Sequence[Term] | None = None
 ) -> None:
     """A vector load or store, for an op with the groups `memref` and `indices`. A masked one may touch less."""
-    view, indices = memref_of(op, "memref"), op.terms("indices") if indices is None else indices
+    indices = op.terms("indices") if indices is None else indices
+    access_block(op, memref_of(op, "memref"), indices, writes, strides, masked)
+
+
+def access_block(
+    op: Context, view: View, indices: Sequence[Term], writes: bool, strides: Sequence[int] = (), masked: bool = False
+) -> None:
+    """The elements of the op's vector type, from these subscripts on."""
     vector = next((type for type in (*(op.node.result_types() or ()), *op.node.types()) if type.kind == "vector"), None)
     if vector is None or vector.shape is None:
         raise op.node.error(f"{op.node.name} needs a vector type")
     shape = scaled(op.host.environment, vector, [e.const(extent or 1) for extent in vector.shape])
-    sizes = ((e.ONE,) * len(indices) + shape)[len(shape) :]
-    footprint = subview(op, view, indices, sizes, [e.const(stride) for stride in strides]).footprint()
-    op.emit(Access(op.node, footprint._replace(exact=False) if masked else footprint, writes))
+    sizes, steps = ((e.ONE,) * len(indices) + shape)[len(shape) :], [e.const(stride) for stride in strides]
+    footprint = subview(op, view, indices, sizes, steps).footprint()
+    footprint = footprint._replace(exact=False) if masked else footprint
+    op.emit(Access(op.node, footprint, writes))
+    plain = view.bits == view.buffer.bits and view.within is None
     if writes:
-        op.host.clobber(op.node, view.buffer)
+        stored = op.values("value") if plain and op.groups.get("value") and "add = true" not in op.node.text else []
+        op.host.store_lanes(op.node, footprint, next(iter(stored), None))
+    elif plain and not masked:
+        op.host.load_lanes(op.node, view.buffer, subview(op, view, indices, sizes, steps, padding=False).inside)
+
+
+def has_integer_lanes(op: Op) -> bool:
+    """Whether a load or store matters to the scalars too: they may come from its lanes."""
+    return "xi32" in op.text

@@ -11,14 +11,15 @@ from bounds.expr import Term
 from bounds.ir import Op, Raw, parse_attribute
 from bounds.model.context import INDEX_BITS, Context, Int, Outcome, Shaped, fitted
 from bounds.model.merging import merge
-from bounds.model.registry import OpKind, declare
+from bounds.model.registry import OpKind, declare, declare_effect_free
 
-_SPELLINGS = {
+SPELLINGS = {
     "addi": "add", "subi": "sub", "muli": "mul", "divsi": "divs", "divui": "divu", "remsi": "rems", "remui": "remu",
     "floordivsi": "floordivs", "ceildivsi": "ceildivs", "ceildivui": "ceildivu", "minsi": "mins", "maxsi": "maxs",
     "minui": "minu", "maxui": "maxu", "andi": "and", "ori": "or", "xori": "xor", "shli": "shl", "shrsi": "shrs",
     "shrui": "shru",
 }  # fmt: skip
+declare_effect_free("arith")
 _MAY_OVERFLOW = ("addi", "subi", "muli", "shli")
 _MAY_BE_EXACT = ("divsi", "divui", "shrsi", "shrui")
 
@@ -49,16 +50,12 @@ def _is_exact(op: Op) -> bool:
     return "xact" in op.text and has_flag(op, "exact", "isExact")
 
 
-def _has_overflow_flags(op: Op) -> bool:
-    return bool(_overflow_flags(op))
-
-
 def _declare_binary(name: str, operation: Operation) -> None:
-    flagged = _has_overflow_flags if name in _MAY_OVERFLOW else _is_exact if name in _MAY_BE_EXACT else None
+    flagged = _overflow_flags if name in _MAY_OVERFLOW else _is_exact if name in _MAY_BE_EXACT else None
     kind: OpKind = "effect" if operation.divides else "pure"
-    trust = "; `nsw` and `nuw` hold" if name in _MAY_OVERFLOW else "; `exact` holds" if name in _MAY_BE_EXACT else ""
+    trust = "; poison if it breaks its flags" * (flagged is not None)
 
-    @declare(f"arith.{name}", "a b", operation.meaning + trust, kind=kind, effect_if=flagged)
+    @declare(f"arith.{name}", "a b", operation.meaning + trust, kind=kind)
     def _(op: Context) -> Outcome:
         if op.type.kind not in ("int", "index"):
             return _elementwise(op, "a") if op.type.kind == "tensor" else None
@@ -72,7 +69,7 @@ def _declare_binary(name: str, operation: Operation) -> None:
             return _without_overflow(op, operation, a, b, defined, result)
         dividend, divisor = (x.unsigned if name.endswith("ui") else x.signed for x in (a, b))
         divisor = divisor if operation.divides else e.pow2(e.minimum(b.term, (bits or INDEX_BITS) - 1))
-        op.assume(e.implies(defined, e.eq(dividend % divisor, 0)), "exact")
+        op.poison_unless(e.implies(defined, e.eq(dividend % divisor, 0)), "exact")
         return result
 
 
@@ -80,16 +77,16 @@ def _without_overflow(op: Context, operation: Operation, a: Int, b: Int, defined
     bits, flags, shifts = a.bits or INDEX_BITS, _overflow_flags(op.node), operation.defined is not None
     if "nuw" in flags:
         unsigned = operation.result(Int(a.unsigned, a.bits), b if shifts else Int(b.unsigned, b.bits))
-        op.assume(e.implies(defined, e.between(0, unsigned, (1 << bits) - 1)), "nuw")
+        op.poison_unless(e.implies(defined, e.between(0, unsigned, (1 << bits) - 1)), "nuw")
     if "nsw" in flags and a.bits is not None:
         lo, hi = e.signed_range(bits)
         signed = operation.result(Int(a.signed, a.bits), b if shifts else Int(b.signed, b.bits))
-        op.assume(e.implies(defined, e.between(lo, signed, hi)), "nsw")
+        op.poison_unless(e.implies(defined, e.between(lo, signed, hi)), "nsw")
         return result if bits == 1 else e.clamp(result, lo, hi)
     return result
 
 
-for _name, _operation in _SPELLINGS.items():
+for _name, _operation in SPELLINGS.items():
     _declare_binary(_name, OPERATIONS[_operation])
 
 
@@ -112,27 +109,32 @@ def _compare(op: Context) -> Outcome:
     a, b = _scalar(op, "a"), _scalar(op, "b")
     if a is None or b is None:
         return _compare_others(op)
-    names = list(COMPARISONS)
-    name = dict(enumerate(names)).get(op.attribute("predicate", int)) if op.node.generic else op.node.text.split(",")[0]
-    name = (name or "").strip(' "')
+    return COMPARISONS[predicate_of(op.node)](a, b)
+
+
+def predicate_of(op: Op) -> str:
+    names, number = list(COMPARISONS), op.attributes.get("predicate") if op.generic else None
+    name = names[number] if isinstance(number, int) and 0 <= number < len(names) else op.text.split(",")[0].strip(' "')
     if name not in COMPARISONS:
-        raise op.node.error(f"the predicate of arith.cmpi must be one of {', '.join(names)}")
-    return COMPARISONS[name](a, b)
+        raise op.error(f"the predicate of arith.cmpi must be one of {', '.join(names)}")
+    return name
 
 
-@declare("arith.cmpf", "a b", "any truth value", types="i1")
+@declare("arith.cmpf", "a b", "any truth value, but the same for the same test of the same floats", types="i1")
 def _compare_others(op: Context) -> Outcome:
     types = op.node.types()
     if types and types[0].kind in ("tensor", "vector"):
         return _elementwise(op, "a") or op.host.arbitrary(op.node.results[0], types[0])
-    return None
+    return op.host.computed(op.node.results[0], op.type)
 
 
 @declare("arith.select", "condition a b", "`a if condition else b`")
 def _select(op: Context) -> Outcome:
     if op.sizes("condition") is not None:
         return _elementwise(op, "a") or _elementwise(op, "condition")
-    return merge(e.truth(op.term("condition")), op.operand("a"), op.operand("b"))
+    condition, (tested, a, b) = e.truth(op.term("condition")), map(op.host.soundness, op.node.operands)
+    op.sound = e.and_(tested, e.ite(condition, a, b))
+    return merge(condition, op.operand("a"), op.operand("b"))
 
 
 def _cast(op: Context, signed: bool) -> Outcome:
@@ -146,7 +148,7 @@ declare("arith.extui arith.index_castui", "a", "`a`, read as unsigned, in the re
 )
 
 
-@declare("arith.trunci", "a", "the low bits of `a`; `nsw` and `nuw` hold", effect_if=_has_overflow_flags)
+@declare("arith.trunci", "a", "the low bits of `a`; poison if it breaks its flags")
 def _truncate(op: Context) -> Outcome:
     a, flags = _scalar(op, "a"), _overflow_flags(op.node)
     if a is None:
@@ -154,9 +156,9 @@ def _truncate(op: Context) -> Outcome:
     bits = op.type.bits or INDEX_BITS
     lo, hi = e.signed_range(bits)
     if "nuw" in flags:
-        op.assume(e.between(0, a.term, (1 << bits) - 1), "nuw")
+        op.poison_unless(e.between(0, a.term, (1 << bits) - 1), "nuw")
     if "nsw" in flags:
-        op.assume(e.between(lo, a.term, hi), "nsw")
+        op.poison_unless(e.between(lo, a.term, hi), "nsw")
         return e.clamp(a.term, lo, hi)
     return a.term
 
@@ -164,7 +166,9 @@ def _truncate(op: Context) -> Outcome:
 @declare("arith.bitcast", "a", "the same bits; any value if they were a float's")
 def _bitcast(op: Context) -> Outcome:
     a = op.operand("a")
-    return a.term if isinstance(a, Int) and op.type.kind == "int" else _elementwise(op, "a")
+    if op.type.kind == "int":
+        return a.term if isinstance(a, Int) else op.host.computed(op.node.results[0], op.type)
+    return _elementwise(op, "a")
 
 
 def _declare_extended(name: str, meaning: str, signed: bool, operation: str) -> None:

@@ -97,7 +97,7 @@ def apply(op: Context, operation: Operation, a: Int, b: Int) -> Term:
         return result
     if operation.divides:
         op.require(defined, "the divisor is zero", halts=True)
-    return e.ite(defined, result, op.any_integer(*type_range(a.bits)))
+    return e.ite(defined, result, op.any_integer(*type_range(a.bits), provenance="undefined"))
 
 
 def cast(a: Int, type: Type, signed: bool) -> Int:

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import re
+
 from bounds import expr as e
 from bounds.dialects import llo_memory  # noqa: F401  (the other half of this table)
 from bounds.dialects.common import declare_tpu_basics
 from bounds.dialects.integers import COMPARISONS, OPERATIONS, Binary, Operation, apply
+from bounds.ir import parse_type
 from bounds.model.context import Context, Int, Outcome, fitted
 from bounds.model.merging import merge
-from bounds.model.registry import declare, declare_effect, declare_terminator
+from bounds.model.registry import declare, declare_effect, declare_effect_free, declare_terminator
 
+# Ops on vector registers, masks and the matrix unit, and on scalar floats. `vsync` and `vwait` are neither.
+_COMPUTING = re.compile(
+    r"llo\.(v(?!sync|wait|int|ector_|ld|st\b|st[._]).*|stov|slane\..*|s\w+(\.\w+)*\.b?f(16|32)\b.*)"
+)
 _SPELLINGS = {
     "sadd.s32": "add", "ssub.s32": "sub", "smul.u32": "mul", "sdiv.s32": "divs", "srem.s32": "rems", "sdiv.u32": "divu",
     "srem.u32": "remu", "sfloordiv.s32": "floordivs", "sfloorrem.s32": "floorrems", "smin.s32": "mins",
@@ -48,13 +55,21 @@ declare("llo.sclz", "a", "the number of leading zero bits", types="i32")(
 declare("llo.sselect", "condition a b", "`a if condition else b`")(
     lambda op: merge(op.term("condition"), op.operand("a"), op.operand("b"))
 )
-declare_effect(
-    "llo.vtos llo.scvt.f32.s32.to.zero.pseudo", "a", "any value: lanes and floats are not followed", types="i32"
-)
-declare("llo.core_index", "", "the number of the core, 0 or 1", types="i32")(lambda op: op.host.core())
+declare_effect("llo.vtos", "a", "any value: lanes are not followed", types="i32")
+declare_effect_free("llo", lambda op: bool(_COMPUTING.fullmatch(op.name)))
+declare("llo.core_index", "", "the number of the core, 0 or 1", types="i32")(lambda op: op.host.own_core().number)
 _INERT = "llo.log llo.trace_start llo.trace_stop llo.vdelay"
 declare_tpu_basics("llo", "llo.region", "llo.logical_device_id", _INERT, "llo.vsync.read")
 declare_terminator("llo.yield", "ends a region")
+
+
+@declare(
+    "llo.scvt.f32.s32.to.zero.pseudo " + " ".join(f"llo.s{test}.f32" for test in ("eq", "ne", "lt", "le", "gt", "ge")),
+    "operands*",
+    "any value, but the same for the same floats",
+)
+def _of_floats(op: Context) -> Outcome:
+    return op.host.computed(op.node.results[0], parse_type("i32" if "cvt" in op.node.name else "i1"))
 
 
 @declare("llo.constant", "", "the given value")

@@ -8,18 +8,21 @@ from functools import partial
 from bounds import expr as e
 from bounds.expr import Term
 from bounds.ir import Op, parse_type
+from bounds.model import registry
 from bounds.model.chips import GRANULES
 from bounds.model.context import Context, Int, Outcome
 from bounds.model.memory import Buffer, Footprint, Pointer
-from bounds.model.program import Access, Copy, Opaque, Signal, Wait
-from bounds.model.registry import declare, declare_effect
-from bounds.model.tiling import ROW, SUBLANES, logical_index
+from bounds.model.program import Access, Copy, Opaque, Peer, Signal, Wait
+from bounds.model.tiling import ROW, SUBLANES, logical_index, static_shape
 
+declare, declare_effect = (partial(each, attributes="") for each in (registry.declare, registry.declare_effect))
 WORD = 4
 _ALLOCAS = {"vmem": ("vmem", ROW), "smem": ("smem", WORD), "sflag": ("semaphore", WORD)}
 
 
-@declare("llo.saddr_scaled", "pointer index", "`pointer + index * multiplier_in_bytes`")
+@declare(
+    "llo.saddr_scaled", "pointer index", "`pointer + index * multiplier_in_bytes`", attributes="multiplier_in_bytes"
+)
 def _scaled(op: Context) -> Outcome:
     return op.pointer("pointer").plus(op.term("index") * op.attribute("multiplier_in_bytes", int))
 
@@ -60,6 +63,7 @@ def _unit_from_divisor(op: Context, buffer: Buffer) -> int | None:
     "llo.alloca_vmem llo.alloca_smem llo.alloca_sflag",
     "",
     "so many new rows of 512 bytes, words or semaphores",
+    attributes=None,
     role="allocates",
 )
 def _alloca(op: Context) -> Outcome:
@@ -74,7 +78,9 @@ def _alloca(op: Context) -> Outcome:
     return Pointer(op.host.allocate(op.node, buffer, shared=False))
 
 
-@declare_effect("llo.internal_scratch", "", "VMEM of the compiler's own, which no DMA touches", role="allocates")
+@declare_effect(
+    "llo.internal_scratch", "", "VMEM of the compiler's own, which no DMA touches", role="allocates", attributes=None
+)
 def _internal_scratch(op: Context) -> Outcome:
     return Pointer(op.host.allocate(op.node, Buffer("internal scratch", "vmem", (), 32), shared=False))
 
@@ -93,11 +99,14 @@ def _word_at(op: Context, writes: bool) -> list[tuple[Buffer, list[Term] | None,
     buffer = pointer.buffer
     if buffer.state is None or buffer.type is None or 32 % buffer.bits:
         return [(buffer, None, e.TRUE)]
-    shape, packing = buffer.state.data.shape, 32 // buffer.bits
-    cells = []
+    shape, packing = static_shape(buffer.type) or (), 32 // buffer.bits
+    cells: list[tuple[Buffer, list[Term] | None, Term]] = []
     for part in range(packing):
         offset = pointer.offset // WORD * packing + part
         index = logical_index(buffer.type, shape, offset)
+        if index is None:
+            op.host.note(op.node, f"the tiling of {buffer.name} has no model, so its cells are not followed")
+            return [(buffer, None, e.TRUE)]
         cells.append((buffer, index, e.contains(shape, index) if index else e.eq(offset, 0)))
     return cells
 
@@ -106,6 +115,8 @@ def _word_at(op: Context, writes: bool) -> list[tuple[Buffer, list[Term] | None,
 def _load(op: Context) -> Outcome:
     cells = _word_at(op, writes=False)
     if op.type.kind != "int":
+        words = op.term("index") if op.has("index") else e.ZERO
+        op.host.load_float(op.node, cells[0][0], [op.pointer("pointer").offset + words * WORD])
         return None
     bits = 32 // len(cells)
     if bits == 32:
@@ -115,7 +126,7 @@ def _load(op: Context) -> Outcome:
         field = e.ZERO if index is None else op.host.load(op.node, buffer, index, e.TRUE, bits)
         valid = e.FALSE if index is None else valid
         if valid is not e.TRUE:  # each field that is out of range is its own part of one arbitrary word
-            field = e.ite(valid, field, op.any_integer(*e.signed_range(32)) // (1 << bits * at))
+            field = e.ite(valid, field, op.any_integer(*e.signed_range(32), provenance="undefined") // (1 << bits * at))
         fields.append(field % (1 << bits) * (1 << bits * at))
     return e.total(fields)
 
@@ -149,6 +160,7 @@ def _unit(op: Context) -> int | None:
     "source source_semaphore? size target semaphore steps* device? core? subcore? | source source_semaphore? size "
     "target semaphore source_strides* target_strides* steps* device? core? subcore?",
     "starts a DMA of `size` units; the last of `steps` is only the length of one run",
+    attributes="done_count src_strides dst_strides sequencer_type priority strict_ordering",
 )
 def _enqueue(op: Context) -> None:
     counts, size = op.terms("steps"), op.term("size")
@@ -157,7 +169,7 @@ def _enqueue(op: Context) -> None:
     if has_granule_form(op.node) != op.host.counts_granules:
         raise op.node.error("this llo.enqueue_dma is of another compiler than the first of its function")
     if (unit := _unit(op)) is None:
-        op.host.clobber(op.node, op.pointer("target").buffer, assumed=False)
+        op.host.clobber(op.node, op.pointer("target").buffer)
         return
     scale = unit if op.host.counts_granules else 1  # the older form has strides and runs in bytes
     counts[-1] *= scale
@@ -171,9 +183,10 @@ def _enqueue(op: Context) -> None:
         _check_granule(op, counts[-1], ends)
     op.require(e.and_(*[e.ge(count, 0) for count in (size, *counts)]), "the size of the DMA is negative")
     sent = _semaphore(op, "source_semaphore") if op.has("source_semaphore") else None
-    remote, counted = op.has("device") or op.has("core") or op.has("subcore"), op.attribute("done_count", bool, False)
+    remote = Peer() if op.has("device") or op.has("core") or op.has("subcore") else None
+    credit = e.ONE if op.attribute("done_count", bool, False) else None
     moved = e.maximum(size, 0) * unit
-    op.emit(Copy(op.node, ends[0], ends[1], moved, _semaphore(op, "semaphore"), sent, remote, counted=counted))
+    op.emit(Copy(op.node, ends[0], ends[1], moved, _semaphore(op, "semaphore"), sent, remote, credit=credit))
 
 
 def has_granule_form(dma: Op) -> bool:
@@ -198,7 +211,7 @@ def _check_granule(op: Context, run: Term, ends: list[Footprint]) -> None:
             op.host.misfit(op.node, "this DMA would be larger than its buffer")
 
 
-@declare_effect("llo.dma_done", "size semaphore", "waits for `size` units")
+@declare_effect("llo.dma_done", "size semaphore", "waits for `size` units", attributes="emit_sfence")
 def _done(op: Context) -> None:
     if (unit := _unit(op)) is not None:
         op.emit(Wait(op.node, _semaphore(op, "semaphore"), e.maximum(op.term("size"), 0) * unit))
@@ -209,9 +222,14 @@ def _signal(op: Context) -> None:
     op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount")))
 
 
-@declare_effect("llo.vsync.add.remote", "semaphore device core subcore? amount", "adds to a semaphore on another core")
+@declare_effect(
+    "llo.vsync.add.remote",
+    "semaphore device core subcore? amount",
+    "adds to a semaphore on another core",
+    attributes="sequencer_type",
+)
 def _remote_signal(op: Context) -> None:
-    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), remote=True))
+    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), Peer()))
 
 
 @declare_effect("llo.vwait.ge", "semaphore amount", "waits until a semaphore holds the amount, and leaves it there")
@@ -240,7 +258,9 @@ def _access_rows(op: Context, writes: bool) -> None:
 
 def _declare_rows(names: str, layout: str, writes: bool) -> None:
     meaning = f"{'writes' if writes else 'reads'} the `rows` of a vector register at `pointer + 512 * row`"
-    declare(names, layout, meaning, kind="access")(partial(_access_rows, writes=writes))
+    declare(names, layout, meaning, kind="access", attributes="sublane_stride sublane_count sublane_offsets")(
+        partial(_access_rows, writes=writes)
+    )
 
 
 _ROW, _STORE = "row?@+ rows?@masked", "value pointer@into"

@@ -1,24 +1,47 @@
-"""Mosaic's `tpu` dialect: logical shapes, with no tiling."""
+"""Mosaic's `tpu` dialect, which has logical shapes and no tiling: its scalars, views, loads and stores."""
 
 from __future__ import annotations
 
+import re
+from functools import partial
+
 from bounds import expr as e
-from bounds.dialects.accesses import access_vector, buffer_for, sizes_of, subview
+from bounds.dialects import tpu_sync  # noqa: F401  (the other half of this table)
+from bounds.dialects.accesses import access_block, access_vector, buffer_for, has_integer_lanes, sizes_of, subview
 from bounds.dialects.common import declare_tpu_basics
+from bounds.model import registry
 from bounds.model.context import Context, Outcome
-from bounds.model.memory import Buffer, Footprint, View
-from bounds.model.program import Copy, Opaque, Signal, Wait
-from bounds.model.registry import declare, declare_effect, declare_terminator
+from bounds.model.memory import View
+from bounds.model.program import Access
 from bounds.model.tiling import element_bits
 
-_REMOTE = "device?@device_id core?@core_id subcore?@subcore_id"
-_DMA = f"source@source source_semaphore?@source_semaphore target@target semaphore?@target_semaphore {_REMOTE}"
+declare = partial(registry.declare, attributes="")
+_declare_access = partial(registry.declare, kind="access", effect_if=has_integer_lanes)
 
-declare_terminator("tpu.yield", "passes values to the enclosing op")
+registry.declare_terminator("tpu.yield", "passes values to the enclosing op")
+_INERT = "tpu.trace_start tpu.trace_stop tpu.trace_value tpu.log tpu.delay tpu.request_p_state"
+declare_tpu_basics("tpu", "tpu.region tpu.trace", "tpu.device_id", _INERT, "")
 
+COMPUTING = {
+    f"tpu.{name}"
+    for name in """
+    all_reduce bitcast bitcast_vreg broadcast_in_sublanes concatenate conv create_mask create_subelement_mask
+    dynamic_gather dynamic_rotate extf fptosi fptoui gather iota logistic mask_cast matmul matmul_acc_lhs
+    matmul_lhs_fifo matmul_pop matmul_pop_fifo matmul_push_rhs pack_elementwise pack_subelements pack_vmsk
+    prng_random_bits prng_set_seed_32 reciprocal reduce reduce_index reduce_precision relayout repeat reshape
+    roll_vectors scan scan_count sitofp sort stochastic_convert stochastic_convert_elementwise sublane_shuffle transpose
+    truncf uitofp unpack_elementwise unpack_subelements unroll_vectors weird
+    """.split()  # noqa: SIM905
+}
+"""These work on vectors and floats, and touch no memory."""
+registry.declare_effect_free("tpu", lambda op: op.name in COMPUTING)
 
-_INERT = "tpu.trace_start tpu.trace_stop tpu.log tpu.log_buffer tpu.delay"
-declare_tpu_basics("tpu", "tpu.region tpu.trace", "tpu.device_id", _INERT, "tpu.sem_read")
+declare("tpu.core_id", "", "the number of the core", types="i32")(lambda op: op.host.own_core().number)
+declare("tpu.subcore_id", "", "the number of the subcore", types="i32")(lambda op: op.host.own_core().subcore)
+registry.declare("tpu.tile_size", "operands*", "any positive value", types="i32")(
+    lambda op: op.any_integer(1, e.signed_range(32)[1])
+)
+registry.declare("tpu.memref_memory_space_is", "memref", "any truth value", types="i1")
 
 
 @declare("tpu.memref_slice", "memref offsets*@[ sizes*@<", "a slice; the result type holds its static sizes")
@@ -53,100 +76,106 @@ def _same(op: Context) -> Outcome:
     return op.operand("memref")
 
 
-def _semaphore(op: Context, group: str) -> Footprint:
-    return op.view(group).footprint()
+registry.declare("tpu.annotate", "memref", "the same memref; the promises are not relied on")(_same)
 
 
-def _start(op: Context, size: e.Term, source: Footprint, target: Footprint) -> None:
-    """A copy out of a SparseCore's VMEM may have only a source semaphore, which then stands for both ends."""
-    used = [_semaphore(op, group) for group in ("semaphore", "source_semaphore") if op.groups.get(group)]
-    counted = {_is_regular(semaphore.buffer) for semaphore in used}
-    remote = any(op.groups.get(group) for group in ("device", "core", "subcore"))
-    if len(counted) != 1:
-        op.emit(Opaque(op.node, "a DMA with no semaphore, or with two of different kinds, has no model"))
-    done, sent, *_ = *used, None, None
-    op.emit(Copy(op.node, source, target, size, done, sent, remote, counted=any(counted)))
+def _static_sizes(op: Context) -> tuple[e.Term, ...]:
+    return sizes_of(op, op.type, [])
 
 
-def _is_regular(semaphores: Buffer) -> bool:
-    return semaphores.type is not None and str(semaphores.type.element) == "!tpu.semaphore"
+@declare("tpu.memref_pad", "memref", "the same memref with some of its tile padding")
+def _pad(op: Context) -> Outcome:
+    return subview(op, op.view("memref"), [e.ZERO] * len(op.view("memref").sizes), _static_sizes(op))
 
 
-@declare_effect("tpu.enqueue_dma", _DMA, "starts a DMA of the source's logical size")
-def _enqueue(op: Context) -> None:
-    source, target = op.view("source"), op.view("target")
-    op.require(e.and_(*[e.ge(size, 0) for size in source.sizes]), "the size of the DMA is negative")
-    _start(op, source.bytes, source.footprint(), target.footprint())
+@declare("tpu.shared_memref_slice", "memref", "this subcore's part of shared memory, at a place that is not followed")
+def _own_part(op: Context) -> Outcome:
+    return op.view("memref").blurred(_static_sizes(op), element_bits(op.type))
 
 
-def _gathered_end(op: Context, first: str, second: str) -> tuple[View, View]:
-    """The dense end of an indirect DMA, which is in the core's own memory, and the end that the offsets select from."""
-    a, b = op.view(first), op.view(second)
-    return (b, a) if a.buffer.space != "vmem" else (a, b)
+@declare("tpu.reinterpret_cast", "operands*", "a memref somewhere in or beyond the same buffer")
+def _reinterpret(op: Context) -> Outcome:
+    source, result = op.view("operands"), op.any_value()
+    if not isinstance(result, View):
+        return None
+    return View.whole(source.buffer).blurred(result.sizes, result.bits)._replace(inside=e.FALSE)
 
 
-@declare_effect(
-    "tpu.enqueue_indirect_dma",
-    "source@source target@target offsets@offsets semaphore@semaphore filter?@offset_filter",
-    "starts a gather or scatter of the size of its dense end; which rows it selects is not followed",
-)
-def _enqueue_indirect(op: Context) -> None:
-    dense, indexed = _gathered_end(op, "source", "target")
-    some_rows = indexed.footprint()._replace(exact=False, inside=e.FALSE)
-    ends = (dense.footprint(), some_rows) if dense is op.view("source") else (some_rows, dense.footprint())
-    _start(op, dense.bytes, *ends)
+@declare("tpu.internal_scratch", "", "VMEM of the compiler's own", kind="effect", role="allocates")
+def _internal_scratch(op: Context) -> Outcome:
+    buffer = buffer_for(op.node.results[0].name, op.type, _static_sizes(op), op.host.chip)
+    return View.whole(op.host.allocate(op.node, buffer, shared=False))
 
 
-@declare_effect(
-    "tpu.wait_dma tpu.wait_dma2",
-    f"semaphore target | semaphore@semaphore source@src target@dst {_REMOTE} | {_DMA}",
-    "waits for the size of the target; with `wait_target = false`, for the source's on its semaphore",
-)
-def _wait(op: Context) -> None:
-    at_target = op.attribute("wait_target", bool, True)
-    semaphore, end = ("semaphore", "target") if at_target else ("source_semaphore", "source")
-    if not op.has(semaphore):
-        raise op.node.error(f"{op.node.name} needs the semaphore that it waits on")
-    op.emit(Wait(op.node, _semaphore(op, semaphore), op.view(end).bytes))
+declare("tpu.alloca_union", "", "memrefs that may share their memory", kind="effect", attributes="group_sizes")
 
 
-@declare_effect(
-    "tpu.wait_indirect_dma", "semaphore@semaphore source@src target@dst", "waits for the size of the dense end"
-)
-def _wait_indirect(op: Context) -> None:
-    op.emit(Wait(op.node, _semaphore(op, "semaphore"), _gathered_end(op, "source", "target")[0].bytes))
-
-
-@declare_effect("tpu.sem_alloc tpu.sem_barrier", "", "new semaphores at zero, or the barrier that all chips share")
-def _semaphores(op: Context) -> Outcome:
-    shared = op.node.name == "tpu.sem_barrier"
-    buffer = buffer_for("barrier" if shared else op.node.results[0].name, op.type, sizes_of(op, op.type, []))
-    return View.whole(op.host.allocate(op.node, buffer, shared))
-
-
-@declare_effect("tpu.sem_signal", f"semaphore amount {_REMOTE}", "adds to a semaphore, here or on another core")
-def _signal(op: Context) -> None:
-    remote = op.has("device") or op.has("core") or op.has("subcore")
-    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), remote))
-
-
-@declare_effect("tpu.sem_wait", "semaphore amount", "waits until a semaphore holds the amount, and takes it")
-def _semaphore_wait(op: Context) -> None:
-    op.emit(Wait(op.node, _semaphore(op, "semaphore"), op.term("amount")))
-
-
-@declare(
-    "tpu.vector_load tpu.strided_load", "memref indices*@[ mask?@masked", "reads a block of elements", kind="access"
+@_declare_access(
+    "tpu.vector_load tpu.strided_load",
+    "memref indices*@[ mask?@masked",
+    "reads a block of elements",
+    attributes="strides",
 )
 def _vector_load(op: Context) -> None:
     access_vector(op, False, op.integers("strides"), op.has("mask"))
 
 
-@declare("tpu.vector_store", "value@] memref indices*@[ mask?@masked", "writes a block of elements", kind="access")
+@_declare_access(
+    "tpu.vector_store tpu.strided_store",
+    "value@] memref indices*@[ mask?@masked",
+    "writes a block of elements",
+    attributes="strides add",
+)
 def _vector_store(op: Context) -> None:
     access_vector(op, True, op.integers("strides"), op.has("mask"))
 
 
-@declare("tpu.strided_store", "value@] memref indices*@[", "writes a strided block of elements", kind="access")
-def _strided_store(op: Context) -> None:
-    access_vector(op, True, op.integers("strides"))
+def _subscripted(op: Context) -> tuple[View, int]:
+    """The memref, and where its subscripts start among the operands. They follow it in every form."""
+    for at, value in enumerate(op.node.operands[:2]):
+        if isinstance(view := op.host.denote(value), View) and len(view.sizes) < len(op.node.operands) - at:
+            return view, at + 1
+    raise op.node.error(f"{op.node.name} needs a memref, and a subscript for each of its dimensions")
+
+
+def _touch_some(op: Context, view: View, inside: e.Term, writes: bool) -> None:
+    footprint = view.footprint()._replace(inside=e.and_(view.inside, inside), exact=False)
+    op.emit(Access(op.node, footprint, writes))
+    if writes:
+        op.host.store_lanes(op.node, footprint, None)
+
+
+def _access_register(op: Context, writes: bool) -> None:
+    view, first = _subscripted(op)
+    text, last = op.node.text, first + len(view.sizes)
+    if "shuffled" in op.node.name or re.search(r"sublane_stride\W+(?!1\b)\d", text):
+        _touch_some(op, view, e.FALSE, writes)
+    else:
+        masked = "false" in text.replace("add = false", "") or len(op.node.operands) > len(view.sizes) + 1 + writes
+        indices = [op.integer_of(value).term for value in op.node.operands[first:last]]
+        access_block(op, view, indices, writes, masked=masked)
+
+
+def _access_lanes(op: Context, writes: bool) -> None:
+    view, first = _subscripted(op)
+    lanes = [op.host.lane(value) for value in op.node.operands[first : first + len(view.sizes)]]
+    tests = [e.FALSE if lane is None else e.between(0, lane, size - 1) for lane, size in zip(lanes, view.sizes)]
+    mask = op.host.lane(op.node.operands[-1]) if len(op.node.operands) > len(view.sizes) + 1 + writes else None
+    _touch_some(op, view, e.implies(e.TRUE if mask is None else e.truth(mask), e.and_(*tests)), writes)
+
+
+_OF_REGISTERS = "sublane_mask sublane_stride sublane_offsets add expand_dim compress_dim"
+for _names, _meaning, _rule in (
+    ("load shuffled_load expand_load_vreg vector_expand_load", "reads up to a vector of elements", _access_register),
+    ("store shuffled_store compress_store_vreg vector_compress_store", "writes up to a vector", _access_register),
+    ("vector_load_idx", "reads the element that each lane names", _access_lanes),
+    ("vector_store_idx vector_load_store_idx_add", "writes the element that each lane names", _access_lanes),
+):
+    _declare_access(
+        " ".join(f"tpu.{name}" for name in _names.split()), "operands*", _meaning, attributes=_OF_REGISTERS
+    )(partial(_rule, writes="store" in _names))
+
+
+@declare("tpu.log_buffer", "memref", "reads the whole memref", kind="access", attributes="shape tag")
+def _log_buffer(op: Context) -> None:
+    op.emit(Access(op.node, op.view("memref").footprint(), writes=False))

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from bounds.dialects.accesses import access_some, access_vector
+from bounds.dialects.accesses import access_some, access_vector, has_integer_lanes
 from bounds.dialects.shapes import updated
 from bounds.ir import Op
 from bounds.model.context import Context, Outcome, vscale
-from bounds.model.registry import declare, declare_effect
+from bounds.model.registry import declare, declare_effect, declare_effect_free
+
+declare_effect_free("vector")
 
 
-@declare("vector.load", "memref indices*", "reads a block of elements", kind="access")
+@declare("vector.load", "memref indices*", "reads a block of elements", kind="access", effect_if=has_integer_lanes)
 def _load(op: Context) -> None:
     access_vector(op, writes=False)
 
 
 def _may_hold_scalars(op: Op) -> bool:
     """Scalar loads see what a store leaves anywhere but in a TPU's vector memory."""
-    return "vmem>" not in op.text
+    return "vmem>" not in op.text or has_integer_lanes(op)
 
 
 @declare(
@@ -26,7 +28,11 @@ def _store(op: Context) -> None:
     access_vector(op, writes=True)
 
 
-declare_effect("vector.extract", "source position*", "any value: lanes are not followed", types="first")
+@declare_effect("vector.extract", "source position*", "any value in the evident range of the lanes", types="first")
+def _extract(op: Context) -> Outcome:
+    type = op.result_types[0] if op.node.results else None
+    lane = op.host.lane(op.values("source")[0]) if type and type.kind == "int" and not op.has("position") else None
+    return None if lane is None else op.any_integer(lane.lo, lane.hi)
 
 
 @declare("vector.vscale", "", "the input `vscale`, at least 1, which multiplies scalable dimensions", types="index")

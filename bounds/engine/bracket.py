@@ -13,17 +13,17 @@ from typing import Literal, NamedTuple
 
 from bounds import expr as e
 from bounds.engine.execution.search import Search
+from bounds.engine.inputs.tables import Approximation
 from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.summary import Item, all_terms, results
 from bounds.expr import INF, Limit, Term, Valuation
-from bounds.ir import Op
 from bounds.model.program import Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.limits import Share
 from bounds.solve.smt.prover import Model, Prover, Undecided
 
-Kind = Literal["total", "value", "pair", "safety", "image", "faults", "plain faults"]
+Kind = Literal["total", "value", "pair", "safety", "image", "faults", "plain faults", "runs"]
 
 
 class Score(NamedTuple):
@@ -59,6 +59,10 @@ class Objective:
         """Whether a solver can tell more from unrolled loops than from their summaries."""
         parts = e.walk(all_terms(self.items))
         return bool(results(self.items)) or any(part.op in ("sum", "mul", "bitand") for part in parts)
+
+    def approximated(self) -> list[Approximation]:
+        """The values that keep a run with a score from being a witness."""
+        return self.legal.approximated(self.statements)
 
     def score(self, values: Valuation, budget: Budget) -> Score:
         raise NotImplementedError
@@ -177,9 +181,14 @@ class Bracket:
             self.search.offer(self.legal.legality.solution(lead, self.search.start, budget), budget)
 
     @cached_property
-    def approximated(self) -> list[Op]:
-        return self.legal.approximated([*self.objective.part.statements, *self.objective.statements])
+    def approximated(self) -> list[Approximation]:
+        return self.objective.approximated()
 
     def witness(self, budget: Budget, shrinking: Share = limits.SHRINKING) -> Valuation | None:
         """A small and plain input that attains `reached`. None if there is none, or if its run may not be real."""
         return None if self.reached is None or self.approximated else self.search.shrink(budget.share(shrinking))
+
+    def candidate(self, budget: Budget) -> Valuation | None:
+        """The input that would be the witness, if its run did not rest on an approximated value."""
+        held_back = self.reached is not None and self.approximated
+        return self.search.shrink(budget.share(limits.BRIEF_SHRINKING)) if held_back else None

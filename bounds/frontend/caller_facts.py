@@ -17,21 +17,32 @@ def _cell(key: str, index: Sequence[int | str]) -> str:
     return key + ("".join(f"[{position}]" for position in index) or "[()]")
 
 
+def every_cell(key: str, rank: int) -> str:
+    return _cell(key, "ijk"[:rank])
+
+
+def is_stated(cells: Cells) -> bool:
+    """Whether `constant_facts` gives every cell of a constant."""
+    return (
+        cells.dtype != object and not constant_facts({"": cells})[1] and (cells.size <= _MOST_LISTED or cells.ndim <= 3)
+    )
+
+
 def constant_facts(smem: Mapping[str, Cells]) -> tuple[list[str], list[str]]:
     """Assumptions and notes about the constant cells of each SMEM input."""
     facts, notes = [], []
     for key, cells in smem.items():
         numbers = cells.dtype != object and 1 <= cells.ndim <= 3 and cells.size > 1
-        every_cell = _cell(key, "ijk"[: cells.ndim])
+        each = every_cell(key, cells.ndim)
         if numbers and cells.min() == cells.max():
-            facts.append(f"{every_cell} == {int(cells.min())}")
+            facts.append(f"{each} == {int(cells.min())}")
         elif numbers and cells.ndim == 1 and np.array_equal(cells, np.arange(cells.size)):
-            facts.append(f"{every_cell} == i")
+            facts.append(f"{each} == i")
         elif cells.size <= _MOST_LISTED:
             listed = zip(np.ndindex(cells.shape), scalars_of(cells))
             facts += [f"{_cell(key, index)} == {value}" for index, value in listed if isinstance(value, int)]
         elif numbers:
-            facts.append(f"{int(cells.min())} <= {every_cell} <= {int(cells.max())}")
+            facts.append(f"{int(cells.min())} <= {each} <= {int(cells.max())}")
             notes.append(f"{key} is a constant table of {cells.size} cells; only their range is assumed")
     return facts, notes
 

@@ -9,12 +9,14 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.core import jaxprs_in_params
 
 from bounds.frontend import terms
 
 Cells = np.ndarray[Any, Any]  # of integers, or of objects that are ints and terms
 _MOST_TERMS = 16384  # cells of one array
 _MOST_NUMBERS = 1 << 22
+_MOST_MIXED = 16  # cells of an array of constants and unknowns
 
 
 def _broadcast(cells: Cells, *, shape: Sequence[int], broadcast_dimensions: Sequence[int], **_: Any) -> Cells:
@@ -56,6 +58,8 @@ _FOLDED = {
     *("cumsum", "cummax", "cummin", "reduce_and", "reduce_or", "reduce_prod"),
     *("clamp", "xor", "integer_pow", "shift_left", "shift_right_logical", "shift_right_arithmetic"),
 }
+_FOLDED_WHOLE = ("scan", "sort", "argmax", "argmin")  # a `while` might not end
+_NOT_FOLDED = ("while", "pallas_call", "mpmd_map", "core_map", "axis_index", "pure_callback", "ffi_call")
 
 
 def _limits(aval: Any) -> terms.Range | None:
@@ -76,6 +80,8 @@ class Value:
         usable = 0 < self.size <= _MOST_NUMBERS
         self._rule, self._inputs = (rule, inputs) if usable else (None, ())
         self.is_constant: bool = self._rule is not None and all(value.is_constant for value in self._inputs)
+        # The function's arguments, if each cell is a constant or another cell of theirs.
+        self.sources: frozenset[object] | None = frozenset() if self.is_constant else None
         self._cells: Cells | None = None
         self._done = False
 
@@ -90,16 +96,9 @@ class Value:
                 pending.pop()._evaluate()
         return self._cells
 
-    def as_signed(self) -> Value:
-        """The same bits as a kernel's text reports them."""
-        if self.limits is None or self.aval.dtype.kind != "u":
-            return self
-        signed = self.aval.update(dtype=np.dtype(f"i{self.aval.dtype.itemsize}"))
-        return Value(signed, lambda cells: None if cells.dtype == object else cells.astype(signed.dtype), [self])
-
     def _has_numbers(self) -> bool:
         """Cheap to evaluate, or constant. A short array may mix constants with unknowns."""
-        return self.is_constant or (self._rule is not None and self.size <= 16)
+        return self.is_constant or (self._rule is not None and self.size <= _MOST_MIXED)
 
     def _evaluate(self) -> None:
         if self._done:
@@ -122,6 +121,12 @@ def scalars_of(cells: Cells) -> list[terms.Scalar]:
     return [cell if isinstance(cell, terms.Term) else int(cell) for cell in cells.ravel().tolist()]
 
 
+def parameter(aval: Any) -> Value:
+    value = Value(aval)
+    value.sources = frozenset([value])
+    return value
+
+
 def constant(aval: Any, array: Any) -> Value:
     if isinstance(array, jax.core.Tracer) or not getattr(array, "is_fully_addressable", True):
         return Value(aval)
@@ -137,7 +142,13 @@ def on_each_shard(whole: Value, aval: Any) -> Value:
         alike = cells.dtype != object and cells.min() == cells.max()
         return np.full(aval.shape, cells.flat[0]) if alike else None
 
-    return Value(aval, uniform, [whole]) if whole.is_constant else Value(aval)
+    if whole.is_constant:
+        part = Value(aval, uniform, [whole])
+        part.sources = None if part.cells(symbolic=False) is None else part.sources
+    else:
+        part = Value(aval)
+        part.sources = whole.sources
+    return part
 
 
 def apply(equation: Any, operands: Sequence[Value]) -> list[Value]:
@@ -146,7 +157,37 @@ def apply(equation: Any, operands: Sequence[Value]) -> list[Value]:
     known = name in _MOVES or name in _REDUCTIONS or name in _FOLDED or name in terms.OPS
     if len(equation.outvars) != 1 or not (known or name == "convert_element_type"):
         return []
-    return [Value(equation.outvars[0].aval, functools.partial(_compute, equation), operands)]
+    value = Value(equation.outvars[0].aval, functools.partial(_compute, equation), operands)
+    sources = [each.sources for each in operands if each.sources is not None]
+    joined = frozenset().union(*sources)
+    if joined and len(sources) == len(operands) and sum(map(len, sources)) == len(joined):
+        repeats = name == "broadcast_in_dim" and value.size != operands[0].size
+        keeps_range = name == "convert_element_type" and value.limits == operands[0].limits
+        mixed = not all(sources) and value.size > _MOST_MIXED
+        value.sources = joined if (name in _MOVES and not repeats and not mixed) or keeps_range else None
+    return [value]
+
+
+def folded(equation: Any, operands: Sequence[Value]) -> list[Value]:
+    """The results of a loop or a sort on constants, such as those of `searchsorted`, if it has only integers."""
+    if equation.primitive.name not in _FOLDED_WHOLE or not all(value.is_constant for value in operands):
+        return []
+    if equation.effects or not _on_integers(equation):
+        return []
+    results: list[Any] = []
+
+    def result(at: int, *inputs: Cells) -> Any:
+        if not results:
+            results.append(_fold(equation, inputs) if all(cells.dtype != object for cells in inputs) else None)
+        return None if results[0] is None else results[0][at]
+
+    return [Value(var.aval, functools.partial(result, at), operands) for at, var in enumerate(equation.outvars)]
+
+
+def _on_integers(equation: Any) -> bool:
+    inner = (each for jaxpr in jaxprs_in_params(equation.params) for each in jaxpr.eqns)
+    integers = all(_limits(var.aval) for var in equation.outvars) and equation.primitive.name not in _NOT_FOLDED
+    return integers and all(map(_on_integers, inner))
 
 
 def _compute(equation: Any, *inputs: Cells) -> Cells | None:
@@ -158,7 +199,7 @@ def _compute(equation: Any, *inputs: Cells) -> Cells | None:
         return moved
     numbers = all(cells.dtype != object for cells in inputs)
     if numbers and name not in ("div", "rem") and (name in _FOLDED or max(size, inputs[0].size) > _MOST_TERMS):
-        return _fold(equation, inputs)
+        return next(iter(_fold(equation, inputs) or ()), None)
     if name in _FOLDED or size > _MOST_TERMS:
         return None
     if name in _REDUCTIONS:
@@ -178,9 +219,10 @@ def _compute(equation: Any, *inputs: Cells) -> Cells | None:
     return cells if any(isinstance(result, terms.Term) for result in results) else cells.astype(aval.dtype)
 
 
-def _fold(equation: Any, inputs: Sequence[Cells]) -> Cells | None:
+def _fold(equation: Any, inputs: Sequence[Cells]) -> list[Cells] | None:
     try:
         with jax.ensure_compile_time_eval():
-            return np.asarray(equation.primitive.bind(*inputs, **equation.params))
+            results = equation.primitive.bind(*inputs, **equation.primitive.get_bind_params(equation.params))
+            return [np.asarray(result) for result in (results if equation.primitive.multiple_results else [results])]
     except Exception:  # say, a sharding that only means something inside its `shard_map`: the value stays unknown
         return None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
-from bounds.frontend.caller_values import Cells, Value, apply, constant, on_each_shard
+from bounds.frontend.caller_values import Cells, Value, apply, constant, folded, on_each_shard, parameter
 from bounds.frontend.jax_internals import without_refs
 
 _KERNELS = ("pallas_call", "mpmd_map", "core_map")
@@ -23,9 +24,12 @@ class Call(NamedTuple):
     equation: Any
     operands: list[Cells | None]  # None where nothing is known
     parameters: Sequence[str]  # the kernel's argument paths, such as "refs[0]"; empty if they are lost
-    windowed: list[bool]  # for each input, whether the kernel sees it through a moving window
+    free: list[bool]  # for each operand, whether the function's arguments can make it anything that they allow
+    constant: list[bool]
+    dtypes: list[Any]  # of the kernel's arguments
     mesh: Any  # of the `shard_map` around the call, or None
     repeated: bool
+    on_mesh: bool = False  # its grid is a mesh of cores
 
 
 class Found(NamedTuple):
@@ -40,7 +44,7 @@ class _Place(NamedTuple):
 
 def find_calls(program: Any) -> Found:
     found = Found([], [])
-    _walk(program, [], _Place(), found)
+    _walk(program, [parameter(var.aval) for var in getattr(program, "jaxpr", program).invars], _Place(), found)
     return found
 
 
@@ -73,6 +77,8 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
     looping = place._replace(repeated=True)
     if name in _KERNELS:
         _kernel(equation, operands, place, found)
+    elif results := folded(equation, operands):
+        return results
     elif name in _PLAIN_CALLS:
         return _walk(params.get("call_jaxpr") or params["jaxpr"], operands, place, found)
     elif name == "cond":
@@ -121,19 +127,22 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
             parameters[scratch:scratch] = [""] * (len(call.equation.outvars) - len(equation.outvars))
         else:
             parameters = []
-        found.calls.append(call._replace(parameters=parameters))
+        found.calls.append(call._replace(parameters=parameters, on_mesh=_is_on_mesh(equation)))
         return
-    windowed = [False] * len(operands)
-    if "grid_mapping" in params:
-        mapping = params["grid_mapping"]
-        windowed = [False] * mapping.num_index_operands
-        windowed += [not block.has_trivial_window() for block in mapping.block_mappings]
     dynamic = params["grid_mapping"].num_dynamic_grid_bounds if "grid_mapping" in params else 0
     known = [
-        value.as_signed().cells(symbolic=dynamic > 0) if n < dynamic or _may_be_smem(body, n - dynamic) else None
+        value.cells(symbolic=dynamic > 0) if n < dynamic or _may_be_smem(body, n - dynamic) else None
         for n, value in enumerate(operands)
     ]
-    found.calls.append(Call(equation, known, parameters, windowed, place.mesh, place.repeated))
+    uses = Counter(source for value in operands for source in value.sources or ())
+    free = [value.sources is not None and all(uses[it] == 1 for it in value.sources) for value in operands]
+    dtypes = [getattr(var.aval, "dtype", None) for var in body.invars]
+    constants, on_mesh = [value.is_constant for value in operands], _is_on_mesh(equation)
+    found.calls.append(Call(equation, known, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh))
+
+
+def _is_on_mesh(equation: Any) -> bool:
+    return equation.primitive.name != "pallas_call" or equation.params.get("mesh") is not None
 
 
 def _may_be_smem(body: Any, position: int) -> bool:

@@ -23,7 +23,8 @@ class Signature(NamedTuple):
     grid_rank: int
     dynamic_axes: tuple[int, ...]  # their bounds are the first operands
     argument_count: int
-    whole_in_smem: frozenset[str]  # inputs that lie in SMEM in one piece
+    in_smem: frozenset[str]  # inputs that the kernel sees in SMEM, whole or block by block
+    has_two_cores: bool  # if the grid is a mesh
 
 
 def kernel_calls(root: Any) -> list[Any]:
@@ -113,6 +114,21 @@ def _aliased_positions(call: Any) -> list[tuple[int, int]]:
     return sorted(pairs)
 
 
+def _is_parameter(value: Any) -> bool:
+    """Whether a value is an argument of the whole program, perhaps in another shape."""
+    while not isinstance(value.owner, ir.Block):
+        if value.owner.name != "stablehlo.reshape":
+            return False
+        value = value.owner.operands[0]
+    holder = value.owner.owner
+    return "sym_name" in holder.attributes and holder.attributes["sym_name"].value == "main"
+
+
+def _has_own_tiles(call: Any) -> bool | None:
+    configured = json.loads(call.attributes["backend_config"].value).get("sparse_core_config") or {}
+    return {"TILING_SPARSE_CORE": True, "TILING_COMPACT": False}.get(configured.get("tiling", ""))
+
+
 def read_call(call: Any) -> tuple[Extracted, Signature]:
     module = _kernel_module(call)
     functions = [op for op in module.body.operations if op.operation.name.endswith("func.func")]
@@ -129,14 +145,15 @@ def read_call(call: Any) -> tuple[Extracted, Signature]:
     keys = [f"arg{len(grid) + position}" for position in range(len(arrays))]
     if len(grid) + len(arrays) + scratch != len(types):
         raise InputError("the operands and results of the tpu_custom_call do not match its kernel's arguments")
-    shapes, whole_in_smem = {}, set()
+    shapes, in_smem = {}, set()
     for position, (key, array, block) in enumerate(zip(keys, arrays, types[len(grid) :])):
         if not isinstance(array.type, ir.RankedTensorType) or not isinstance(block, ir.MemRefType):
             continue
         if array.type.has_static_shape and array.type.rank == block.rank:
             shapes[key] = tuple(array.type.shape)
-        if position < len(inputs) and "smem" in str(block.memory_space) and array.type.shape == block.shape:
-            whole_in_smem.add(key)
+        if position < len(inputs) and "smem" in str(block.memory_space) and key in shapes:
+            in_smem.add(key)
+    operands = zip(["grid"] * len(dynamic_axes) + keys, call.operands)
     outputs = tuple(keys[len(inputs) :])
     kernel = Extracted(
         name=attributes["sym_name"].value,
@@ -147,5 +164,14 @@ def read_call(call: Any) -> tuple[Extracted, Signature]:
         aliases=tuple((keys[i - len(dynamic_axes)], outputs[o]) for i, o in _aliased_positions(call)),
         assumptions=(),
         notes=(),
+        unsigned=tuple(key for key, array in zip(keys, arrays) if re.search(r"[<x]ui\d+>", str(array.type))),
+        computed=tuple(dict.fromkeys(name for name, value in operands if not _is_parameter(value))),
+        sparse_core_tiles=_has_own_tiles(call),
     )
-    return kernel, Signature(len(grid), dynamic_axes, len(types), frozenset(whole_in_smem))
+    described = (
+        (str(each.attributes["tpu.core_type"]), each)
+        for each in functions
+        if "iteration_bounds" in each.attributes and "tpu.core_type" in each.attributes
+    )
+    two_cores = any("<tc>" in kind and list(each.attributes["iteration_bounds"]) == [2] for kind, each in described)
+    return kernel, Signature(len(grid), dynamic_axes, len(types), frozenset(in_smem), two_cores)

@@ -16,6 +16,10 @@ class Extracted(NamedTuple):
     aliases: tuple[tuple[str, str], ...]  # (input, output)
     assumptions: tuple[str, ...]  # true of every call
     notes: tuple[str, ...]
+    unsigned: tuple[str, ...] = ()
+    computed: tuple[str, ...] = ()  # inputs, or "grid", that the caller does not choose freely
+    cores: int | None = None  # TensorCores, if a mesh says how many
+    sparse_core_tiles: bool | None = None
 
 
 class BackendFacts(NamedTuple):

@@ -12,7 +12,7 @@ from jax.experimental.pallas import tpu as pltpu
 from bounds.errors import InputError
 from bounds.expr.identifiers import identifiers
 from bounds.frontend import jax_internals
-from bounds.frontend.caller_facts import constant_facts, grid_facts
+from bounds.frontend.caller_facts import constant_facts, every_cell, grid_facts, is_stated
 from bounds.frontend.calls import Call, Found, find_calls
 from bounds.frontend.child import run_child
 from bounds.frontend.custom_call import Signature, kernel_calls, read_call
@@ -96,15 +96,30 @@ def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call) -> E
     bounds = dict(zip(signature.dynamic_axes, call.operands))
     smem = {
         key: value.reshape(kernel.shapes[key])
-        for key, value, moves in zip(keys, call.operands[len(bounds) :], call.windowed)
-        if key in signature.whole_in_smem and value is not None and not moves
+        for key, value in zip(keys, call.operands[len(bounds) :])
+        if key in signature.in_smem and value is not None
     }
     constants, constant_notes = constant_facts(smem)
     links, link_notes = grid_facts(bounds, smem)
     loop_notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
+    dtypes = dict(zip(keys, call.dtypes)) if len(keys) == len(call.dtypes) else {}
+    flags = [
+        f"0 <= {every_cell(key, len(kernel.shapes[key]))} <= 1"
+        for key in keys
+        if key in signature.in_smem and str(dtypes.get(key)) == "bool" and len(kernel.shapes[key]) <= 3
+    ]
+    computed = [
+        key
+        for key, free, constant in zip(keys, call.free[len(bounds) :], call.constant[len(bounds) :])
+        if not free or (constant and not (key in smem and is_stated(smem[key])))
+    ]
+    computed += ["grid"] * bool(link_notes and not all(call.free[: len(bounds)]))
     return kernel._replace(
+        unsigned=tuple(key for key in keys if key in kernel.unsigned or str(dtypes.get(key)).startswith("uint")),
+        computed=tuple(computed),
+        cores=2 if signature.has_two_cores and call.on_mesh else None,
         names=identifiers(dict(zip(keys, call.parameters))) if len(keys) == len(call.parameters) else {},
-        assumptions=(*constants, *links),
+        assumptions=(*constants, *flags, *links),
         notes=(*constant_notes, *link_notes, *loop_notes),
     )
 

@@ -3,19 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
-from bounds.expr import FALSE, INF, ONE, TRUE, Limit, Term, const, ite, lt, maximum, minimum, signed_range, truth, wrap
+from bounds.expr import (
+    FALSE,
+    INF,
+    ONE,
+    TRUE,
+    ZERO,
+    Limit,
+    Term,
+    and_,
+    const,
+    ite,
+    lt,
+    maximum,
+    minimum,
+    signed_range,
+    truth,
+    wrap,
+)
 from bounds.ir import Op, Type, Value, parse_type, split_top_level
 from bounds.model.chips import Chip
 from bounds.model.control import RegionBranch
 from bounds.model.layout import Groups
-from bounds.model.memory import Buffer, Pointer, View
-from bounds.model.program import Assume, Check, Statement
+from bounds.model.memory import Buffer, Footprint, Pointer, View
+from bounds.model.program import Assume, Check, Peer, Statement
 from bounds.model.registry import Declaration
 
 INDEX_BITS = 64
 T = TypeVar("T")
+Provenance = Literal["input", "undefined", "approximated"]
+"""Of a value from outside the program. A witness may choose the first two kinds; a run on the last is not real."""
 
 
 class Int(NamedTuple):
@@ -63,6 +82,15 @@ def fitted(term: Term, bits: int | None) -> Int:
     return Int(term if bits is None else wrap(term, bits), bits)
 
 
+class Core(NamedTuple):
+    """The one that runs the op."""
+
+    kind: str
+    number: Term = ZERO
+    subcore: Term = ZERO
+    subcores: int = 1  # that run the kernel on its SparseCore
+
+
 class Host(Protocol):
     """The engine's side of a rule."""
 
@@ -73,15 +101,26 @@ class Host(Protocol):
     def denote(self, value: Value) -> Denotation: ...
     def bind(self, value: Value, denotation: Denotation) -> None: ...
     def emit(self, statement: Statement) -> None: ...
-    def arbitrary(self, value: Value, type: Type | None) -> Denotation: ...
-    def outside(self, value: Value, lo: Limit, hi: Limit) -> Term: ...
+    def arbitrary(self, value: Value, type: Type | None, provenance: Provenance = ...) -> Denotation: ...
+    def outside(self, value: Value, lo: Limit, hi: Limit, *, provenance: Provenance = ...) -> Term: ...
+    def approximated(self, op: Op, name: str, lo: Limit, hi: Limit) -> Term: ...
+    def computed(self, value: Value, type: Type | None) -> Denotation: ...
+    def soundness(self, *values: Value) -> Term: ...
+    def rely_on(self, value: Value, op: Op) -> None: ...
+    def lane(self, value: Value) -> Term | None: ...
     def environment(self, name: str, lo: Limit, hi: Limit) -> Term: ...
     def grid_bound(self, op: Op, axis: int) -> Term: ...
-    def core(self) -> Term: ...
+    def own_core(self) -> Core: ...
+    def peer(self, kind: str | None, device: Term | None, core: Term | None, subcore: Term | None) -> Peer: ...
     def allocate(self, op: Op, buffer: Buffer, shared: bool) -> Buffer: ...
     def load(self, op: Op, buffer: Buffer, index: Sequence[Term] | None, valid: Term, bits: int | None) -> Term: ...
     def store(self, op: Op, buffer: Buffer, index: Sequence[Term] | None, valid: Term, value: Term | None) -> None: ...
-    def clobber(self, op: Op, buffer: Buffer, *, assumed: bool = True) -> None: ...
+    def load_float(self, op: Op, buffer: Buffer, index: Sequence[Term]) -> None: ...
+    def load_lanes(self, op: Op, buffer: Buffer, valid: Term) -> tuple[Limit, Limit] | None: ...
+    def store_lanes(self, op: Op, part: Footprint, value: Value | None) -> None: ...
+    def level(self, op: Op, semaphore: Footprint) -> Term | None: ...
+    def expose(self, buffer: Buffer) -> None: ...
+    def clobber(self, op: Op, buffer: Buffer) -> None: ...
     def note(self, op: Op, text: str) -> None: ...
     def misfit(self, op: Op, text: str) -> None: ...
 
@@ -101,12 +140,13 @@ def scaled(environment: Environment, type: Type, sizes: Sequence[Term]) -> tuple
 class Context:
     """One op, as its rule sees it. Operands are asked for by the group names of the op's layout."""
 
-    __slots__ = ("_types", "declaration", "groups", "host", "node")
+    __slots__ = ("_types", "declaration", "groups", "host", "node", "sound")
 
     def __init__(self, host: Host, node: Op, declaration: Declaration) -> None:
         self.host, self.node, self.declaration = host, node, declaration
         self.groups: Groups = declaration.layout.decode(node)
         self._types: Sequence[Type | None] | None = None
+        self.sound: Term | None = None  # that the results are not poison, if the operands alone do not tell
 
     def has(self, group: str) -> bool:
         return bool(self.groups[group])
@@ -123,6 +163,8 @@ class Context:
             return Int(const(entry), None)
         found = self.host.denote(entry)
         if isinstance(found, Int):
+            if self.declaration.kind != "pure" and not self.node.name.startswith(("arith.", "index.")):
+                self.host.rely_on(entry, self.node)
             return found
         if isinstance(found, Pointer):  # an address is an i32 that the dump does not hold
             return Int(self.host.outside(entry, *signed_range(32)), 32)
@@ -198,14 +240,16 @@ class Context:
             raise self.node.error(f"{self.node.name} needs a result with a type")
         return found
 
-    def any_value(self, result: int = 0) -> Denotation:
+    def any_value(self, result: int = 0, provenance: Provenance = "approximated") -> Denotation:
         """Any value of a result's type: a further input, named after the result."""
-        return self.host.arbitrary(self.node.results[result], self.result_types[result])
+        return self.host.arbitrary(self.node.results[result], self.result_types[result], provenance)
 
-    def any_integer(self, lo: Limit = -INF, hi: Limit = INF, result: int = 0) -> Term:
+    def any_integer(
+        self, lo: Limit = -INF, hi: Limit = INF, result: int = 0, provenance: Provenance = "approximated"
+    ) -> Term:
         if result >= len(self.node.results):
             raise self.node.error(f"{self.node.name} needs a result")
-        return self.host.outside(self.node.results[result], lo, hi)
+        return self.host.outside(self.node.results[result], lo, hi, provenance=provenance)
 
     def emit(self, statement: Statement) -> None:
         self.host.emit(statement)
@@ -220,6 +264,13 @@ class Context:
             self.host.note(self.node, f"{self.node.name} is undefined whenever it runs, as it breaks this: {reason}")
         elif condition is not TRUE:
             self.emit(Assume(condition, reason, self.node.line))
+
+    def poison_unless(self, condition: Term, flag: str) -> None:
+        """Poison does no harm until control or memory depends on it. Until then it stands as some value."""
+        if condition is FALSE:
+            self.host.note(self.node, f"{self.node.name} gives poison whenever it runs, as it breaks {flag}")
+        else:
+            self.sound = and_(self.host.soundness(*self.node.operands) if self.sound is None else self.sound, condition)
 
     def require(self, condition: Term, fault: str, *, halts: bool = False) -> None:
         """State what must hold for the op to be safe; `fault` says what it means if it does not."""

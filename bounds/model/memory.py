@@ -15,7 +15,7 @@ class Buffer:
 
     def __init__(self, name: str, space: str, shape: tuple[Term, ...], bits: int, type: Type | None = None) -> None:
         self.name = name
-        self.space = space  # hbm, vmem, smem, semaphore, or "" if the program does not say
+        self.space = space  # such as hbm, vmem, smem or semaphore; "" if the program does not say
         self.shape = shape
         self.bits = bits  # of one element
         self.type = type
@@ -25,6 +25,9 @@ class Buffer:
         self.memory = self  # the buffer whose memory it is, if arguments alias
         self.private = True  # each core has its own
         self.shared = False  # other chips signal it, as they do the barrier
+        self.handed_on = False  # semaphores that an earlier call may have used, or a later one may wait on
+        self.copy: Term | None = None  # which is meant now, if there is one for each core or pipeline slot
+        self.origin: tuple[Term, ...] = ()  # of a window, in its array
         self.anywhere = False  # it stands for memory that may be any of the others
 
     @staticmethod
@@ -41,6 +44,10 @@ class Footprint(NamedTuple):
     points: Axis
     inside: Term  # the condition that it stays in bounds
     exact: bool = True  # if not, the true set is some part of this one
+
+    @property
+    def is_whole(self) -> bool:
+        return self.exact and self.points == Axis(ZERO, coalesced([(product(self.buffer.shape), ONE)]))
 
 
 class Pointer(NamedTuple):
@@ -166,6 +173,16 @@ class View(NamedTuple):
         """A view with another shape, of which only this is known: it lies within this one."""
         shape, within = tuple(sizes), self.footprint()._replace(exact=False)
         return View(self.buffer, shape, bits, ZERO, (ZERO,) * len(shape), shape, self.inside, within=within)
+
+    def first_index(self) -> list[Term] | None:
+        """The subscripts in the buffer of the view's first element, where they are known."""
+        if self.box is not None:
+            return [part.offset for part in self.box]
+        shape = self.buffer.shape
+        if self.within is not None or self.bits != self.buffer.bits or not all(extent.constant for extent in shape):
+            return None
+        rows = [self.base // product(shape[axis + 1 :]) for axis in range(len(shape))]
+        return [row % shape[axis] if axis else row for axis, row in enumerate(rows)]
 
     def footprint(self) -> Footprint:
         if self.within is not None:

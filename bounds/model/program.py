@@ -10,7 +10,10 @@ from typing import Any, Literal, NamedTuple
 
 from bounds.expr import Term
 from bounds.ir import Op
-from bounds.model.memory import Footprint
+from bounds.model.memory import Buffer, Footprint
+
+Answer = Literal["explicit", "pipeline", "in_bounds", "race_free", "balanced"]
+VERDICTS: tuple[Answer, Answer, Answer] = ("in_bounds", "race_free", "balanced")
 
 
 class Assign(NamedTuple):
@@ -24,6 +27,7 @@ class Assumption(NamedTuple):
 
     text: str
     place: tuple[str, int] | None = None  # file and line
+    derived: bool = False  # from the caller's code, and not the user's word
 
 
 class Assume(NamedTuple):
@@ -32,6 +36,7 @@ class Assume(NamedTuple):
     condition: Term
     origin: Assumption | str  # the user's, or in words what an op guarantees
     line: int | None = None
+    halts: bool = False  # real runs may break it, and then end
 
     @property
     def reason(self) -> str:
@@ -61,6 +66,12 @@ class Loop(NamedTuple):
     line: int
 
 
+class Peer(NamedTuple):
+    """The core that a DMA or a signal goes to."""
+
+    number: Term | None = None  # see `model.cores`; None if it may be on another chip
+
+
 class Copy(NamedTuple):
     """A DMA start, or the fetch or write-back of a BlockSpec window."""
 
@@ -70,9 +81,10 @@ class Copy(NamedTuple):
     size: Term  # in bytes
     semaphore: Footprint | None = None  # is given `size` when the target is written
     source_semaphore: Footprint | None = None  # and this one when the source has been read
-    remote: bool = False
+    remote: Peer | None = None
     window: bool = False
-    counted: bool = False  # its semaphores are given 1, not `size`
+    credit: Term | None = None  # what its semaphores are given, if not `size`
+    offsets: Footprint | None = None  # what a gather or a scatter reads to find its rows
 
 
 class Wait(NamedTuple):
@@ -87,15 +99,56 @@ class Signal(NamedTuple):
     op: Op
     semaphore: Footprint
     amount: Term
-    remote: bool = False
+    remote: Peer | None = None
+
+
+class Barrier(NamedTuple):
+    """Block until all its `members` have come to the barrier with this number as often as this one has."""
+
+    op: Op
+    number: tuple[Term, ...]
+    members: int
+
+
+class Release(NamedTuple):
+    """The end of the scope of semaphores, which must then be at zero."""
+
+    op: Op
+    buffer: Buffer
 
 
 class Access(NamedTuple):
-    """A load or a store by the core."""
+    """A read or a write that is no explicit DMA.
+
+    It is by the `core`, by a core as an `atomic` update, by the `pipeline`, or by the end of a buffer's `scope`. One by
+    a `step` says only that the step owns this block of a window's array, and not when the pipeline moves it.
+    """
 
     op: Op
     footprint: Footprint
     writes: bool
+    by: Literal["core", "atomic", "pipeline", "scope", "step"] = "core"
+    copy: Term | None = None  # which of the buffer's copies, if not its present one
+    until: Footprint | None = None  # it goes on until this semaphore, which is given 1, has been waited for
+
+
+class Visit(NamedTuple):
+    """A step is on a block of an output that the pipeline does not fetch back."""
+
+    op: Op
+    buffer: Buffer
+    block: tuple[Term, ...]
+    enters: Term
+    leaves: Term
+
+
+class Delivery(NamedTuple):
+    """One instance of a table of delivered data is, from its cell `start` on, a part of an array of the caller's."""
+
+    op: Op
+    table: Term
+    start: Term
+    source: Footprint
 
 
 class Check(NamedTuple):
@@ -105,13 +158,16 @@ class Check(NamedTuple):
     condition: Term
     fault: str
     halts: bool = False
+    certain: bool = True  # if not, the condition is enough for safety, but its failure shows nothing
 
 
 class Opaque(NamedTuple):
-    """Something that has no model, and may move data or hide control flow."""
+    """Something that has no model, with the answers that it could change."""
 
     op: Op
     reason: str
+    affects: tuple[Answer, ...] = ("explicit", *VERDICTS)
+    only_adds: bool = False  # it can add faults, but can prevent none
 
 
 class Marker(NamedTuple):
@@ -121,5 +177,5 @@ class Marker(NamedTuple):
     subject: Any = None  # the loop
 
 
-Effect = Copy | Wait | Signal | Access | Check | Opaque | Marker
+Effect = Copy | Wait | Signal | Barrier | Release | Access | Visit | Delivery | Check | Opaque | Marker
 Statement = Assign | Assume | Probe | Branch | Loop | Effect

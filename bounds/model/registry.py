@@ -14,7 +14,7 @@ Rule = Callable[[Any], Any]  # from a `Context`, which is built on declarations,
 AnyRule = TypeVar("AnyRule", bound=Rule)
 OpKind = Literal["pure", "effect", "load", "access", "terminator"]
 Role = Literal["allocates", "inserts"]
-_MOVERS = ("dma", "copy", "stream", "transfer", "send", "recv")
+_HARMLESS_ATTRIBUTES = ("operandSegmentSizes", "operand_segment_sizes", "in_layout", "out_layout")
 
 
 class Declaration(NamedTuple):
@@ -40,9 +40,11 @@ class Declaration(NamedTuple):
     rule: Rule
     effect_if: Callable[[Op], bool] | None  # tells which `pure` or `access` ops must run at their place after all
     role: Role | None  # it gives new memory, or a tensor with one slice replaced
+    attributes: frozenset[str] | None  # all that it may have; None where, by MLIR's rule, others change nothing
 
 
 _declarations: dict[str, Declaration] = {}
+_effect_free: dict[str, Callable[[Op], bool]] = {}
 _tables: dict[str, str] = {}
 _loaded: set[str] = set()
 ALIASES = {"return": "func.return", "call": "func.call", "module": "builtin.module"}
@@ -57,15 +59,18 @@ def declare(
     kind: OpKind = "pure",
     effect_if: Callable[[Op], bool] | None = None,
     role: Role | None = None,
+    attributes: str | None = None,
 ) -> Callable[[AnyRule], AnyRule]:
     """Declare the ops in `names`, separated by spaces, with the decorated function as their rule.
 
     Without a rule, the results are any values. The name `dialect.*` stands for that dialect's other ops.
     """
 
+    known = None if attributes is None else frozenset((*attributes.split(), *_HARMLESS_ATTRIBUTES))
+
     def register(rule: AnyRule) -> AnyRule:
         for name in names.split():
-            _declarations[name] = Declaration(name, Layout(layout), types, kind, meaning, rule, effect_if, role)
+            _declarations[name] = Declaration(name, Layout(layout), types, kind, meaning, rule, effect_if, role, known)
         return rule
 
     register(lambda op: None)
@@ -77,6 +82,17 @@ declare_effect = partial(declare, kind="effect")
 
 def declare_terminator(names: str, meaning: str) -> None:
     declare(names, "forwarded*", meaning, kind="terminator")
+
+
+def declare_effect_free(dialect: str, test: Callable[[Op], bool] = lambda op: True) -> None:
+    """The dialect's undeclared ops that pass the test, and have no region and no memory operand, only compute."""
+    _effect_free[dialect] = test
+
+
+def is_effect_free(op: Op) -> bool:
+    """For an op that `lookup` does not know, and that is given no memory."""
+    test = _effect_free.get(op.name.partition(".")[0])
+    return test is not None and not op.regions and test(op)
 
 
 def provide(tables: dict[str, str]) -> None:
@@ -95,11 +111,6 @@ def lookup(name: str) -> Declaration | None:
 
 def role_of(name: str) -> Role | None:
     return declaration.role if (declaration := lookup(name)) else None
-
-
-def may_move_data(name: str) -> bool:
-    """For an op that has no declaration, and is given no memory that is known."""
-    return any(word in name for word in _MOVERS)
 
 
 def all_declarations() -> list[Declaration]:

@@ -68,20 +68,29 @@ def default_padding(shape: Sequence[int], bits: int, sublanes: int = SUBLANES) -
     return tuple(padded)
 
 
+def sparse_core_padding(shape: Sequence[int], bits: int) -> tuple[int, ...]:
+    """The shape in a SparseCore's own tiles, which have 8 words."""
+    side = 8 * WORD_BITS // bits
+    return (*shape[:-1], *[-(-extent // side) * side for extent in shape[-1:]])
+
+
 def _digits(type: Type, shape: tuple[int, ...]) -> list[_Digit] | None:
     """The offset as a mixed-radix number, most significant digit first, or None if the layout has gaps."""
     rank, tiles = len(shape), type.tiles or ()
-    if len(tiles) > 2 or any(len(tile) > rank for tile in tiles):
+    if tiles and len(tiles[0]) > rank:
         return None
     outer = tile_shape(type, rank)
-    inner = ((1,) * rank + tuple(tiles[1]))[-rank:] if len(tiles) == 2 else (1,) * rank
-    if any(side < 1 or whole % side for whole, side in zip(outer, inner)):
-        return None
+    inside = [_Digit(axis, 1, side, 0) for axis, side in enumerate(outer)]
+    for tile in tiles[1:]:  # each tiles the last dimensions of the shape that those before it have made
+        kept, tiled = inside[: len(inside) - len(tile)], list(zip(inside[len(inside) - len(tile) :], tile))
+        if len(tile) > len(inside) or any(side < 1 or digit.extent % side for digit, side in tiled):
+            return None
+        inside = kept + [digit._replace(weight=digit.weight * n, extent=digit.extent // n) for digit, n in tiled]
+        inside += [digit._replace(extent=side) for digit, side in tiled]
     digits, place = [], 1
-    for weights, extents in (((1,) * rank, inner), (inner, [whole // side for whole, side in zip(outer, inner)])):
-        for axis in reversed(range(rank)):
-            digits.append(_Digit(axis, weights[axis], extents[axis], place))
-            place *= extents[axis]
+    for digit in reversed(inside):
+        digits.append(digit._replace(place=place))
+        place *= digit.extent
     counts = [-(-extent // side) for extent, side in zip(shape, outer)]
     strides = _tile_strides(type) or [prod(counts[axis + 1 :]) for axis in range(rank)]
     digits += [

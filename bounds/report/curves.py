@@ -55,7 +55,8 @@ class Sweep:
             statements = sliced(program.statements, lambda at: [Probe(0, (at.size,))] if isinstance(at, Copy) else [])
         else:
             statements = program.at_loop("exit", record, record.trips)
-        hidden = loop is None and (next((op.reason for op in program.opaque), None) or program.windows.unmodelled)
+        item = None if loop is not None else program.hiding("explicit") or program.hiding("pipeline")
+        hidden = item and item.reason
         if reason := wording.reason(approximated(subject.legal.approximated(statements))) or hidden:
             raise InputError(f"there are no runs to plot: {reason}")
         self._interpreter = Interpreter(statements, "sum" if record is None else "extremes")

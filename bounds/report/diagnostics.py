@@ -27,6 +27,10 @@ def finding(found: Finding, names: Names, assumed: Sequence[str] | None = None) 
     lines = _at(found.place, (f"{found.kind}: ", "bad"), wording.fault(found.fault))
     if found.other is not None:
         lines += _at(found.other, ("note: ", "open"), "the other party is here")
+    if found.copies:
+        lines += labelled(
+            "likewise", [f"on {phrases.plural(len(found.copies), 'more line')}, from {found.copies[0]} on"]
+        )
     lines += labelled("iteration", [phrases.iteration(found.iteration)])
     if assumed is not None:
         more = len(assumed) - _MOST_ASSUMPTIONS

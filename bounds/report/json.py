@@ -37,6 +37,7 @@ def bound(found: results.Bound, formulas: Formulas) -> Json:
         "advice": wording.advice(found.advice),
         "min_attained": found.min_attained,
         "min_witness": found.min_witness,
+        "candidate": found.candidate,
     }
 
 
@@ -88,7 +89,7 @@ def traffic(found: results.Traffic, names: Names) -> Json:
 
 def _share_witnesses(bounds: list[Json]) -> list[results.Witness]:
     """If the witnesses of these bounds are too long to repeat, list each once, and leave its position in its place."""
-    uses = [(each, key) for each in bounds for key in ("witness", "min_witness") if each[key] is not None]
+    uses = [(each, key) for each in bounds for key in ("witness", "min_witness", "candidate") if each[key] is not None]
     texts = {key: repr(witness) for key, witness in {id(each[key]): each[key] for each, key in uses}.items()}
     if sum(len(texts[id(each[key])]) for each, key in uses) <= MOST_REPEATED_CHARACTERS:
         return []
@@ -121,6 +122,7 @@ def verdict(found: results.Verdict) -> Json:
         "line": found.line,
         "advice": wording.advice(found.advice),
         "iteration": iteration(found.iteration),
+        "candidate": found.candidate,
     }
 
 
@@ -136,6 +138,8 @@ def finding(found: results.Finding) -> Json:
         "witness": found.witness,
         "iteration": iteration(found.iteration),
         "other": None if found.other is None else place(found.other),
+        "copies": list(found.copies),
+        "harmless": bool(found.fault.harmless),
     }
 
 

@@ -46,6 +46,7 @@ def explanation(bound: Bound, names: Names, witness_label: str) -> list[Line]:
     varies = bound.witness is not None and (bound.min != bound.max or bound.max is None)
     return [
         *labelled(witness_label, phrases.inputs(bound.witness or {}, names, bound.depends_on) if varies else []),
+        *labelled("possibly", [] if bound.candidate is None else phrases.inputs(bound.candidate, names)),
         *labelled("depends on", [", ".join(map(str, bound.depends_on))]),
         *labelled("why", [wording.reason(bound.reason)]),
         *advice(bound.advice),
@@ -69,6 +70,7 @@ def verdict_details(found: Verdict, names: Names) -> list[Line]:
     where = "" if found.line is None or wording.names_line(found.reason, found.line) else f"line {found.line}: "
     return [
         *labelled("input", [] if found.witness is None else phrases.inputs(found.witness, names)),
+        *labelled("possibly", [] if found.candidate is None else phrases.inputs(found.candidate, names)),
         *labelled("iteration", [phrases.iteration(found.iteration)]),
         *labelled("why", [found.reason and f"{where}{wording.reason(found.reason)}"]),
         *advice(found.advice),

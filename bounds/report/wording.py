@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from bounds.analysis.reasons import Advice, Fault, Reason, Why
+from bounds.model.cores import described
 from bounds.solve.budget import Stop
 
 _ON_STATE = "on values that loops carry, for which no closed form was found"
@@ -12,7 +13,8 @@ _UNBROKEN = "and no input that breaks it was found"
 _REASONS: dict[Why, str] = {
     "said": "{}",
     "at line": "line {}: {}",
-    "approximated": "what {} on line {} does is over-approximated",
+    "approximated": "what {} on line {} does is over-approximated ({})",
+    "computed": "the caller computes {}, so not every value may occur; an assumption on it makes it an input",
     "timeout": "the time ran out",
     "interrupt": "interrupted",
     "processor": "the processor time ran out",
@@ -61,6 +63,13 @@ _REASONS: dict[Why, str] = {
     "other chips": "what {} holds depends on other chips",
     "unplaced": "which buffer this touches is not known",
     "parallel writes": "steps on a parallel axis may write the same part of {}",
+    "handed on": "{} is an operand, so what it holds depends on other calls",
+    "possibly": "{}, but perhaps on no real input: {}",
+    "perhaps": "{}: {}",
+    "cores meet": "whether the cores' signals and barriers match was not decided for every input",
+    "cores share": "two cores may touch the same part of {} with nothing to order them",
+    "revisits": "the grid may come back to a block of {} that it has left",
+    "between cores": "a DMA between cores has no model in races",
     "skipped": "not checked, as there are {:,} sites: use bounds check, or --effort {}",
 }
 _STOPS: dict[Stop, str] = {
@@ -71,9 +80,16 @@ _STOPS: dict[Stop, str] = {
     "solver clock": "a solver call was stopped by its clock, so another machine may answer otherwise",
 }
 _PARTIES = {"source": "the DMA's source", "target": "the DMA's target", "DMA": "this DMA", "step": "this step"}
+_PARTIES |= {"offsets": "the DMA's list of offsets", "scope": "whatever follows this scope"}
+_HARMLESS = {
+    "unused": "; the value is not used, so no result changes",
+    "same data": "; both write the same data, so no result changes",
+}
 _RACES = {
     "written in flight": "a DMA in flight writes",
     "read in flight": "a DMA in flight reads",
+    "fetched": "the pipeline is fetching",
+    "written back": "the pipeline is writing back",
     "parallel write": "another step on a parallel axis writes too",
 }
 
@@ -81,7 +97,7 @@ _RACES = {
 def reason(found: Reason | None) -> str | None:
     if found is None:
         return None
-    certain = found.kind == "fault"
+    certain = found.kind in ("fault", "possibly")
     about = [fault(part, certain) if isinstance(part, Fault) else part for part in found.about]
     about = [reason(part) if isinstance(part, Reason) else part for part in about]
     if found.kind == "unlimited":
@@ -95,12 +111,26 @@ def names_line(found: Reason | None, line: int | None) -> bool:
 
 
 def fault(found: Fault, certain: bool = True) -> str:
+    return _fault(found, certain) + _HARMLESS.get(found.harmless or "", "")
+
+
+def _fault(found: Fault, certain: bool) -> str:
     party = _PARTIES.get(found.party or "", f"the {found.party}")
     semaphore = f"semaphore {found.name}" if found.position is None else f"semaphore {found.position} of {found.name}"
+    core = None if found.core is None else described(found.core)
+    semaphore += f" on {core}" if core else ""
+    if found.kind == "barrier":
+        return f"{core} waits here for ever: {found.amount} of the subcores never come"
+    if found.kind == "revisit":
+        return f"this step comes back to a block of {found.name} that was written back, and that is not fetched again"
+    if found.kind == "other core":
+        own, other = ("writes", "touches") if found.writes else ("reads", "writes")
+        return f"{party} {own} a part of {found.name} that {core} {other} at the same time"
     if found.kind == "blocks":
         return f"this wait blocks for ever: {semaphore} is {found.amount} short" if certain else "this wait may block"
     if found.kind == "left over":
-        left = f"this is never waited for: {semaphore} still holds {found.amount} at exit"
+        end = "the end of its scope" if found.party else "exit"
+        left = f"this is never waited for: {semaphore} still holds {found.amount} at {end}"
         return left if certain else "this may never be waited for"
     if found.kind in _RACES:
         race = f"{party} {'writes' if found.writes else 'reads'} a part of {found.name} that {_RACES[found.kind]}"

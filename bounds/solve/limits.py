@@ -59,10 +59,13 @@ FORMULA, BETTER_FORMULA, UNROLLED_FORMULA = Share(1 / 2, kind="needed"), Share(6
 TIDYING, DOMAIN, SIDE_CONDITION = Share(1), Share(2), Share(1, kind="needed")
 SHRINKING, BRIEF_SHRINKING = Share(1 / 4, kind="extra"), Share(1 / 20, kind="extra")
 TOTAL_SHRINKING, FAULT_SHRINKING = Share(1 / 2, of_left=1 / 8, kind="extra"), Share(1, kind="extra")
-REPLAY = Share(4, kind="needed")
+REPLAY, HARMLESS = Share(4, kind="needed"), Share(1 / 4, kind="extra")
 
 # Terms of an unrolled program
 FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 1500, 4000, 60_000
+
+# Legal inputs that are all run, in place of a proof
+FEW_INPUTS = 300
 
 # Statements of one run. No effort raises the last, which is the limit of `bounds run`.
 SAMPLE_STEPS, EXPLORING_STEPS, FAULT_STEPS, WITNESS_STEPS = 100_000, 300_000, 4_000_000, 12_000_000

@@ -122,13 +122,14 @@ def test_an_assumption_on_a_vector_lane_holds_at_every_step():
     assert kernel.run(total.witness).total_bytes == 15 * WHOLE
 
 
+@pytest.mark.parametrize(("row", "verdict"), [(3, "proved"), (4096, "unknown")])
 @pytest.mark.parametrize("gather", [True, False])
-def test_an_indirect_dma_moves_its_dense_end(gather):
+def test_an_indirect_dma_moves_its_dense_end(gather, row, verdict):
     dense = "memref<8x128xf32, #tpu.memory_space<vmem>>"
     source, target = [f"%x : {HBM}", f"%rows : {dense}"][:: 1 if gather else -1]
     kernel = built(
         f"""%rows = memref.alloca() : {dense}
-            %which = arith.constant dense<3> : vector<8xi32>
+            %which = arith.constant dense<{row}> : vector<8xi32>
             tpu.enqueue_indirect_dma source({source}) target({target}) offsets(%which : vector<8xi32>) """
         f"""semaphore(%sem : {SEMAPHORE})
             tpu.wait_indirect_dma semaphore(%sem : {SEMAPHORE}) src({source}) dst({target})""",
@@ -137,7 +138,7 @@ def test_an_indirect_dma_moves_its_dense_end(gather):
     assert ends(kernel.dma().total) == (3 * TILE, 3 * TILE)
     safety = kernel.check()
     assert safety.balanced.proved
-    assert safety.in_bounds.unknown  # the offsets are not followed
+    assert safety.in_bounds.status == verdict
 
 
 def test_an_unknown_op_that_may_move_data_leaves_no_bound():

@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, partial
 
 from bounds import expr as e
-from bounds.analysis.answers import stopped, why_open
-from bounds.analysis.reasons import Party, Why, because
+from bounds.analysis.answers import approximated, stopped, why_open
+from bounds.analysis.reasons import Party, because
 from bounds.analysis.results import Finding, Safety, Verdict
-from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Obligation, touches
-from bounds.analysis.safety.obligations import Faults, Obligations, SeenPair
+from bounds.analysis.safety import clashes
+from bounds.analysis.safety.findings import Findings
+from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Obligation
+from bounds.analysis.safety.monitor import Aspect, Seen
+from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair
 from bounds.analysis.safety.races import Races
 from bounds.analysis.safety.replay import Replayer
-from bounds.analysis.safety.semaphores import Semaphores
-from bounds.analysis.slices.pairs import Pairs, Relation, Side
+from bounds.analysis.slices.pairs import Pairs, Side
 from bounds.analysis.subject import Subject
 from bounds.engine.bracket import Bracket
+from bounds.engine.execution.enumeration import every_input
+from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.loops.invariants import Guesser
 from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.summary import all_terms
-from bounds.engine.lowering.slicing import Instrument, sliced
+from bounds.engine.lowering.slicing import Instrument, flatten, sliced, terms_of
 from bounds.engine.methods import tightened
-from bounds.expr import Table, Valuation
-from bounds.model.memory import Buffer
-from bounds.model.program import Branch, Effect, Probe, Statement
+from bounds.expr import Valuation
+from bounds.model.program import Answer, Barrier, Effect, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 _MOST_FINDINGS = 10  # of each kind
 Problem = Callable[[Budget], Obligations]
+Proof = Callable[[Budget], Verdict | None]  # None if it has succeeded
 
 
 def check(subject: Subject, budget: Budget) -> Safety:
@@ -55,60 +59,118 @@ class _Checker:
         subject.validate(budget)
         self.replayer = Replayer(self.hazards)
         self.replayed = ProgramSlice(self.legal, self.replayer.statements, budget)
-        self.semaphores = Semaphores(self.hazards)
+        self.semaphores = self.replayer.followed
         self.verdicts = dict.fromkeys(KINDS, Verdict("unknown", reason=because("timeout")))
-        self.faulty: dict[str, Valuation] = {}  # by kind, an input that shows it
-        self.findings: dict[str, list[Finding]] = {}
+        self.faulty: dict[Answer, Valuation] = {}  # by kind, an input that shows it
+        self.possible: dict[Answer, tuple[Valuation, Seen]] = {}  # the same, for faults that may not be real
+        self.findings: dict[Answer, list[Finding]] = {}
         self.notes: list[str] = []
-        self.hidden = next(iter(self.program.opaque), None)
-        self.real = self.hidden is None and not self.legal.approximated(self.replayer.statements)
 
-    def _kinds(self, values: Valuation, budget: Budget, steps: int = limits.FAULT_STEPS) -> set[str]:
-        """The kinds of fault on an input, without those that other chips could prevent."""
-        seen = self.replayer.faults(values, budget, steps) if self.real else None
-        return {each.verdict for each in seen or () if each.verdict == IN_BOUNDS or not self.semaphores.foreign}
+    # The witnessed side
 
-    def replay(self, kinds: Sequence[str], values: Valuation, budget: Budget, steps: int = limits.FAULT_STEPS) -> int:
+    def _can_refute(self, kind: Answer) -> bool:
+        """Other chips and calls could prevent a race or a hang."""
+        return not self.program.hiding(kind, prevents=True) and (kind == IN_BOUNDS or not self.semaphores.foreign)
+
+    def _real(self, values: Valuation, budget: Budget, steps: int = limits.FAULT_STEPS) -> list[Seen]:
+        real = []
+        for seen in self.replayer.faults(values, budget, steps) or ():
+            if self._can_refute(seen.verdict) and self.replayer.rests_on(seen):
+                self.possible.setdefault(seen.verdict, (values, seen))
+            elif self._can_refute(seen.verdict):
+                real.append(seen)
+        return real
+
+    def replay(
+        self, kinds: Sequence[Answer], values: Valuation, budget: Budget, steps: int = limits.FAULT_STEPS
+    ) -> int:
         """How many of the kinds are refuted once this input has run."""
-        for seen in self._kinds(values, budget, steps):
-            self.faulty.setdefault(seen, values)
+        for seen in self._real(values, budget, steps):
+            self.faulty.setdefault(seen.verdict, values)
         return sum(kind in self.faulty for kind in kinds)
 
-    def explore(self, budget: Budget, kinds: Sequence[str], patient: bool = True) -> None:
+    def _defeats(self, kind: Answer, values: Valuation, budget: Budget) -> int:
+        """Whether it is known, once this input has run, that no proof exists."""
+        return self.replay([kind], values, budget) or int(kind in self.possible)
+
+    def explore(self, budget: Budget, kinds: Sequence[Answer], patient: bool = True) -> None:
         """Without patience only patterns are tried, so that a safe kernel pays little."""
-        shows = partial(self.replay, kinds, steps=limits.EXPLORING_STEPS)
-        faults = Faults(self.replayed, self.replayer.statements, shows)
-        faults.kind = "faults" if patient else "plain faults"
-        if self.real:
+        if kinds := list(filter(self._can_refute, kinds)):
+            shows = partial(self.replay, kinds, steps=limits.EXPLORING_STEPS)
+            faults = Faults(self.replayed, self.replayer.statements, shows)
+            faults.kind = "faults" if patient else "plain faults"
             tightened(Bracket(faults, len(kinds)), budget)
 
     def so_far(self) -> Safety:
         for kind in (kind for kind in KINDS if kind in self.faulty and kind not in self.findings):
             self.findings[kind] = self._findings(kind)
+        verdicts = dict(self.verdicts)
+        for kind, (values, seen) in self.possible.items():
+            cause = approximated(list(filter(None, [self.replayer.rests_on(seen)])))
+            reason, possible = because("possibly", seen.fault, cause), self.subject.witness(values)
+            verdicts[kind] = Verdict("unknown", None, reason, seen.op.line, verdicts[kind].advice, candidate=possible)
         for kind, (first, *_) in ((kind, found) for kind, found in self.findings.items() if found):
             reason = because("fault", first.fault)
-            self.verdicts[kind] = Verdict("refuted", first.witness, reason, first.place.line, (), first.iteration)
+            verdicts[kind] = Verdict("refuted", first.witness, reason, first.place.line, (), first.iteration)
         findings = tuple(finding for kind in KINDS for finding in self.findings.get(kind, ()))
         notes = (*self.subject.notes(self.program), *self.notes)
-        return Safety(self.verdicts[IN_BOUNDS], self.verdicts[RACE_FREE], self.verdicts[BALANCED], findings, notes)
+        return Safety(verdicts[IN_BOUNDS], verdicts[RACE_FREE], verdicts[BALANCED], findings, notes)
 
-    def _findings(self, kind: str) -> list[Finding]:
+    @cached_property
+    def _worded(self) -> Findings:
+        return Findings(self.replayer)
+
+    def _findings(self, kind: Answer) -> list[Finding]:
         def shows(values: Valuation, budget: Budget) -> int:
-            return int(values is self.faulty[kind] or kind in self._kinds(values, budget))
+            return int(values is self.faulty[kind] or any(it.verdict == kind for it in self._real(values, budget)))
 
         bracket = Bracket(Faults(self.replayed, self.replayer.statements, shows), 1, f"faults of {kind}")
         bracket.search.offer(self.faulty[kind], self.budget)
         bracket.run((), self.budget)
         if (values := bracket.witness(self.budget, limits.FAULT_SHRINKING)) is None:
             return []
-        unhurried, witness = Budget(), self.subject.witness(values)  # it has run before, so it is known to be short
-        seen = [it for it in self.replayer.faults(values, unhurried, limits.MOST_STEPS) or () if it.verdict == kind]
-        return [self.replayer.finding(each, values, witness, self.budget) for each in seen[:_MOST_FINDINGS]]
+        unhurried = Budget()  # it has run before, so it is known to be short
+        seen = [each for each in self._real(values, unhurried, limits.MOST_STEPS) if each.verdict == kind]
+        return self._worded.of(seen, values, self.budget, _MOST_FINDINGS)
 
-    def _verdict(self, kind: str, budget: Budget, problems: Sequence[Problem], doubt: Verdict | None) -> Verdict:
-        """`doubt` is the verdict if all the problems are proved, but something lies outside them."""
-        if self.hidden is not None:
-            return Verdict("unknown", reason=because("said", self.hidden.reason), line=self.hidden.op.line)
+    # The proved side
+
+    def _verdict(self, kind: Answer, budget: Budget, proofs: dict[Aspect, Proof], doubt: Verdict | None) -> Verdict:
+        """`doubt` is the verdict if all the proofs succeed, but something lies outside them."""
+        if (hidden := self.program.hiding(kind, prevents=True) or self.program.hiding(kind)) is not None:
+            doubt = Verdict("unknown", reason=because("said", hidden.reason), line=hidden.op.line)
+            if not hidden.only_adds:
+                return doubt
+        wanted, unknown = [aspect for aspect in proofs if aspect in self.replayer.aspects], None
+        for aspect in wanted:
+            share = budget if aspect == wanted[-1] else budget.part(1 / 4)
+            by_runs = partial(self._by_runs, kind, aspect, self.replayer.thorough(aspect))
+            if kind not in self.faulty and not by_runs(share, limits.EXPLORING_STEPS):
+                left = proofs[aspect](share)
+                if left and kind not in {*self.faulty, *self.possible} and by_runs(share, limits.FAULT_STEPS):
+                    continue
+                unknown = unknown or left
+        if kind in self.faulty or kind in self.possible:
+            unknown = unknown or Verdict("unknown", reason=because("effort"))
+        return unknown or doubt or Verdict("proved")
+
+    def _by_runs(self, kind: Answer, aspect: Aspect, statements: list[Statement], budget: Budget, steps: int) -> bool:
+        """Whether the legal inputs that decide an aspect are few, and their runs all clean."""
+        interpreter = cache(lambda: Interpreter(statements, "call", self.replayer.calls))
+
+        def is_clean(values: Valuation, budget: Budget) -> bool:
+            ending, monitor, _ = self.replayer.run(values, budget, steps, interpreter())
+            faults = [seen for seen in monitor.faults.values() if seen.concern[0] in (aspect, "bounds")]
+            if faults:
+                self.replay([kind], values, budget)
+            return bool(ending == "finished" and not faults and not monitor.unchecked)
+
+        if every_input(self.legal, statements, limits.FEW_INPUTS) is None:
+            return False
+        runs = CleanRuns(ProgramSlice(self.legal, statements, budget), is_clean)
+        return tightened(Bracket(runs, 1, f"faults of {kind}"), budget).proved <= 0
+
+    def _obligations(self, kind: Answer, problems: Sequence[Problem], budget: Budget) -> Verdict | None:
         unknown = None
         for at, problem in enumerate(problems):
             share = budget.part(1 / min(2, len(problems) - at))
@@ -121,37 +183,54 @@ class _Checker:
                 op, fault, _ = self.hazards.obligations[tag]
                 cells = self.subject.depends_on(terms[:1]) or self.subject.depends_on(all_terms(obligations.part.plain))
                 advice = self.subject.advice(self.replayer.statements, [c for c in cells if c.name[0] != "%"])
+                cause = self.legal.resting_on(obligations.part.statements).get(tag)
                 reason = why_open(bracket, budget, because("unproved", fault))
+                reason = reason if cause is None else because("perhaps", fault, approximated([cause]))
                 unknown = Verdict("unknown", None, reason, op.line, advice)
-        return unknown or doubt or Verdict("proved")
+        return unknown
 
     def _problem(
         self,
-        kind: str,
+        kind: Answer,
         instrument: Instrument,
         start: Sequence[Statement] = (),
         guessers: Sequence[Guesser] = (),
         wanted: Callable[[Obligation], bool] = lambda obligation: True,
+        refutable: bool = False,
     ) -> Problem:
+        """The search goes on past a fault that may not be real only if the problem is known to be `refutable`."""
+
         def obligations(budget: Budget) -> Obligations:
             statements, known = sliced([*start, *self.program.statements], instrument), self.hazards.obligations
             part = ProgramSlice(self.legal, statements, budget, guessers, limits.HALF)
-            return Obligations(part, self.replayer.statements, partial(self.replay, [kind]), lambda n: wanted(known[n]))
+            shows = partial(self.replay, [kind]) if refutable else partial(self._defeats, kind)
+            return Obligations(part, self.replayer.statements, shows, lambda n: wanted(known[n]))
 
         return obligations
+
+    def _pairs(self, found: Iterable[clashes.Clash], budget: Budget) -> Verdict | None:
+        for why, op, buffer, statements, depth, relation in found:
+            name, pairs = (
+                self.subject.name(buffer.name),
+                Pairs(self.legal, statements, [Side(depth, ())] * 2, relation, budget),
+            )
+            pair = SeenPair(pairs, self.replayer.statements, partial(self._defeats, RACE_FREE))
+            if tightened(Bracket(pair, 1, f"{why}: {name}"), budget, 0, 1).proved > 0:
+                return Verdict("unknown", reason=because(why, name), line=op.line)
+        return None
 
     def _unmet(self, effect: Effect | Probe, party: Party | None = None) -> list[Statement]:
         wanted = (each for each in self.hazards.requirements(effect) if party in (None, each.fault.party))
         return [self.hazards.probe(Obligation(op, fault), e.not_(condition)) for op, condition, fault, _ in wanted]
 
-    def _semaphores_in_range(self, kind: str) -> list[Problem]:
+    def _with_levels(self, kind: Answer, problems: list[Problem], budget: Budget) -> Verdict | None:
         """The ghost state has no level for a semaphore that is out of range, so there must be none."""
-        proved = self.verdicts[IN_BOUNDS].status == "proved"
-        return [] if proved else [self._problem(kind, partial(self._unmet, party="semaphore"))]
-
-    def _unmodelled_windows(self) -> Verdict | None:
-        said = self.program.windows.unmodelled
-        return Verdict("unknown", reason=because("said", said), line=self.subject.function.op.line) if said else None
+        for buffer in self.semaphores.too_many:
+            reason = because("unfollowed semaphore", self.subject.name(buffer.name))
+            return Verdict("unknown", reason=reason, line=self.subject.function.op.line)
+        if self.verdicts[IN_BOUNDS].status != "proved":
+            problems = [self._problem(kind, partial(self._unmet, party="semaphore")), *problems]
+        return self._obligations(kind, problems, budget)
 
     def in_bounds(self, budget: Budget) -> Verdict:
         doubt, unshaped = None, self.program.windows.unshaped
@@ -162,28 +241,37 @@ class _Checker:
         if unshaped and doubt is None:
             names = ", ".join(map(self.subject.name, unshaped))
             self.notes.append(f"without --shape, {names} are taken to hold every block that the grid names")
-        problems = [self._problem(IN_BOUNDS, self._unmet)]
-        return self._verdict(IN_BOUNDS, budget, problems, self._unmodelled_windows() or doubt)
+        loose = {concern[1] for concern in self.replayer.resting if concern and concern[0] == "bounds"}
+        problems = [self._problem(IN_BOUNDS, self._unmet, wanted=lambda it: it.op not in loose, refutable=True)]
+        problems += [self._problem(IN_BOUNDS, self._unmet, wanted=lambda it: it.op in loose)] * bool(loose)
+        return self._verdict(IN_BOUNDS, budget, {"bounds": partial(self._obligations, IN_BOUNDS, problems)}, doubt)
 
     def _foreign(self) -> Verdict | None:
-        for buffer, op in self.semaphores.foreign.items():
-            cause: Why = "unfollowed semaphore" if buffer.anywhere or not self.hazards.remote else "other chips"
-            return Verdict("unknown", reason=because(cause, self.subject.name(buffer.name)), line=op.line)
+        for buffer, (op, why) in self.semaphores.foreign.items():
+            return Verdict("unknown", reason=because(why, self.subject.name(buffer.name)), line=op.line)
         return None
+
+    def _meeting(self, budget: Budget) -> Verdict | None:
+        """Subcores that all take the same path come to the same barriers."""
+        barriers = sliced(
+            self.program.statements, lambda it: [Probe(0, it.number[1:])] if isinstance(it, Barrier) else []
+        )
+        parts = e.walk(term for statement in flatten(barriers) for term in terms_of(statement))
+        if not self.semaphores.joint and {*self.program.parties}.isdisjoint(parts):
+            return None
+        return Verdict("unknown", reason=because("cores meet"), line=self.subject.function.op.line)
 
     def balanced(self, budget: Budget) -> Verdict:
         problem = self._problem(BALANCED, self.semaphores.follow, [self.semaphores.start()], [self.semaphores.guesses])
-        return self._foreign() or self._verdict(BALANCED, budget, [*self._semaphores_in_range(BALANCED), problem], None)
+        proofs: dict[Aspect, Proof] = {
+            "meeting": self._meeting,
+            "semaphores": partial(self._with_levels, BALANCED, [problem]),
+        }
+        return self._foreign() or self._verdict(BALANCED, budget, proofs, None)
 
-    def race_free(self, budget: Budget) -> Verdict:
-        unplaced = next((t for effect in self.hazards.effects for t in touches(effect) if t.memory.anywhere), None)
-        if unplaced is not None:
-            return Verdict("unknown", reason=because("unplaced"), line=unplaced.op.line)
-        if (foreign := self._foreign()) is not None:
-            return foreign
+    def _in_flight(self, budget: Budget) -> Verdict | None:
         races = Races(self.hazards, self.semaphores, may_block=self.verdicts[BALANCED].status != "proved")
-        doubt = self._parallel_writes(budget.part(1 / 4))
-        problems = self._semaphores_in_range(RACE_FREE) + [
+        problems = [
             self._problem(
                 RACE_FREE,
                 partial(races.follow, memory=memory),
@@ -193,23 +281,19 @@ class _Checker:
             )
             for memory in races.elements
         ]
-        return self._verdict(RACE_FREE, budget, problems, self._unmodelled_windows() or doubt)
+        return self._with_levels(RACE_FREE, problems, budget)
 
-    def _parallel_writes(self, budget: Budget) -> Verdict | None:
-        """Two executions, of steps that differ on a parallel axis, never write the same element."""
-        hazards, element = self.hazards, e.cell(Table("element").term)
-        sides, relation = [Side(len(hazards.point), ())] * 2, Relation((), tuple(range(len(hazards.point))))
-
-        def probes(memory: Buffer, effect: Effect | Probe) -> list[Statement]:
-            shared = (t for t in touches(effect) if t.memory is memory and hazards.is_shared_write(t))
-            both: list[Statement] = [Probe(side, hazards.point) for side in (0, 1)]
-            return [Branch(e.and_(t.happens, t.footprint.points.may_hold(element)), both, []) for t in shared]
-
-        writes = [t for effect in hazards.effects for t in touches(effect) if hazards.is_shared_write(t)]
-        for memory, op in {touch.memory: touch.op for touch in reversed(writes)}.items():
-            name, statements = self.subject.name(memory.name), sliced(self.program.statements, partial(probes, memory))
-            pairs = Pairs(self.legal, statements, sides, relation, budget)
-            clash = SeenPair(pairs, self.replayer.statements, partial(self.replay, [RACE_FREE]))
-            if tightened(Bracket(clash, 1, f"parallel writes to {name}"), budget, 0, 1).proved > 0:
-                return Verdict("unknown", reason=because("parallel writes", name), line=op.line)
-        return None
+    def race_free(self, budget: Budget) -> Verdict:
+        doubt = None
+        for touch in self.hazards.touches:
+            if touch.memory.anywhere:
+                return Verdict("unknown", reason=because("unplaced"), line=touch.op.line)
+            if touch.semaphore and touch.semaphore.buffer in self.semaphores.joint:
+                doubt = Verdict("unknown", reason=because("between cores"), line=touch.op.line)
+        proofs: dict[Aspect, Proof] = {
+            "parallel": partial(self._pairs, clashes.parallel_writes(self.hazards)),
+            "revisits": partial(self._pairs, clashes.revisits(self.hazards)),
+            "cores": partial(self._pairs, clashes.between_cores(self.hazards)),
+            "flight": self._in_flight,
+        }
+        return self._foreign() or self._verdict(RACE_FREE, budget, proofs, doubt)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from bounds import expr as e
 from bounds.analysis.reasons import Fault, Party
@@ -12,9 +12,12 @@ from bounds.engine.lowering.grid import Program
 from bounds.expr import Term
 from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint
-from bounds.model.program import Access, Check, Copy, Effect, Marker, Probe, Signal, Wait
+from bounds.model.program import VERDICTS, Access, Check, Copy, Effect, Marker, Peer, Probe, Signal, Wait
+from bounds.model.strided import Axis
 
-IN_BOUNDS, RACE_FREE, BALANCED = KINDS = ("in_bounds", "race_free", "balanced")
+IN_BOUNDS, RACE_FREE, BALANCED = KINDS = VERDICTS
+_APART = 1 << 48
+_OURS = ("pipeline", "scope", "step")  # touches that no op of the kernel makes
 
 
 class Requirement(NamedTuple):
@@ -38,37 +41,56 @@ class Touch(NamedTuple):
     op: Op
     footprint: Footprint
     writes: bool
-    semaphore: Footprint | None
-    happens: Term
+    by: Literal["core", "atomic", "pipeline", "scope", "step", "source", "target", "offsets"]
+    semaphore: Footprint | None = None
+    happens: Term = e.TRUE
+    source: Footprint | None = None  # of what a DMA writes
 
     @property
     def memory(self) -> Buffer:
         return self.footprint.buffer.memory
 
 
+class Credit(NamedTuple):
+    semaphore: Footprint
+    amount: Term
+    remote: Peer | None = None
+
+
+def _in_copy(footprint: Footprint, copy: Term | None = None) -> Footprint:
+    """The copies of a buffer lie far apart."""
+    copy = footprint.buffer.copy if copy is None else copy
+    points = footprint.points
+    return footprint if copy is None else footprint._replace(points=Axis(points.base + copy * _APART, points.steps))
+
+
 def touches(effect: Effect | Probe) -> list[Touch]:
     if isinstance(effect, Access):
-        return [Touch(effect.op, effect.footprint, effect.writes, None, e.TRUE)]
+        return [Touch(effect.op, _in_copy(effect.footprint, effect.copy), effect.writes, effect.by, effect.until)]
     if not isinstance(effect, Copy) or effect.window:
         return []
-    moves = e.gt(effect.size, 0)
-    sent = effect.source_semaphore or effect.semaphore
+    op, moves, sent = effect.op, e.gt(effect.size, 0), effect.source_semaphore or effect.semaphore
     return [
-        Touch(effect.op, effect.source, False, sent, moves),
-        Touch(effect.op, effect.target, True, effect.semaphore, moves),
+        Touch(op, _in_copy(effect.source), False, "source", sent, moves),
+        Touch(op, _in_copy(effect.target), True, "target", effect.semaphore, moves, effect.source),
+        *[Touch(op, offsets, False, "offsets", effect.semaphore) for offsets in filter(None, [effect.offsets])],
     ]
 
 
-def credits(effect: Effect | Probe) -> list[tuple[Footprint, Term]]:
+def credits(effect: Effect | Probe) -> list[Credit]:
     """What an effect adds to semaphores. A DMA counts from its start: it is sure to end."""
     if isinstance(effect, Copy):
-        amount = e.ONE if effect.counted else effect.size
-        return [(semaphore, amount) for semaphore in (effect.semaphore, effect.source_semaphore) if semaphore]
-    return [(effect.semaphore, effect.amount)] if isinstance(effect, Signal) else []
+        amount = effect.size if effect.credit is None else effect.credit
+        here = effect.remote if effect.remote and effect.remote.number is None else None
+        ends = (effect.semaphore, effect.remote), (effect.source_semaphore, here)
+        return [Credit(semaphore, amount, remote) for semaphore, remote in ends if semaphore]
+    if isinstance(effect, Access) and effect.until:
+        return [Credit(effect.until, e.ONE)]
+    return [Credit(effect.semaphore, effect.amount, effect.remote)] if isinstance(effect, Signal) else []
 
 
 def semaphores_of(effect: Effect | Probe) -> list[Footprint]:
-    return [effect.semaphore] if isinstance(effect, Wait) else [semaphore for semaphore, _ in credits(effect)]
+    return [effect.semaphore] if isinstance(effect, Wait) else [credit.semaphore for credit in credits(effect)]
 
 
 class Hazards:
@@ -78,12 +100,19 @@ class Hazards:
         self.program: Program = subject.program(accesses=True)
         self.effects = self.program.effects
         self.obligations: list[Obligation] = []  # by the tags of their probes
-        every = [touch for effect in self.effects for touch in touches(effect)]
-        self.filled = {touch.memory for touch in every if touch.writes and touch.semaphore}  # by a DMA
-        self.drained = {t.memory for t in every if not t.writes and t.semaphore} & {t.memory for t in every if t.writes}
+        every = self.touches = [touch for effect in self.effects for touch in touches(effect)]
+        timed = [touch for touch in every if touch.by != "step"]
+        self.filled = {touch.memory for touch in timed if touch.writes and touch.semaphore}  # by a DMA
+        self.written = {touch.memory for touch in every if touch.writes}
+        self.drained = {touch.memory for touch in timed if not touch.writes and touch.semaphore} & self.written
         self.remote = any(isinstance(effect, Copy | Signal) and effect.remote for effect in self.effects)
-        parallel = zip(self.program.indices, subject.function.parallel)
-        self.point = tuple(index for index, is_parallel in parallel if is_parallel and index.op != "const")
+        alone = len(subject.function.bodies) == 1
+        self.point = tuple(index for index in self.program.point if alone and index.op != "const")
+        self.party = self.program.lowering.party
+        owned = [touch for touch in every if self.party is not None and touch.by != "pipeline"]
+        # Steps of different cores differ on a parallel axis, if there is any, so their writes are compared already.
+        self.contested = {t.memory for t in owned if not t.memory.private and not (self.point and t.writes)}
+        self.contested &= self.written
 
     def probe(self, obligation: Obligation, *terms: Term) -> Probe:
         self.obligations.append(obligation)
@@ -92,28 +121,31 @@ class Hazards:
     def may_race(self, touch: Touch) -> bool:
         """Whether a DMA in flight could clash with the touch, or the touch with what follows while it is in flight."""
         memory = touch.memory
-        return memory in self.filled or (memory in self.drained and (touch.writes or touch.semaphore is not None))
+        drained = memory in self.drained and (touch.writes or touch.semaphore is not None)
+        return touch.by != "step" and (memory in self.filled or drained)
 
     def is_shared_write(self, touch: Touch) -> bool:
         """Whether steps that run at the same time could both make this write."""
-        return bool(self.point) and touch.writes and not touch.memory.private
+        return bool(self.point) and touch.writes and not touch.memory.private and touch.by != "pipeline"
+
+    def is_contested(self, touch: Touch) -> bool:
+        """Whether another core could clash with the touch."""
+        return touch.memory in self.contested and touch.by != "pipeline"
 
     def requirements(self, effect: Effect | Probe) -> Iterator[Requirement]:
         """The conditions for `in_bounds`."""
         if isinstance(effect, Check) and effect.condition is not e.TRUE:
-            yield Requirement(effect.op, effect.condition, Fault("check", effect.fault), True)
-        parts = [(touch.footprint, touch.happens, _role(touch)) for touch in touches(effect)]
+            yield Requirement(effect.op, effect.condition, Fault("check", effect.fault), effect.certain)
+        parts = [(touch.footprint, touch.happens, role(touch)) for touch in touches(effect) if touch.by not in _OURS]
         parts += [(semaphore, e.TRUE, "semaphore") for semaphore in semaphores_of(effect)]
-        for footprint, happens, role in parts:
+        for footprint, happens, party in parts:
             buffer = footprint.buffer
             assert not isinstance(effect, Probe | Marker)
             condition = e.implies(happens, e.FALSE if buffer.anywhere else footprint.inside)
             if condition is not e.TRUE:
-                fault = Fault("outside", self.subject.name(buffer.name), role)
+                fault = Fault("outside", self.subject.name(buffer.name), party)
                 yield Requirement(effect.op, condition, fault, footprint.exact and not buffer.anywhere)
 
 
-def _role(touch: Touch) -> Party:
-    if touch.semaphore is None:
-        return "store" if touch.writes else "load"
-    return "target" if touch.writes else "source"
+def role(touch: Touch) -> Party:
+    return ("store" if touch.writes else "load") if touch.by in ("core", "atomic") else cast(Party, touch.by)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from bounds import expr as e
 from bounds.analysis.slices.pairs import Pairs
 from bounds.engine.bracket import Bracket, Kind, Objective, Score
+from bounds.engine.inputs.tables import Approximation
 from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.summary import Event, Item, LoopSummary, events, known_after, reaching
-from bounds.expr import Limit, Term, Valuation
+from bounds.expr import INF, Limit, Term, Valuation
 from bounds.model.program import Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -28,8 +29,24 @@ class Faults(Objective):
         super().__init__(part)
         self.statements, self._shows = replayed, shows
 
+    def approximated(self) -> list[Approximation]:
+        return []  # each fault is held to the values that it rests on, before it is shown
+
     def score(self, values: Valuation, budget: Budget) -> Score:
         return Score(self._shows(values, budget))
+
+
+class CleanRuns(Objective):
+    """Whether any run of a slice shows a fault, where its runs see every one. If they are few, they are the proof."""
+
+    kind: Kind = "runs"
+
+    def __init__(self, part: ProgramSlice, is_clean: Callable[[Valuation, Budget], bool]) -> None:
+        super().__init__(part)
+        self._is_clean = is_clean
+
+    def score(self, values: Valuation, budget: Budget) -> Score:
+        return Score(0, 0 if self._is_clean(values, budget) else INF)
 
 
 class Obligations(Faults):

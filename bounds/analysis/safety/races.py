@@ -16,7 +16,7 @@ from bounds.engine.loops.invariants import Guesses
 from bounds.engine.loops.summary import Event, Item, events, loops
 from bounds.expr import Table, Term
 from bounds.model.memory import Buffer
-from bounds.model.program import Assign, Effect, Marker, Probe, Signal, Statement, Wait
+from bounds.model.program import Assign, Effect, Probe, Signal, Statement, Wait
 
 
 class Races:
@@ -67,7 +67,8 @@ class Races:
             # A run goes on past a wait that blocks, and leaves no debt that would land later DMAs early.
             emptied = [(level, e.maximum(level, 0)) for level in waited if self.may_block]
             statements.append(Assign((*lowered, *emptied)))
-        return [*statements, self.start()] if isinstance(effect, Marker) and effect.kind == "end" else statements
+        ended = {level for buffer in self.semaphores.ended_by(effect) for level in self.semaphores.levels[buffer]}
+        return [*statements, Assign(tuple((flag, e.ZERO) for level, flag in self._flags_of(memory) if level in ended))]
 
     def _flags_of(self, memory: Buffer) -> Iterator[tuple[Term, Term]]:
         return (entry for writes in (False, True) for entry in self.flags.get((memory, writes), {}).items())

@@ -1,132 +1,197 @@
-"""What one input does: the bytes that it moves, and the faults that it meets."""
+"""The whole program with a call to the monitor for each effect, and which of the faults that it sees are real."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 from bounds import expr as e
-from bounds.analysis.results import Finding, Run, Witness
-from bounds.analysis.safety.hazards import IN_BOUNDS, Hazards, Touch, credits, semaphores_of, touches
-from bounds.analysis.safety.monitor import Monitor, Seen
-from bounds.analysis.subject import Subject
+from bounds.analysis.safety.hazards import Hazards, Touch, credits, semaphores_of, touches
+from bounds.analysis.safety.monitor import Aspect, Concern, Monitor, Seen
+from bounds.analysis.safety.semaphores import Semaphores
 from bounds.engine.execution.interpreter import Call, Execution, Interpreter
+from bounds.engine.inputs.tables import Approximation
 from bounds.engine.lowering.slicing import flatten, sliced, terms_of
-from bounds.errors import InputError
 from bounds.expr import Term, Valuation
 from bounds.model.memory import Footprint
-from bounds.model.program import Branch, Copy, Effect, Marker, Probe, Statement, Wait
+from bounds.model.program import Barrier, Branch, Copy, Effect, Marker, Probe, Release, Statement, Visit, Wait
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 _WORK_PER_STEP = 2  # of the monitor
+# What else a run must follow to tell each aspect.
+_NEEDS: dict[Aspect, tuple[Aspect, ...]] = {"flight": ("semaphores",), "cores": ("semaphores", "meeting")}
 
 
 class Replayer:
-    """The whole program, with a call to the monitor for each effect."""
+    """`statements` has the calls whose faults are certain. `real` names approximated values that an input gives."""
 
-    def __init__(self, hazards: Hazards) -> None:
-        self.hazards, self.subject = hazards, hazards.subject
+    def __init__(self, hazards: Hazards, real: Collection[str] = ()) -> None:
+        self.hazards, self.subject, self.real = hazards, hazards.subject, real
+        self.followed = Semaphores(hazards)
         self.sites: list[Touch] = []
         self.calls: list[Call] = []
+        self.concerns: list[Concern | None] = []  # of each call
+        self._doubtful: set[int] = set()  # calls that may report what does not happen
         self._last_unwrapped: tuple[Valuation, list[Seen] | None] | None = None
         self.semaphores = list(dict.fromkeys(s.buffer for effect in hazards.effects for s in semaphores_of(effect)))
-        self.statements = sliced(hazards.program.statements, self._probes)
+        self._all = sliced(hazards.program.statements, self._probes)
+        self.statements = self._only(lambda tag: tag not in self._doubtful) if self._doubtful else self._all
         self.interpreter = Interpreter(self.statements, "call", self.calls)
+        self.aspects = {concern[0] for concern in self.concerns if concern}
+
+    def _only(self, kept: Callable[[int], bool]) -> list[Statement]:
+        return sliced(self._all, lambda probe: [probe] * (isinstance(probe, Probe) and kept(probe.tag)))
+
+    def thorough(self, aspect: Aspect) -> list[Statement]:
+        """A slice whose runs show every fault of one aspect, and perhaps some more."""
+        wanted = {aspect, *_NEEDS.get(aspect, ())}
+
+        def kept(tag: int) -> bool:
+            concern, (_, given, _) = self.concerns[tag], self.calls[tag]
+            if concern is None:
+                return self.calls[tag].function is Monitor.end
+            is_semaphore = concern[0] == "bounds" and given[0].fault.party == "semaphore"  # type: ignore[attr-defined]
+            return concern[0] in wanted or (is_semaphore and not wanted.isdisjoint(("semaphores", "meeting")))
+
+        return self._only(kept)
+
+    def run(self, values: Valuation, budget: Budget, steps: int, interpreter: Interpreter | None = None) -> Execution:
+        interpreter = interpreter or self.interpreter
+        done = interpreter.run(values, budget, steps, Monitor(self.sites, self.subject.inputs.names, self.semaphores))
+        budget.spend(_WORK_PER_STEP * interpreter.steps)
+        if done.ending == "finished":
+            done.state.finish()
+        return done
+
+    def faults(
+        self, values: Valuation, budget: Budget, steps: int, interpreter: Interpreter | None = None
+    ) -> list[Seen] | None:
+        """None unless the run ends. Those that something without a model could prevent are left out."""
+        ending, monitor, _ = self.run(values, budget, steps, interpreter)
+        return self.unprevented(monitor) if ending == "finished" else None
+
+    def unprevented(self, monitor: Monitor) -> list[Seen]:
+        hiding = self.hazards.program.hiding
+        return [seen for seen in monitor.faults.values() if not hiding(seen.verdict, prevents=True)]
 
     @cached_property
-    def _unwrapped(self) -> Interpreter:
+    def resting(self) -> dict[Concern | None, Approximation]:
+        """An approximated value that decides the calls of each concern, where one does. None is for the bytes."""
+        found = self.subject.legal.resting_on(self.statements, self.real)
+        return {self.concerns[tag]: value for tag, value in sorted(found.items(), reverse=True)}
+
+    def rests_on(self, seen: Seen) -> Approximation | None:
+        """A value for whose sake the fault may not be real."""
+        aspect = seen.concern[0]
+        concerns: list[Concern] = [seen.concern, (aspect, seen.other or seen.concern[1])]
+        if self.resting and aspect in _NEEDS:
+            held = (site.semaphore for site in self.sites if site.op in (seen.op, seen.other) and site.semaphore)
+            concerns += [("semaphores", semaphore.buffer) for semaphore in held]
+            concerns += [("meeting", None)] * (aspect == "cores")
+        return next((self.resting[concern] for concern in concerns if concern in self.resting), None)
+
+    @cached_property
+    def _unwrapped(self) -> Interpreter | None:
+        if not any(part.op == "wrap" for part in e.walk(t for s in flatten(self.statements) for t in terms_of(s))):
+            return None
         statements = sliced(self.statements, lambda probe: [probe], change=e.Rewrite(e.unwrapped))
         return Interpreter(statements, "call", self.calls)
 
-    def run(self, values: Valuation, budget: Budget, steps: int, wrapping: bool = True) -> Execution:
-        interpreter = self.interpreter if wrapping else self._unwrapped
-        done = interpreter.run(values, budget, steps, Monitor(self.sites, self.subject.inputs.names, self.semaphores))
-        budget.spend(_WORK_PER_STEP * interpreter.steps)
-        return done
-
-    def faults(self, values: Valuation, budget: Budget, steps: int, wrapping: bool = True) -> list[Seen] | None:
-        """None unless the run ends."""
-        ending, monitor, _ = self.run(values, budget, steps, wrapping)
-        return list(monitor.faults.values()) if ending == "finished" else None
-
-    def finding(self, seen: Seen, values: Valuation, witness: Witness, budget: Budget) -> Finding:
-        place, program = self.subject.place, self.hazards.program
-        fault = seen.fault._replace(wraps=seen.verdict == IN_BOUNDS and self._needs_wrap(seen, values, budget))
-        trip = program.iteration(program.counters(seen.op), seen.trip)
-        return Finding(seen.verdict, place(seen.op), fault, witness, trip, place(seen.other) if seen.other else None)
-
-    def _needs_wrap(self, seen: Seen, values: Valuation, budget: Budget) -> bool:
+    def needs_wrap(self, seen: Seen, values: Valuation, budget: Budget) -> bool:
         """Whether the fault is gone when the same input runs on unbounded integers."""
-        if budget.stopped() or not self._wraps:
+        if budget.stopped() or self._unwrapped is None:
             return False
         if self._last_unwrapped is None or self._last_unwrapped[0] is not values:
             self._last_unwrapped, share = (values, None), budget.share(limits.REPLAY)
             with suppress(IndexError):
-                self._last_unwrapped = values, self.faults(values, share, limits.FAULT_STEPS, wrapping=False)
+                self._last_unwrapped = values, self.faults(values, share, limits.FAULT_STEPS, self._unwrapped)
         others = self._last_unwrapped[1]
         return others is not None and all(other.likeness != seen.likeness for other in others)
-
-    @cached_property
-    def _wraps(self) -> bool:
-        return any(part.op == "wrap" for part in e.walk(t for s in flatten(self.statements) for t in terms_of(s)))
 
     def _key(self, semaphore: Footprint) -> Term:
         return semaphore.points.base * len(self.semaphores) + self.semaphores.index(semaphore.buffer)
 
-    def _call(self, method: Callable[..., None], given: object, *values: Term | tuple[Term, ...]) -> Probe:
+    def _call(
+        self,
+        concern: Concern | None,
+        method: Callable[..., None],
+        given: object,
+        *values: Term | tuple[Term, ...],
+        certain: bool = True,
+    ) -> Probe:
         groups = tuple(len(each) if isinstance(each, tuple) else None for each in values)
+        self._doubtful |= set() if certain else {len(self.calls)}
         self.calls.append(Call(method, () if given is None else (given,), groups))
+        self.concerns.append(concern)
         flat = [term for each in values for term in (each if isinstance(each, tuple) else (each,))]
         return Probe(len(self.calls) - 1, tuple(flat))
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
+        hazards, call = self.hazards, self._call
+        party = e.ZERO if hazards.party is None else hazards.party
         if isinstance(effect, Marker):
-            return [self._call(Monitor.end, None)] if effect.kind == "end" else []
+            return [call(None, Monitor.end, None, party)] if effect.kind == "end" else []
         assert not isinstance(effect, Probe)
-        hazards, trip, call = self.hazards, self.hazards.program.counters(effect.op), self._call
-        certain = (each for each in hazards.requirements(effect) if each.certain)
-        probes: list[Statement] = [Branch(e.not_(r.condition), [call(Monitor.unmet, r, trip)], []) for r in certain]
-        held: list[Statement] = []
-        visible = [touch for touch in touches(effect) if touch.footprint.exact and not touch.memory.anywhere]
-        for touch in (touch for touch in visible if hazards.may_race(touch) or hazards.is_shared_write(touch)):
-            site, points, (start, last) = len(self.sites), touch.footprint.points, touch.footprint.points.span()
-            self.sites.append(touch)
-            where = start, last + 1, points.terms[1:] if points.steps[1:] else ()
-            now: list[Statement] = [call(Monitor.touch, site, *where, trip)] if hazards.may_race(touch) else []
-            now += [call(Monitor.share, site, *where, hazards.point, trip)] if hazards.is_shared_write(touch) else []
-            probes.append(Branch(happens := e.and_(touch.happens, points.occupied), now, []))
-            if touch.semaphore and hazards.may_race(touch) and (touch.writes or touch.memory in hazards.drained):
-                held.append(Branch(happens, [call(Monitor.hold, site, *where, self._key(touch.semaphore))], []))
-        held += [call(Monitor.credit, effect.op, self._key(semaphore), n, trip) for semaphore, n in credits(effect)]
+        op, trip = effect.op, hazards.program.counters(effect.op)
+        probes: list[Statement] = [
+            Branch(e.not_(it.condition), [call(("bounds", op), Monitor.unmet, it, trip, certain=it.certain)], [])
+            for it in hazards.requirements(effect)
+        ]
+        checks = [statements for touch in touches(effect) for statements in self._touching(touch, party, trip)]
+        probes += [*checks[::2], *checks[1::2]]  # the ends of one DMA do not race with each other
+        for semaphore, amount, remote in credits(effect):
+            if semaphore.buffer in self.followed.joint:
+                target = party if remote is None or remote.number is None else remote.number
+                event = party, target, self._key(semaphore), amount, trip
+                probes.append(call(("meeting", None), Monitor.signal_core, op, *event))
+            else:
+                concern: Concern = "semaphores", semaphore.buffer
+                probes.append(call(concern, Monitor.credit, op, self._key(semaphore), amount, trip))
         if isinstance(effect, Wait):
-            held.append(call(Monitor.wait, effect.op, self._key(effect.semaphore), effect.amount, trip))
-        if isinstance(effect, Copy):
-            held.append(call(Monitor.moved, effect.window, effect.size))
-        return [*probes, *held]
+            buffer, wait = effect.semaphore.buffer, (self._key(effect.semaphore), effect.amount, trip)
+            if buffer in self.followed.joint:
+                probes.append(call(("meeting", None), Monitor.await_cores, op, party, *wait))
+            else:
+                probes.append(call(("semaphores", buffer), Monitor.wait, op, *wait))
+        elif isinstance(effect, Barrier) and hazards.party is not None:
+            probes.append(call(("meeting", None), Monitor.barrier, effect, party, effect.number, trip))
+        elif isinstance(effect, Release) and effect.buffer in self.semaphores:
+            probes.append(call(("semaphores", effect.buffer), Monitor.release, effect.buffer))
+        elif isinstance(effect, Visit):
+            probes.append(
+                Branch(effect.enters, [call(("revisits", op), Monitor.enter, effect, effect.block, trip)], [])
+            )
+        elif isinstance(effect, Copy):
+            probes.append(call(None, Monitor.moved, effect.window, effect.size))
+        return probes
 
-
-def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
-    replayer = Replayer(Hazards(subject))
-    values = subject.legal_input(data)
-    program = replayer.hazards.program
-    ending, monitor, broken = replayer.run(values, budget, limits.MOST_STEPS)
-    if broken is not None:
-        raise InputError(f"the input breaks {broken.reason}", subject.function.module.source.name, broken.line)
-    if ending == "cut":
-        if not budget.stopped():
-            raise InputError(f"the run is longer than the limit of {limits.MOST_STEPS:,} steps")
-        return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"))
-    guessed, unmodelled = subject.legal.approximated(replayer.statements), program.windows.unmodelled
-    hidden = bool(program.opaque) or any(op.regions for op in guessed)
-    faults = [] if hidden else list(monitor.faults.values())  # an op without a model may be what prevents them
-    witness = subject.witness(values) if faults else {}
-    findings = tuple(replayer.finding(fault, values, witness, budget) for fault in faults)
-    notes = (*subject.notes(program), *filter(None, [unmodelled]))
-    notes += tuple(f"what {op.name} on line {op.line} does is over-approximated" for op in guessed[:1])
-    notes += tuple(f"line {op.line}: not checked for races, as it has too many pieces" for op in monitor.unchecked)
-    notes += ("faults are not reported, since an op has no model",) if hidden else ()
-    explicit, pipeline = monitor.bytes
-    return Run(subject.unit, None if hidden else explicit, None if unmodelled else pipeline, findings, notes)
+    def _touching(self, touch: Touch, party: Term, trip: tuple[Term, ...]) -> Iterator[Statement]:
+        """If the touch can clash, the statement that checks it and the one that keeps it in flight."""
+        hazards, op, semaphore, points = self.hazards, touch.op, touch.semaphore, touch.footprint.points
+        races, shared, contested = hazards.may_race(touch), hazards.is_shared_write(touch), hazards.is_contested(touch)
+        if touch.memory.anywhere or not (races or shared or contested):
+            return
+        if semaphore and semaphore.buffer in self.followed.joint:  # when it ends is not known
+            return
+        site, (start, last), sure = len(self.sites), points.span(), touch.footprint.exact
+        self.sites.append(touch)
+        where = start, last + 1, points.terms[1:] if points.steps[1:] else ()
+        source, data = touch.source, e.const(-1)
+        if source and source.exact and source.buffer.memory not in hazards.written and not source.points.steps[1:]:
+            data = source.points.base
+        now: list[Statement] = []
+        held: list[Statement] = []
+        until = (self._key(semaphore),) if semaphore else ()
+        if races:
+            now.append(self._call(("flight", op), Monitor.touch, site, *where, data, trip, certain=sure))
+        if shared:
+            now.append(
+                self._call(("parallel", op), Monitor.share, site, *where, data, hazards.point, trip, certain=sure)
+            )
+        if contested:
+            now.append(self._call(("cores", op), Monitor.contest, site, *where, party, until, trip, certain=sure))
+        if races and until and (touch.writes or touch.memory in hazards.drained):
+            held.append(self._call(("flight", op), Monitor.hold, site, *where, data, *until, certain=sure))
+        yield from (Branch(e.and_(touch.happens, points.occupied), each, []) for each in (now, held))

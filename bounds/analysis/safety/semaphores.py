@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 
 from bounds import expr as e
-from bounds.analysis.reasons import Fault
+from bounds.analysis.reasons import Fault, Why
 from bounds.analysis.safety.hazards import Hazards, Obligation, credits, semaphores_of
 from bounds.engine.loops.invariants import Guesses
 from bounds.engine.loops.summary import Item, LoopSummary, Phi
@@ -14,7 +14,7 @@ from bounds.engine.loops.transitions import first_trips
 from bounds.expr import Term
 from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint
-from bounds.model.program import Assign, Copy, Effect, Marker, Probe, Signal, Statement, Wait
+from bounds.model.program import Assign, Effect, Marker, Probe, Release, Statement, Wait
 
 _TRIPS_AHEAD = 3
 _LARGEST_GUESS = 150  # nodes
@@ -24,22 +24,37 @@ _MOST_SEMAPHORES = 128  # in one buffer
 class Semaphores:
     def __init__(self, hazards: Hazards) -> None:
         self.hazards = hazards
-        self.foreign: dict[Buffer, Op] = {}  # semaphores that other chips signal, or that cannot be followed
-        self.levels: dict[Buffer, list[Term]] = {}
+        self.foreign: dict[Buffer, tuple[Op, Why]] = {}  # semaphores whose level cannot be followed
+        self.joint: set[Buffer] = set()  # those that other cores of this chip add to, which only runs follow
         self.first_start: dict[Buffer, Op] = {}
-        for effect in hazards.effects:
+        counts: dict[Buffer, int] = {}
+        for effect in (effect for effect in hazards.effects if not isinstance(effect, Marker)):
+            for semaphore, _, remote in credits(effect):
+                self.first_start.setdefault(semaphore.buffer, effect.op)
+                if remote and remote.number is None:
+                    self.foreign.setdefault(semaphore.buffer, (effect.op, "other chips"))
+                elif remote:
+                    self.joint.add(semaphore.buffer)
             for buffer in (semaphore.buffer for semaphore in semaphores_of(effect)):
-                assert not isinstance(effect, Marker)
-                if credits(effect):
-                    self.first_start.setdefault(buffer, effect.op)
-                count = prod(extent.constant or 0 for extent in buffer.shape)
-                remote = isinstance(effect, Copy | Signal) and effect.remote
-                if remote or buffer.shared or buffer.anywhere or not 0 < count <= _MOST_SEMAPHORES:
-                    self.foreign.setdefault(buffer, effect.op)
-                self.levels.setdefault(
-                    buffer, [e.var(f"level {buffer.name}[{at}]") for at in range(min(count, _MOST_SEMAPHORES))]
-                )
-        self.levels = {buffer: levels for buffer, levels in self.levels.items() if buffer not in self.foreign}
+                counts[buffer] = prod(extent.constant or 0 for extent in buffer.shape)
+                if buffer.handed_on:
+                    self.foreign.setdefault(buffer, (effect.op, "handed on"))
+                elif buffer.shared or buffer.anywhere or not counts[buffer]:
+                    chips = hazards.remote and buffer.shared
+                    self.foreign.setdefault(buffer, (effect.op, "other chips" if chips else "unfollowed semaphore"))
+            if isinstance(effect, Release) and effect.buffer in self.joint and self._repeats(effect.op):
+                self.foreign.setdefault(effect.buffer, (effect.op, "unfollowed semaphore"))
+        self.joint -= self.foreign.keys()
+        own = {buffer: n for buffer, n in counts.items() if buffer not in self.foreign and buffer not in self.joint}
+        self.too_many = [buffer for buffer, count in own.items() if count > _MOST_SEMAPHORES]  # for the ghost state
+        self.levels = {
+            buffer: [e.var(f"level {buffer.name}[{at}]") for at in range(count)]
+            for buffer, count in own.items()
+            if count <= _MOST_SEMAPHORES
+        }
+
+    def _repeats(self, op: Op) -> bool:
+        return not {*self.hazards.program.counters(op)} <= {*self.hazards.program.parties}
 
     def selected(self, semaphore: Footprint) -> list[tuple[Term, Term]]:
         """Each variable that the reference may mean, with the condition that it does."""
@@ -53,11 +68,16 @@ class Semaphores:
     def start(self) -> Assign:
         return Assign(tuple((level, e.ZERO) for levels in self.levels.values() for level in levels))
 
+    def ended_by(self, effect: Effect | Probe) -> list[Buffer]:
+        if isinstance(effect, Release):
+            return [effect.buffer] * (effect.buffer in self.levels)
+        return list(self.levels) if isinstance(effect, Marker) and effect.kind == "end" else []
+
     def follow(self, effect: Effect | Probe) -> list[Statement]:
         """Keep the levels up to date. After each wait comes a probe of whether it blocks."""
         statements: list[Statement] = []
         for semaphore, amount in [
-            *credits(effect),
+            *[credit[:2] for credit in credits(effect)],
             *([(effect.semaphore, -effect.amount)] if isinstance(effect, Wait) else []),
         ]:
             statements.append(
@@ -67,14 +87,13 @@ class Semaphores:
             for level, chosen in self.selected(effect.semaphore):
                 obligation = Obligation(effect.op, Fault("blocks"), level)
                 statements.append(self.hazards.probe(obligation, e.and_(chosen, e.lt(level, 0)), level, chosen))
-        if isinstance(effect, Marker) and effect.kind == "end":
-            for buffer, levels in self.levels.items():
-                op = self.first_start.get(buffer, self.hazards.subject.function.op)
-                statements += [
-                    self.hazards.probe(Obligation(op, Fault("left over"), level), e.ne(level, 0), level, e.TRUE)
-                    for level in levels
-                ]
-            statements.append(self.start())
+        for buffer in self.ended_by(effect):
+            op, levels = self.first_start.get(buffer, self.hazards.subject.function.op), self.levels[buffer]
+            statements += [
+                self.hazards.probe(Obligation(op, Fault("left over"), level), e.ne(level, 0), level, e.TRUE)
+                for level in levels
+            ]
+            statements.append(Assign(tuple((level, e.ZERO) for level in levels)))
         return statements
 
     def guesses(self, items: Sequence[Item]) -> Guesses:

@@ -64,6 +64,8 @@ def probed(program: Program, probes: Callable[[Effect | Probe], list[Statement]]
 
 def ends_named(subject: Subject, names: Sequence[str]) -> tuple[Program, list[NamedSlice]]:
     subject.require_sizes()
+    if subject.function.placeholders:
+        raise subject.function.op.error("this kernel has symbolic sizes, so its slices cannot be compared")
     written = [_parsed(subject, name.strip()) for name in names]
     lines = {what for what, _ in written if isinstance(what, Op)}
     program = subject.program()
@@ -118,7 +120,7 @@ def _end(subject: Subject, program: Program, label: str, what: Value | Op | str,
                 return of_effect(program, label, effect, far)
         elif isinstance(effect, Copy) and effect.op is what:
             return of_effect(program, label, effect, effect.source if role == "source" else effect.target)
-        elif isinstance(effect, Access) and effect.op is what and effect.writes == (role == "target"):
+        elif isinstance(effect, Access) and (effect.op, effect.by, effect.writes) == (what, "core", role == "target"):
             return of_effect(program, label, effect, effect.footprint)
     if isinstance(what, str):
         raise InputError(f"{subject.name(what)} has no BlockSpec window")

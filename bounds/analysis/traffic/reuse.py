@@ -49,7 +49,7 @@ def with_reuse(subject: Subject, copies: Sequence[Copy], found: Traffic, budget:
 
 def _reads(copy: Copy) -> bool:
     """Whether the end that matters is the source: it is, unless the copy is into this chip's HBM."""
-    return copy.remote or copy.source.buffer.space == "hbm" or copy.target.buffer.space != "hbm"
+    return bool(copy.remote) or copy.source.buffer.space == "hbm" or copy.target.buffer.space != "hbm"
 
 
 def _far(copy: Copy) -> Footprint:

@@ -20,13 +20,14 @@ from bounds.engine.lowering.slicing import flatten, sliced
 from bounds.expr import Term
 from bounds.expr.printing import printable
 from bounds.model.memory import Buffer
-from bounds.model.program import Copy, Effect, Probe, Statement
+from bounds.model.program import Answer, Copy, Effect, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.limits import SECOND
 
 _BYTES, _COUNT = 0, 1
 _SHORT_FORMULA = 200  # characters; for a longer one, the waits may give a better
+_PARTS: tuple[Answer, Answer] = ("explicit", "pipeline")
 _NOTHING = Bound(0, 0, formula=e.ZERO)
 
 
@@ -48,12 +49,13 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     subject.validate(budget)
     copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))
     explicit, windows = (_Part(subject, [c for c in copies if c.window == window], budget) for window in (False, True))
-    hidden = next((because("at line", item.op.line, item.reason) for item in program.opaque), None)
-    unmodelled = because("said", program.windows.unmodelled) if program.windows.unmodelled else None
+    hidden, unmodelled = (
+        (item := program.hiding(part)) and because("at line", item.op.line, item.reason) for part in _PARTS
+    )
     pipeline = windows.bound(budget.part(1 / 3 if explicit.copies else 1), unmodelled, "pipeline bytes")
     moved = explicit.bound(budget, hidden, "explicit bytes")
     total = _together(subject, copies, moved, pipeline, budget)
-    notes = [*subject.notes(), *filter(None, [program.windows.unmodelled])]
+    notes = [*subject.notes()]
     if unshaped := [subject.name(name) for name in program.windows.unshaped]:
         notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
     slack = (*explicit.slack(), *windows.slack())

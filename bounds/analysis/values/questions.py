@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bounds import expr as e
-from bounds.analysis.answers import informative_limit, value_bound, why_open
+from bounds.analysis.answers import candidate, informative_limit, value_bound, why_open
 from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound, Verdict
 from bounds.analysis.subject import Subject
@@ -158,7 +158,8 @@ class Point:
         advice = self.subject.advice(observed.statements, self.subject.depends_on(all_terms(observed.plain)))
         lines = [item.source.line for item in observed.plain if isinstance(item, LoopSummary) and item.results()]
         cause = because("weak invariants", lines[0]) if lines else because("undecided")
-        return Verdict("unknown", reason=why_open(failure, budget, cause), line=line, advice=advice)
+        possible = candidate(self.subject, failure, budget) if failure.reached == 1 else None
+        return Verdict("unknown", reason=why_open(failure, budget, cause), line=line, advice=advice, candidate=possible)
 
 
 def _is_literal(observed: ProgramSlice) -> bool:
@@ -205,7 +206,7 @@ class Question:
                 raise InputError(f"{function.name_of(value)} is not defined on line {at}")
         program = subject.program()
         put = e.Substitution({symbol: program.lowering.quantity(*what) for symbol, what in self.named.items()})
-        self.point = Point(subject, place, e.and_(*map(put, self.conditions)))
+        self.point = Point(subject, place, e.and_(program.lowering.soundness(*values), *map(put, self.conditions)))
         self.terms = list(map(put, self.written))
 
     def chosen(self, start: int) -> tuple[list[tuple[Term, Term]], Callable[[Term], bool]]:

@@ -22,7 +22,8 @@ def query_ops(subject: Subject) -> list[Op]:
 
 
 def query(subject: Subject, op: Op, budget: Budget) -> Query:
-    point = Point(subject, op)
+    lowering = subject.program().lowering
+    point = Point(subject, op, lowering.soundness(*[value for value in op.operands if lowering.denote(value)]))
     subject.validate(budget)
     return (_comparison if op.name == "test.compare" else _bound)(point, op, budget.share(limits.ONE_QUERY))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from bounds import expr as e
@@ -10,10 +10,9 @@ from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.execution.search import Score, Search, patterns
 from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.repair import Legality, clamped
-from bounds.engine.inputs.tables import Fact, Inputs, contradiction
-from bounds.engine.lowering.slicing import flatten, halting, sliced, tables_of, terms_of
+from bounds.engine.inputs.tables import Approximation, Fact, Inputs, contradiction
+from bounds.engine.lowering.slicing import flatten, halting, influences, sliced, tables_of, terms_of
 from bounds.expr import INF, Limit, Valuation
-from bounds.ir import Op
 from bounds.model.program import Assume, Assumption, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -50,10 +49,21 @@ class LegalInputs:
         made = Theory(self.inputs.facts, pairwise, widest=4096 if unrolled else 64)
         return self._theories.setdefault((pairwise, unrolled), made)
 
-    def approximated(self, statements: Sequence[Statement]) -> list[Op]:
-        """The ops for whose sake a run of the statements may not be a run of the program."""
-        known = self.inputs.approximated
-        return [known[table.name] for table in tables_of(statements) if table.name in known] if known else []
+    def resting_on(self, statements: Sequence[Statement], real: Collection[str] = ()) -> dict[int, Approximation]:
+        """By tag, a value for whose sake what a probe sees may not occur. An input has given those that are `real`."""
+        inputs = self.inputs
+        tables = (table for table in tables_of(statements) if table.name in inputs.approximated)
+        loose = (
+            [t for t in tables if t.name not in real and not inputs.is_assumed(t.name)] if inputs.approximated else []
+        )
+        return {
+            tag: Approximation(table.name, inputs.approximated[table.name], inputs.names.get(table.name, table.name))
+            for tag, table in influences(statements, loose).items()
+        }
+
+    def approximated(self, statements: Sequence[Statement]) -> list[Approximation]:
+        """The values for whose sake a run of the statements may not be a run of the program."""
+        return list(dict.fromkeys(self.resting_on(statements).values())) if self.inputs.approximated else []
 
     @cached_property
     def _assumed(self) -> tuple[list[Statement], Interpreter]:

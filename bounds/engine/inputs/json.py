@@ -6,19 +6,25 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bounds.engine.inputs.tables import Inputs
+from bounds.engine.inputs.tables import DELIVERED, Inputs
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Valuation
 from bounds.expr.identifiers import split_dimension
-from bounds.ir import Value
+from bounds.ir import Op, Value
 
 INSTANCES = "instances"
+# Stored witnesses may name the results of these ops, and the arguments of blocks, which had no model in release 1.
+_ONCE_INPUTS = re.compile(r"(math|func|llvm|util|hal|flow|stream|tpu)\.|call$|.*(load|extract|cmpf|fpto|sld|\.f32)")
 MOST_ZEROS = 64  # a larger table of zeros is left out
 
 
 def to_witness(inputs: Inputs, valuation: Valuation) -> dict[str, Any]:
+    """What an op without a model gives is left out, unless it is assumed or has been set."""
     witness: dict[str, Any] = {}
     for name, table in inputs.tables.items():
+        plain = name not in valuation.instances and {*valuation.of(table)} <= {0, table.filler}
+        if plain and inputs.approximated.get(name) is not None and not inputs.is_assumed(name):
+            continue
         cells = valuation.cells.get(name)
         if name == "grid":
             given = cells or [0] * table.size
@@ -46,7 +52,9 @@ def from_witness(inputs: Inputs, data: object) -> Valuation:
     instances = given.pop(INSTANCES) if isinstance(given.get(INSTANCES), Mapping) else {}  # else it is a user's name
     valuation = Valuation()
     for key, table, value in _entries(inputs, given):
-        valuation.cells[table.name] = _grid(inputs, value) if table.name == "grid" else cells_of(key, value, table)
+        valuation.cells[table.name] = (
+            _grid(inputs, value) if table.name == "grid" else _cells(inputs, key, value, table)
+        )
     if inputs.function.grid and "grid" not in valuation.cells:
         valuation.cells["grid"] = [bound or 0 for bound in inputs.function.grid]
     for key, table, values in _entries(inputs, instances):
@@ -58,6 +66,33 @@ def from_witness(inputs: Inputs, data: object) -> Valuation:
             tuple(map(int, str(at).split(","))): cells_of(key, value, table) for at, value in values.items()
         }
     return valuation
+
+
+def _cells(inputs: Inputs, key: str, value: Any, table: Table) -> list[int]:
+    """Format 1 has unsigned cells as signed, and of a table behind a window one block, which then fills it."""
+    block = Table(key, inputs.blocks.get(table.name, table.shape), table.lo, table.hi)
+    if table.name.removesuffix(DELIVERED) in inputs.setup.unsigned:
+        block.lo = -(block.hi + 1) // 2
+    try:
+        cells = cells_of(key, value, Table(key, table.shape, block.lo, block.hi))
+    except InputError as error:
+        try:
+            part = cells_of(key, value, block)
+        except InputError:
+            raise error from None
+        places = ([at % side for at, side in zip(table.index(n), block.shape)] for n in range(table.size))
+        cells = [part[block.position(place) or 0] for place in places]
+    return cells if block.lo == table.lo else [cell % (int(table.hi) + 1) for cell in cells]
+
+
+def given_arrays(inputs: Inputs, data: object) -> dict[str, tuple[str, Any]]:
+    """By argument, the keys and values that an input gives for what has no table."""
+    found = ((inputs.argument(str(key)), str(key), value) for key, value in unwrapped(data).items())
+    return {it.name: (key, value) for it, key, value in found if it is not None and _table_name(inputs, key) is None}
+
+
+def given_tables(inputs: Inputs, data: object) -> set[str]:
+    return {name for key in unwrapped(data) if key != INSTANCES and (name := _table_name(inputs, str(key)))}
 
 
 def unwrapped(data: object) -> Mapping[str, Any]:
@@ -112,6 +147,10 @@ def _table_name(inputs: Inputs, key: str) -> str | None:
     if argument is not None:
         return None
     if inputs.function.has_value(name):
+        owner = inputs.function.value(name).owner
+        if not isinstance(owner, Op) or _ONCE_INPUTS.match(owner.name):
+            inputs.notes.append(f"the kernel computes {key}, so what the input gives for it is not used")
+            return None
         raise InputError(f"{key} is not an input of @{inputs.function.name}; to replace a computed value, use --arg")
     known = sorted({*inputs.tables, *(inputs.names.get(name, name) for name in inputs.tables)})
     raise InputError(f"the input gives {key}, which @{inputs.function.name} does not have{suggestion(key, known)}")

@@ -20,6 +20,9 @@ class Setup(NamedTuple):
     outputs: tuple[str, ...] = ()
     aliases: tuple[tuple[str, str], ...] = ()  # an input, and the output that is the same array
     notes: tuple[str, ...] = ()
+    unsigned: tuple[str, ...] = ()  # arguments with unsigned elements, which Mosaic's types do not show
+    computed: tuple[str, ...] = ()  # inputs that the caller computes, and so cannot choose freely
+    sparse_core_tiles: bool | None = None  # whether a SparseCore kernel has its own tiles, or a TensorCore's
     original: Source | None = None  # for LLO from a dump folder, the same kernel in the `tpu` dialect
 
     @property

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from bounds.errors import InputError, suggestion
 from bounds.ir import Block, Module, Op, Raw, Type, Value, enclosing, parse_affine_map
+from bounds.model.cores import TENSOR_CORE
 from bounds.model.layout import DYNAMIC
 
 _CORE_TYPES = ("tpu.core_type", "xir.core_type")
+_SYMBOLIC = "tpu.dynamic_dimension_mapping_module_"
 _KERNEL_ATTRIBUTES = ("dimension_semantics", "iteration_bounds", "scalar_prefetch", "scratch_operands")
+
+
+def keyword(attribute: object) -> str:
+    """The word in an attribute such as `#tpu.core_type<tc>`."""
+    found = re.fullmatch(r"#[\w.]+<\s*(\w+)\s*>", str(attribute))
+    return found[1] if found else str(attribute)
 
 
 class Argument(NamedTuple):
@@ -27,7 +36,7 @@ class Function:
         self.op, self.module = op, module
         self.name = op.symbol or "anonymous"
         self.body = op.regions[0]
-        self.core_type = "".join(str(op.attributes.get(name, "")) for name in _CORE_TYPES)
+        self.core_type = "".join(keyword(op.attributes.get(name, "")) for name in _CORE_TYPES)
         self.is_kernel = any(name in op.attributes for name in _KERNEL_ATTRIBUTES) or (
             bool(self.core_type) and not self._is_index_map()
         )
@@ -50,26 +59,51 @@ class Function:
         bounds = self._attribute("iteration_bounds", list, [])
         if not all(isinstance(bound, int) for bound in bounds) or len(bounds) > len(self.body.blocks[0].arguments):
             raise self.op.error("the kernel's `iteration_bounds` is malformed")
-        return [None if bound == DYNAMIC else bound for bound in bounds]
+        return [None if bound == DYNAMIC or bound in self.placeholders else bound for bound in bounds]
 
     @cached_property
-    def parallel(self) -> list[bool]:
-        semantics = [str(entry) for entry in self._attribute("dimension_semantics", list, [])]
-        return [axis < len(semantics) and "parallel" in semantics[axis] for axis in range(len(self.grid))]
+    def semantics(self) -> list[str]:
+        """Of each axis of the grid."""
+        written = [keyword(entry) for entry in self._attribute("dimension_semantics", list, [])]
+        return [*written, *["arbitrary"] * len(self.grid)][: len(self.grid)]
+
+    @property
+    def core_kind(self) -> str:
+        return self.core_type or TENSOR_CORE
 
     @property
     def on_sparse_core(self) -> bool:
-        return "<sc_" in self.core_type
+        return self.core_type.startswith("sc_")
+
+    @cached_property
+    def bodies(self) -> list[Function]:
+        """This function, and those that other kinds of core run in the same call."""
+        siblings = [op for op in (self.op.parent.ops if self.op.parent and self.is_kernel else ()) if op is not self.op]
+        typed = [Function(op, self.module) for op in siblings if op.regions and "core_type" in op.text]
+        bodies = [self, *[each for each in typed if each.is_kernel and each.body.blocks]]
+        return bodies if len({each.core_kind for each in bodies}) == len(bodies) else [self]
+
+    def walk(self) -> Iterator[Op]:
+        return (op for each in self.bodies for op in each.op.walk())
+
+    @property
+    def module_attributes(self) -> dict[str, Any]:
+        return self.op.parent.parent.parent.attributes if self.op.parent else {}
+
+    @cached_property
+    def placeholders(self) -> frozenset[int]:
+        """The numbers that JAX writes in place of symbolic sizes."""
+        numbers = (name.removeprefix(_SYMBOLIC) for name in self.module_attributes if name.startswith(_SYMBOLIC))
+        return frozenset(int(number) for number in numbers if number.isdecimal())
 
     @property
     def version(self) -> int:
         """Of Mosaic, as the module states it; else 0."""
-        module = self.op.parent.parent.parent if self.op.parent else self.op
-        version = module.attributes.get("stable_mosaic.version")
+        version = self.module_attributes.get("stable_mosaic.version")
         return version if isinstance(version, int) else 0
 
     @cached_property
-    def _argument_attributes(self) -> list[dict[str, Any]]:
+    def argument_attributes(self) -> list[dict[str, Any]]:
         listed = self._attribute("arg_attrs", list, [])
         values = self.body.blocks[0].arguments
         return [
@@ -80,7 +114,7 @@ class Function:
     @cached_property
     def physical(self) -> bool:
         """Whether this is LLO, with addresses and padded sizes."""
-        typed = any("llo.type" in attributes for attributes in self._argument_attributes)
+        typed = any("llo.type" in attributes for attributes in self.argument_attributes)
         return typed or any(op.name.startswith("llo.") for op in self.op.walk())
 
     @cached_property
@@ -104,7 +138,7 @@ class Function:
         if windows is not None and (not isinstance(windows, list) or len(windows) != end - first):
             raise self.op.error(f"`window_params` needs one entry for each of the {end - first} inputs and outputs")
         found = []
-        for at, (value, attributes) in enumerate(zip(values, self._argument_attributes)):
+        for at, (value, attributes) in enumerate(zip(values, self.argument_attributes)):
             declared = attributes.get("llo.type")
             type = declared if isinstance(declared, Type) else value.type
             role = (
@@ -129,7 +163,7 @@ class Function:
     @cached_property
     def _values(self) -> dict[str, list[Value]]:
         by_name: dict[str, list[Value]] = {}
-        for op in self.op.walk():
+        for op in self.walk():
             for value in op.results:
                 by_name.setdefault(value.name, []).append(value)
             for region in op.regions:
@@ -171,7 +205,7 @@ class Function:
 
     def op_at(self, line: int) -> Op:
         """The op that starts on a line, or else the innermost one that spans it."""
-        spanning = [op for op in self.op.walk() if op.line <= line <= op.end_line]
+        spanning = [op for op in self.walk() if op.line <= line <= op.end_line]
         if not spanning:
             raise self.module.source.error(f"line {line} is not inside @{self.name}", self.op.line)
         return next((op for op in spanning if op.line == line), spanning[-1])
@@ -196,8 +230,9 @@ def functions_of(module: Module) -> list[Function]:
 
 
 def entry_functions(functions: list[Function]) -> list[Function]:
-    """The kernels if there are any, since the other functions are then their index maps."""
-    return [function for function in functions if function.is_kernel] or functions
+    """The kernels if there are any, since the other functions are then their index maps or further bodies."""
+    kernels = [function for function in functions if function.is_kernel]
+    return [each for each in kernels if all(other.op.line > each.op.line for other in each.bodies[1:])] or functions
 
 
 def last_defined(values: Sequence[Value], function: Function) -> Op | Block:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -20,6 +21,7 @@ from bounds.model.tiling import static_shape
 
 MOST_CELLS = 1 << 22  # a larger memref is not followed cell by cell
 DELIVERED = "_in"  # arg4_in is what a DMA brings into arg4
+_NOT_SCALAR = ("vmem", "vmem_shared", "hbm", "host", "any", "semaphore_mem")
 _I32 = e.signed_range(32)
 
 
@@ -33,14 +35,22 @@ def integer_range(type: Type | None) -> tuple[Limit, Limit] | None:
     return type_range(type.bits if type.kind == "int" else None) if type and is_integer else None
 
 
-def table_for(name: str, type: Type | None) -> Table | None:
+class Approximation(NamedTuple):
+    """A table that stands for what an op gives, or with no op for what the caller computes."""
+
+    name: str
+    op: Op | None
+    called: str  # by the user
+
+
+def table_for(name: str, type: Type | None, unsigned: bool = False) -> Table | None:
     """The table for a memref that scalar loads can read."""
-    if type is None or type.kind != "memref" or type.space in ("vmem", "hbm", "any", "semaphore_mem"):
+    if type is None or type.kind != "memref" or type.space in _NOT_SCALAR:
         return None
     shape, limits = static_shape(type), integer_range(type.element)
     if shape is None or limits is None or not 0 < Table(name, shape).size <= MOST_CELLS:
         return None
-    return Table(name, shape, *limits)
+    return Table(name, shape, *((0, limits[1] - limits[0]) if unsigned else limits))
 
 
 class Inputs:
@@ -55,15 +65,24 @@ class Inputs:
         self.tables: dict[str, Table] = {}
         self.stand_ins: dict[Term, tuple[Value, int | None]] = {}  # a value, or a dimension of one
         self.pins: dict[Value, int] = {}
-        self.out_of_range: set[str] = set()  # the tables that stand for what a load gives when it is out of range
-        self.approximated: dict[str, Op] = {}  # the tables that stand for what an op does, where that has no model
+        self.undefined: set[str] = set()  # the tables for what the machine leaves open, such as a load out of range
+        self.approximated: dict[str, Op | None] = dict.fromkeys(setup.computed)  # see `Approximation`
+        self.notes: list[str] = []
         self.by_value = {argument.value: argument for argument in function.arguments}
+        self.by_name = {argument.name: argument for argument in function.arguments}
         self._declare()
         self.entry = set(self.tables)
         self._declare_delivered()
         self.names = self._user_names()
+        self.shapes = {self.required_argument(name).name: shape for name, shape in setup.shapes}
+        self.outputs = {self._operand(name).name for name in setup.outputs}
+        self._span_windows()
         self.declared = dict(self.tables)  # with the ranges of their types alone
-        self.stated = [Fact(self.parse(source), source) for source in (*setup.assumptions, *self._pins())]
+        sources = (*setup.assumptions, *self._pins())
+        self._read_as_unsigned(sources)
+        self.stated = [Fact(self.parse(source), source) for source in sources]
+        own = (fact.condition for fact in self.stated if not fact.source.derived)
+        self.assumed = {leaf.data.name for leaf in e.leaves(*own)}
         self.at_entry = [fact for fact in self.stated if not self._outside_names(fact.condition)]
         self.facts: list[Term] = []
         self.local_facts: list[Fact] = []
@@ -80,7 +99,7 @@ class Inputs:
             type = argument.type
             if (scalar := integer_range(type)) is not None:
                 self._add(Table(argument.value.name, (), *scalar))
-            elif (table := table_for(argument.name, type)) is not None:
+            elif (table := table_for(argument.name, type, argument.name in self.setup.unsigned)) is not None:
                 self._add(table)
             elif type is not None and type.shape is not None:
                 for axis in (axis for axis, extent in enumerate(type.shape) if extent is None):
@@ -88,8 +107,41 @@ class Inputs:
 
     def _declare_delivered(self) -> None:
         for argument in self.function.arguments:
-            if (table := table_for(argument.name + DELIVERED, argument.type)) is not None:
+            table = table_for(argument.name + DELIVERED, argument.type, argument.name in self.setup.unsigned)
+            if table is not None:
                 self._add(table)
+
+    def _operand(self, name: str) -> Argument:
+        argument = self.required_argument(name)
+        if argument.role not in ("operand", "plain"):
+            what = {"index": "an index of the grid", "prefetch": "a scalar-prefetch input", "scratch": "scratch"}
+            raise InputError(f"{name} is {what[argument.role]}, so it cannot be an output")
+        return argument
+
+    def _span_windows(self) -> None:
+        """The table of an input that comes into SMEM block by block is its whole array, if its shape is known."""
+        self.blocks: dict[str, tuple[int, ...]] = {}  # the shape of a block of each such table
+        for argument in self.function.arguments:
+            block, shape = self.tables.get(argument.name), self.shapes.get(argument.name)
+            if block and shape and argument.window and self.outputs and argument.name not in self.outputs:
+                whole = Table(block.name, shape, block.lo, block.hi)
+                if shape != block.shape and len(shape) == len(block.shape) and 0 < whole.size <= MOST_CELLS:
+                    self.tables[block.name], self.blocks[block.name] = whole, block.shape
+
+    def _read_as_unsigned(self, sources: Sequence[Assumption]) -> None:
+        """Mosaic's integers have no sign. A narrow table that is assumed to go beyond the signed range is unsigned."""
+        signed = {name: t for name, t in self.declared.items() if t.shape and name != "grid" and 0 < -t.lo <= 1 << 15}
+        if not signed or not sources:
+            return
+        unlimited = self.declared | {name: Table(name, table.shape) for name, table in signed.items()}
+        with suppress(Contradiction):
+            ranges = narrowed([self.parse(source, unlimited) for source in sources], only=list(signed))[0]
+            for name, table in signed.items():
+                stated, top = ranges.get(name, table), table.hi - table.lo
+                if stated.lo >= 0 and table.hi < stated.hi <= top:
+                    for each in {name, name.removesuffix(DELIVERED), name + DELIVERED} & set(signed):
+                        self.tables[each] = self.declared[each] = Table(each, signed[each].shape, 0, top)
+                    self.notes.append(f"{self.names.get(name, name)} is read as unsigned, as it may be {stated.hi}")
 
     def _add(self, table: Table) -> None:
         self.tables[table.name] = table
@@ -170,10 +222,15 @@ class Inputs:
         self.stand_ins[table.term] = value, axis
         return table.term
 
-    def parse(self, source: Assumption) -> Term:
+    def parse(self, source: Assumption, tables: dict[str, Table] | None = None) -> Term:
         from bounds.expr.parsing import parse
 
-        return e.truth(parse(source.text, self.resolver(self.declared, self._stand_in), place=source.place))
+        return e.truth(parse(source.text, self.resolver(tables or self.declared, self._stand_in), place=source.place))
+
+    def is_assumed(self, name: str) -> bool:
+        """Whether the user states anything of a table. It is then an input, whatever it stands for."""
+        filled = self.setup.default_sld_value is not None and name in self.declared
+        return filled or name in self.assumed
 
     def _pins(self) -> list[Assumption]:
         """Sort `--arg`s into assumptions on inputs and replacements for other values."""

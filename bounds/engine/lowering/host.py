@@ -10,32 +10,45 @@ from bounds import expr as e
 from bounds.engine.inputs.signature import last_defined
 from bounds.engine.inputs.tables import Fact, Inputs
 from bounds.engine.lowering.aliases import References
+from bounds.engine.lowering.delivery import Survey
+from bounds.engine.lowering.lanes import Lanes
 from bounds.engine.lowering.memory import MemoryState
 from bounds.engine.lowering.regions import Regions
+from bounds.engine.lowering.undeclared import of_attributes, of_op, of_type
 from bounds.engine.lowering.worklist import ConstraintSet
 from bounds.expr import Term
-from bounds.ir import Block, Op
+from bounds.ir import Block, Op, Value
 from bounds.ir.nodes import enclosing
-from bounds.model.context import Context, Outcome, Result, fitted
-from bounds.model.control import RegionBranch
-from bounds.model.memory import Buffer, Pointer, View
-from bounds.model.program import Access, Assume, Copy, Marker, Opaque, Statement
-from bounds.model.registry import Declaration, may_move_data
+from bounds.model import cores
+from bounds.model.context import Context, Core, Outcome, Result, fitted
+from bounds.model.control import CountedLoop, RegionBranch
+from bounds.model.memory import Buffer, Footprint, Pointer, View
+from bounds.model.program import Access, Assume, Copy, Marker, Peer, Release, Signal, Statement, Wait
+from bounds.model.registry import Declaration, is_effect_free
 
 
 class Lowering(ConstraintSet):
     """The host of every op rule. `accesses` adds the core's loads and stores, which most questions can do without."""
 
-    def __init__(self, inputs: Inputs, granule: int | None, accesses: bool) -> None:
+    def __init__(self, inputs: Inputs, granule: int | None, accesses: bool, survey: Survey) -> None:
         super().__init__(inputs)
         self.granule, self.counts_granules, self.accesses = granule, self.function.counts_granules, accesses
         self.misfits: list[str] = []  # what speaks against the granule
-        self.core_number = e.ZERO
+        self.grid: Sequence[Term] = ()  # the bounds of the body that is being lowered
         self.references = References(self.function)
-        self.memory = MemoryState(self, self.references)
+        for other in self.function.bodies[1:]:
+            own = References(other)
+            self.references.origins |= own.origins
+            self.references.users |= own.users
+            pairs = zip(reversed(self.function.arguments), reversed(other.arguments))
+            self.references.written |= {first.value for first, same in pairs if same.value in own.written}
+        self.lanes = Lanes(self)
+        self.memory = MemoryState(self, self.references, self.lanes, survey)
         self.regions = Regions(self, self.block)
         self.load, self.store, self.clobber = self.memory.load, self.memory.store, self.memory.clobber
-        self.allocate = self.memory.allocate
+        self.load_float, self.level, self.expose = self.memory.load_float, self.memory.level, self.memory.expose
+        self.lane, self.load_lanes = self.lanes.lane, self.lanes.load
+        self._scoped: list[tuple[Op, Buffer]] = []  # what the open blocks have allocated
         self._points: dict[Block, list[tuple[tuple[int, int], Marker]]] = {}  # each after the op at that position
         self._facts_after: dict[Op | Block, list[Fact]] = {}
         for fact in inputs.local_facts:
@@ -47,18 +60,43 @@ class Lowering(ConstraintSet):
         if self.accesses or not isinstance(statement, Access):
             self.statements.append(statement)
         if isinstance(statement, Copy) and not statement.window:
-            self.clobber(statement.op, statement.target.buffer, statement.target)
+            self.memory.copy(statement)
+        elif isinstance(statement, Signal | Wait):
+            self.memory.count(statement)
 
     def misfit(self, op: Op, text: str) -> None:
         self.misfits.append(f"line {op.line}: {text}")
 
-    def core(self) -> Term:
-        return self.core_number
+    def own_core(self) -> Core:
+        return self.core
+
+    def peer(self, kind: str | None, device: Term | None, core: Term | None, subcore: Term | None) -> Peer:
+        """What is not given is as for this core."""
+        own, kind = self.core, kind or self.core.kind
+        elsewhere = device is not None and device is not self.environment("device_id", 0, e.signed_range(32)[1])
+        if elsewhere or kind not in cores.KINDS or self.party is None:
+            return Peer()
+        if subcore is None:
+            subcore = own.subcore if kind == own.kind else e.ZERO
+        return Peer(cores.number(kind, own.number if core is None else core, subcore))
 
     def grid_bound(self, op: Op, axis: int) -> Term:
-        if not 0 <= axis < len(self.function.grid):
+        if not 0 <= axis < len(self.grid):
             raise op.error(f"the grid has no axis {axis}")
-        return e.cell(self.inputs.tables["grid"].term, [e.const(axis)])
+        return self.grid[axis]
+
+    def allocate(self, op: Op, buffer: Buffer, shared: bool) -> Buffer:
+        if self.function.is_kernel and buffer.type is not None:
+            self.statements += of_type(op, buffer.type, ())
+        if self.function.is_kernel and not shared:
+            self._scoped.append((op, buffer))
+        return self.memory.allocate(op, buffer, shared)
+
+    def store_lanes(self, op: Op, part: Footprint, value: Value | None) -> None:
+        if part.buffer.state is None and not part.buffer.anywhere:
+            self.lanes.store(op, part, value)
+        else:
+            self.clobber(op, part.buffer)
 
     def apply(self, op: Op, declaration: Declaration) -> RegionBranch | None:
         context = Context(self, op, declaration)
@@ -66,6 +104,9 @@ class Lowering(ConstraintSet):
         if isinstance(outcome, RegionBranch):
             return outcome
         results: Sequence[Result] = outcome if isinstance(outcome, list) else [outcome]
+        sound = self.soundness(*op.operands) if context.sound is None else context.sound
+        if sound is not e.TRUE and (declaration.kind == "pure" or context.sound is not None):
+            self.sound |= dict.fromkeys(op.results, sound)
         for at, value in enumerate(op.results):
             result = results[at] if at < len(results) else None
             if isinstance(result, Term):
@@ -81,13 +122,20 @@ class Lowering(ConstraintSet):
         self._state_facts(block)
         points = self._points[block] = [((0, 0), Marker("point"))]
         self.emit(points[0][1])
+        allocated = len(self._scoped)
         for op in block.ops:
             declaration = self.declaration(op.name)
+            if declaration is not None and declaration.attributes is not None and ("{" in op.text or "=" in op.text):
+                self.statements += of_attributes(op, op.attributes, declaration.attributes)
             if declaration is None:
-                if op.regions or op in self.references.users or may_move_data(op.name):
-                    self._unknown(op)
+                if op in self.references.users or not is_effect_free(op):
+                    self._undeclared(op)
             elif self._runs_in_place(op, declaration):
                 control = self.apply(op, declaration)
+                if isinstance(control, CountedLoop):
+                    for limit in (*control.lower_bounds, *control.upper_bounds, *control.steps):
+                        if isinstance(limit, Value) and self.denote(limit) is not None:
+                            self.rely_on(limit, op)
                 if op.regions:
                     self.regions.lower(op, control)
             if op in self._facts_after:
@@ -95,6 +143,16 @@ class Lowering(ConstraintSet):
             if self.statements[-1] is not points[-1][1]:
                 points.append(((op.line, op.column), Marker("point")))
                 self.emit(points[-1][1])
+        while len(self._scoped) > allocated:
+            self._release(*self._scoped.pop())
+
+    def _release(self, op: Op, buffer: Buffer) -> None:
+        """What comes next may use the memory."""
+        if buffer.space == "semaphore":
+            self.emit(Release(op, buffer))
+        elif buffer.private and (buffer.bytes or not self.function.physical):
+            whole = Pointer(buffer).footprint((e.const(buffer.bytes), e.ONE)) if buffer.bytes else None
+            self.emit(Access(op, whole or View.whole(buffer).footprint(), True, "scope"))
 
     def point(self, place: Op | Block) -> Marker:
         """The marker that control passes just after an op, or at the start of a block. Pure ops share one."""
@@ -116,11 +174,11 @@ class Lowering(ConstraintSet):
             terms = {e.cell(leaf): self.quantity(*stand_ins[leaf]) for leaf in e.leaves(condition) if leaf in stand_ins}
             self.emit(Assume(e.substitute(condition, terms), source, place.line if source.place is None else None))
 
-    def _unknown(self, op: Op) -> None:
+    def _undeclared(self, op: Op) -> None:
         given = [self.denote(value) for value in op.operands if value in self.references.origins]
-        if given or may_move_data(op.name):
-            self.emit(Opaque(op, f"{op.name} has no model, and may move data"))
-        for reference in given:
-            self.clobber(op, reference.buffer if isinstance(reference, View | Pointer) else Buffer.unknown())
+        buffers = [each.buffer if isinstance(each, View | Pointer) else Buffer.unknown() for each in given]
+        self.emit(of_op(op, buffers, self.function.is_kernel))
+        for buffer in buffers:
+            self.clobber(op, buffer)
         if op.regions:
             self.regions.lower(op, None)

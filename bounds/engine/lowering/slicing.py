@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from bounds import expr as e
 from bounds.expr import Term
@@ -64,7 +64,7 @@ def instrumented(statements: Sequence[Statement], instrument: Instrument) -> lis
 def halting(effect: Effect | Probe) -> list[Statement]:
     """An assertion holds for what comes after it. Other effects give nothing."""
     if isinstance(effect, Check) and effect.halts:
-        return [Assume(effect.condition, effect.fault, effect.op.line)]
+        return [Assume(effect.condition, effect.fault, effect.op.line, halts=True)]
     return []
 
 
@@ -131,6 +131,38 @@ def sliced(
                 yield statement._replace(condition=settle(statement.condition))
 
     return list(keep(statements))
+
+
+def influences(statements: Sequence[Statement], sources: Collection[e.Table]) -> dict[int, e.Table]:
+    """By tag, one of the sources that decides whether a probe is reached or what it sees, if any does."""
+    cause = {source.term: source for source in sources}  # for variables too, as they are found
+    found: dict[int, e.Table] = {}
+    memo: dict[Term, e.Table | None] = {}
+    halts: list[e.Table] = []
+
+    def of(terms: Sequence[Term]) -> e.Table | None:
+        for term in e.walk(terms, memo):
+            memo[term] = cause.get(term) or next(filter(None, map(memo.get, term.args)), None)
+        return next(filter(None, map(memo.get, terms)), None)
+
+    def visit(block: Sequence[Statement], control: e.Table | None) -> None:
+        for statement in block:
+            if isinstance(statement, Assign):
+                cause.update((name, it) for name, value in statement.pairs if (it := control or of([value])))
+            elif isinstance(statement, Branch):
+                visit([*statement.then, *statement.otherwise], control or of(terms_of(statement)))
+            elif isinstance(statement, Loop):
+                visit(statement.body, control or of(terms_of(statement)))
+            elif isinstance(statement, Assume) and statement.halts:
+                halts.extend(filter(None, [of(terms_of(statement))]))
+            elif isinstance(statement, Probe) and (it := control or of(statement.terms) or next(iter(halts), None)):
+                found.setdefault(statement.tag, it)
+
+    known = None
+    while sources and known != (known := (len(cause), bool(halts))):
+        memo.clear()
+        visit(statements, None)
+    return found
 
 
 def _until_last_probe(statements: Sequence[Statement]) -> list[Statement]:

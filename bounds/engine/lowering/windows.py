@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
 from bounds import expr as e
 from bounds.dialects.affine import evaluate
-from bounds.engine.inputs.signature import Argument, functions_of
+from bounds.engine.inputs.signature import Argument, functions_of, keyword
 from bounds.engine.lowering.host import Lowering
+from bounds.engine.lowering.pipeline import Pipeline, Window
+from bounds.engine.lowering.undeclared import OF_WINDOWS
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.ir import Op, Raw, Symbol, parse_affine_map
 from bounds.model.context import Int
-from bounds.model.memory import Buffer, Range, View
-from bounds.model.program import Access, Assign, Branch, Check, Copy, Statement
+from bounds.model.memory import Buffer, View
+from bounds.model.program import Assign, Branch, Check, Copy, Opaque, Statement
 from bounds.model.tiling import padded_bytes, static_shape, tile_shape
 
 _UNKNOWN_EXTENT = 1 << 32
@@ -23,16 +26,15 @@ _UNKNOWN_EXTENT = 1 << 32
 class Windows:
     def __init__(self, lowering: Lowering) -> None:
         self.lowering, self.function, self.inputs = lowering, lowering.function, lowering.inputs
-        self.shapes = {self.inputs.required_argument(name).name: shape for name, shape in self.inputs.setup.shapes}
-        self.unmodelled: str | None = None  # why the pipeline's traffic is not known
-        self.written: list[Access] = []  # an output block is written by every step, not only when it moves
         self.unshaped: dict[str, list[Term]] = {}  # the block index of each window whose array has no known shape
+        self._windows: list[Window] = []
+        self._steps: Sequence[tuple[Term, Term]] = ()
 
     @cached_property
     def outputs(self) -> set[str]:
         """As the user says; else the trailing operands that the kernel may write, and always the last one."""
-        if self.inputs.setup.outputs:
-            return {self.inputs.required_argument(name).name for name in self.inputs.setup.outputs}
+        if self.inputs.outputs:
+            return self.inputs.outputs
         found: set[str] = set()
         for argument in reversed([argument for argument in self.function.arguments if argument.role == "operand"]):
             if found and argument.value not in self.lowering.references.written:
@@ -40,30 +42,49 @@ class Windows:
             found.add(argument.name)
         return found
 
-    def lower(self, indices: Sequence[Term], first: Term) -> Assign:
-        """Emit the copies of one step, and give the statement that must come before the first."""
+    def lower(self, steps: Sequence[tuple[Term, Term]]) -> Assign:
+        """Emit the copies of one step, and give the statement that must come before the first.
+
+        `steps` has the counter and the trips of each loop of the grid.
+        """
+        lowering, self._steps = self.lowering, steps
         previous: list[tuple[Term, Term]] = []
         windowed = [argument for argument in self.function.arguments if argument.window is not None]
-        _ = self.outputs  # a misspelt name is an error even where there is no window
         if self.function.on_sparse_core:
-            self.unmodelled = "the pipeline of a SparseCore kernel is not modelled" if windowed else None
+            if windowed:
+                self._unmodelled("the pipeline of a SparseCore kernel is not modelled")
+            for buffer in (lowering.memory.buffers[argument.name] for argument in windowed):
+                buffer.state = buffer.state if buffer in lowering.memory.changing else None
+                lowering.clobber(self.function.op, buffer)
             return Assign(())
+        first = e.and_(*[e.eq(counter, 0) for counter, _ in steps])
         for argument in windowed:
             index, place = self._block_index(argument)
-            moving = [(self.lowering.variable("block", at.lo, at.hi), at) for at in index if at.op != "const"]
+            moving = [(lowering.variable("block", at.lo, at.hi), at) for at in index if at.op != "const"]
             changed = e.or_(first, *[e.ne(last, at) for last, at in moving])
-            with self.lowering.nested() as statements:
-                statements += self._copies(argument, index, place)
-                buffer = self.lowering.memory.buffers[argument.name]
-                if moving:
-                    with self.lowering.nested() as refill:
-                        self.lowering.clobber(place, buffer)
+            window = self._window(argument, index, place)
+            with lowering.nested() as statements:
+                statements += self._copies(argument, window)
+                if moving and window.buffer in lowering.memory.changing:
+                    with lowering.nested() as refill:
+                        lowering.memory.deliveries.refill(place, window.buffer)
                     statements.append(Branch(e.not_(first), refill, []))
-            self.lowering.statements += [Branch(changed, statements, []), Assign(tuple(moving))]
-            while self.written:
-                self.lowering.emit(self.written.pop())
+            lowering.statements += [Branch(changed, statements, []), Assign(tuple(moving))]
             previous += [(last, e.const(int(max(last.lo, min(0, last.hi))))) for last, _ in moving]
+            self._windows.append(window)
         return Assign(tuple(previous))
+
+    def around(self, body: list[Statement], start: list[Statement]) -> list[Statement]:
+        """One step's body, with what the pipeline touches meanwhile. This adds to what comes before the first."""
+        if not self.lowering.accesses or not self._windows:
+            return body
+        pipeline = Pipeline(self.lowering, self._windows, self._steps)
+        body = pipeline.around(body)
+        start.append(Assign(tuple((slot, e.ZERO) for slot in pipeline.slots)))
+        return body
+
+    def _unmodelled(self, reason: str) -> None:
+        self.lowering.emit(Opaque(self.function.op, reason, OF_WINDOWS, only_adds=True))
 
     def _block_index(self, argument: Argument) -> tuple[list[Term], Op]:
         """The index map's results, and the op that stands for the window in reports."""
@@ -97,47 +118,55 @@ class Windows:
         reads = len(lowering.memory.read)
         results = lowering.regions.region(transform.body)
         for buffer in lowering.memory.read[reads:]:
-            self.unmodelled = f"@{name} reads {buffer.name}, which the kernel writes; the pipeline runs ahead of it"
+            self._unmodelled(f"@{name} reads {buffer.name}, which the kernel writes; the pipeline runs ahead of it")
         if not all(isinstance(result, Int) for result in results):
             raise transform.op.error(f"the index map @{name} must return integers")
         return [result.term for result in results if isinstance(result, Int)], transform.op
 
-    def _copies(self, argument: Argument, index: list[Term], place: Op) -> list[Statement]:
-        window, buffer = argument.window or {}, self.lowering.memory.buffers[argument.name]
+    def _window(self, argument: Argument, index: list[Term], place: Op) -> Window:
+        written, buffer = argument.window or {}, self.lowering.memory.buffers[argument.name]
         own = static_shape(argument.type) if argument.type else None
-        block = window.get("window_bounds", None if own is None else list(own))
+        block = written.get("window_bounds", None if own is None else list(own))
         if own is None or not isinstance(block, list) or not all(isinstance(side, int) and side > 0 for side in block):
             raise self.function.op.error(f"the window of {argument.name} needs a static shape")
-        shape = self.shapes.get(argument.name)
+        shape = self.inputs.shapes.get(argument.name)
         if shape is not None and len(shape) != len(block):
             raise InputError(f"the shape of {argument.name} needs {len(block)} dimensions, as its blocks have")
         if index and len(index) != len(block):
             raise place.error(f"the index map of {argument.name} must return {len(block)} values")
-        by_element = "element_window" in str(window.get("window_kind", ""))
-        starts = [at if by_element else at * side for at, side in zip(index or [e.ZERO] * len(block), block)]
         if shape is None and index:
             self.unshaped[argument.name] = index
-        extents = shape or (_UNKNOWN_EXTENT,) * len(block)
-        sizes = [
-            e.const(side)
-            if shape is None or by_element or extent % side == 0
-            else e.ite(e.eq(start, extent - extent % side), extent % side, side)
-            for start, side, extent in zip(starts, block, extents)
-        ]
-        array = Buffer(argument.name, "hbm", tuple(map(e.const, extents)), buffer.bits)
+        padding = None
+        if "element_window" in (kind := str(written.get("window_kind", ""))):
+            sides = [[int(n[:18]) for n in re.findall(r"\d+", side)] for side in re.findall(r"\[[^\]]*\]", kind)]
+            low, high = ([*side, *[0] * len(block)] for side in (*sides, [], [])[:2])
+            padding = list(zip(low, high))[: len(block)]
+        array = Buffer(argument.name, "hbm", tuple(map(e.const, shape or (_UNKNOWN_EXTENT,) * len(block))), buffer.bits)
         array.private = False
-        far = View.whole(array).slice([Range(start, size, e.ONE) for start, size in zip(starts, sizes)]).footprint()
-        far, near = far._replace(inside=e.TRUE), View.whole(buffer).footprint()
-        size = self._bytes(argument, block, sizes)
-        inside = e.contains(extents, starts) if not by_element else e.and_(*map(e.lt, starts, extents))
+        buffers = 1 if keyword(written.get("pipeline_mode")) == "synchronous" else 2
+        refetched, is_output = keyword(written.get("revisit_mode")) == "any", argument.name in self.outputs
+        index = index or [e.ZERO] * len(block)
+        window = Window(place, buffer, array, index, block, padding, buffers, is_output, refetched or not is_output)
+        buffer.origin = tuple(window.starts(index))
+        return window
+
+    def _copies(self, argument: Argument, window: Window) -> list[Statement]:
+        place, extents = window.op, [extent.data for extent in window.array.shape]
         fault = f"the block index of {self.inputs.names.get(argument.name, argument.name)} is out of range"
-        statements: list[Statement] = [Check(place, inside, fault)]
-        if argument.name not in self.outputs or "any" in str(window.get("revisit_mode", "")):
-            statements.append(Copy(place, far, near, size, window=True))
-        if argument.name in self.outputs:
-            self.written.append(Access(place, far, writes=True))
-            statements.append(Copy(place, near, far, size, window=True))
-        return statements
+        statements: list[Statement] = []
+        if window.padding is None:
+            statements.append(Check(place, e.contains(extents, window.starts(window.at)), fault))
+        else:  # JAX's interpreter pads the array to whole windows
+            ends = [low + extent + high for (low, high), extent in zip(window.padding, extents)]
+            axes = list(zip(window.at, window.block, ends))
+            meets = e.and_(*[e.between(1 - side, at, end - 1) for at, side, end in axes])
+            fits = e.and_(*[e.between(0, at, -(-end // side) * side - side) for at, side, end in axes])
+            statements += [Check(place, meets, fault), Check(place, e.implies(meets, fits), fault, certain=False)]
+        far, near = window.far(window.at), View.whole(window.buffer).footprint()
+        whole = window.padding is not None
+        size = self._bytes(argument, window.block, [*map(e.const, window.block)] if whole else window.sizes(window.at))
+        statements += [Copy(place, far, near, size, window=True)] * window.is_fetched
+        return statements + [Copy(place, near, far, size, window=True)] * window.is_output
 
     def _bytes(self, argument: Argument, block: list[int], sizes: list[Term]) -> Term:
         """An edge block is clipped to the array; in LLO, to whole tiles of it."""

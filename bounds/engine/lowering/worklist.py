@@ -6,7 +6,8 @@ costs nothing, and the questions about one function share all that the earlier o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import takewhile
@@ -19,11 +20,14 @@ from bounds.errors import InputError
 from bounds.expr import INF, Limit, Term
 from bounds.ir import Block, Op, Type, Value
 from bounds.ir.nodes import enclosing
-from bounds.model.context import Denotation, Int, Shaped, fitted, scaled
+from bounds.model.context import Core, Denotation, Int, Provenance, Shaped, fitted, scaled
 from bounds.model.control import CountedLoop, RegionBranch
 from bounds.model.memory import Buffer, Pointer, View
-from bounds.model.program import Statement
-from bounds.model.registry import Declaration, lookup
+from bounds.model.program import Assume, Statement
+from bounds.model.registry import Declaration, is_effect_free, lookup
+
+_ARITHMETIC = ("arith", "math", "llo")  # dialects whose pure ops are functions of their operands
+_DEEPEST_FORM = 6
 
 
 class ConstraintSet:
@@ -38,6 +42,11 @@ class ConstraintSet:
         self.counters_at: dict[Block, tuple[Term, ...]] = {}
         self.notes: dict[str, None] = {}
         self.declaration: Callable[[str], Declaration | None] = cache(lookup)
+        self.core = Core(self.function.core_kind)
+        self.party: Term | None = None  # if several cores run the kernel, a variable with the number of this one
+        self.floats: dict[Value, tuple[Buffer, Sequence[Term]]] = {}  # the cells, of fixed contents, that they are
+        self.sound: dict[Value, Term] = {}  # for those that may be poison, the condition that they are not
+        self._computed: dict[Hashable, Denotation] = {}
         self._variables = 0
 
     def apply(self, op: Op, declaration: Declaration) -> RegionBranch | None:
@@ -70,7 +79,7 @@ class ConstraintSet:
             if not isinstance(op, Op):
                 self.bind(wanted, self.arbitrary(wanted, wanted.type))
             elif (declaration := self.declaration(op.name)) is None or declaration.kind != "pure":
-                self.bind(wanted, self.arbitrary(wanted, _evident_type(op, wanted)))
+                self.bind(wanted, self.computed(wanted, _evident_type(op, wanted)))
             elif self._unbound_operands(wanted):
                 raise op.error(f"{wanted.name} is defined in terms of itself")
             else:
@@ -111,6 +120,8 @@ class ConstraintSet:
             if bits is not None and not -(1 << bits - 1) <= pinned < 1 << bits:
                 raise InputError(f"{pinned} does not fit {value.name}, which has {bits} bits")
             denotation = fitted(e.const(pinned), bits)
+        elif isinstance(denotation, Int) and denotation.term.constant in self.function.placeholders:
+            denotation = Int(self.outside(value, 0, e.signed_range(32)[1]), denotation.bits)
         self.values[value] = denotation
 
     def quantity(self, value: Value, axis: int | None = None) -> Term:
@@ -126,6 +137,14 @@ class ConstraintSet:
             )
         return self.outside(value, -INF, INF) if found is None else found.term
 
+    def soundness(self, *values: Value) -> Term:
+        """That none of the values, which have been pulled in, is poison."""
+        return e.and_(*[self.sound[value] for value in values if value in self.sound]) if self.sound else e.TRUE
+
+    def rely_on(self, value: Value, op: Op) -> None:
+        if value in self.sound:
+            self.emit(Assume(self.sound[value], f"the flags behind {value.name}, such as nsw", op.line))
+
     # Unknowns
 
     def variable(self, label: str, lo: Limit = -INF, hi: Limit = INF) -> Term:
@@ -135,26 +154,32 @@ class ConstraintSet:
     def environment(self, name: str, lo: Limit, hi: Limit) -> Term:
         return e.cell(self.inputs.outside(name, (), lo, hi).term)
 
-    def outside(self, value: Value, lo: Limit, hi: Limit, axis: int | None = None) -> Term:
+    def outside(
+        self, value: Value, lo: Limit, hi: Limit, axis: int | None = None, *, provenance: Provenance = "approximated"
+    ) -> Term:
         name = self.function.name_of(value, axis)
-        if isinstance(value.owner, Op) and value.owner.regions:  # the regions decide it, in a way that has no model
-            self.inputs.approximated[name] = value.owner
+        if provenance == "approximated":
+            self.inputs.approximated[name] = value.owner if isinstance(value.owner, Op) else value.owner.parent.parent
+        elif provenance == "undefined":
+            self.inputs.undefined.add(name)
         return self.outside_at(name, block_of(value), lo, hi)
 
     def outside_at(self, name: str, block: Block | None, lo: Limit, hi: Limit) -> Term:
         """A further input, with an instance for each time that control passes through a block."""
-        counters = self.counters if block is None else self.counters_at.get(block, self.counters)
-        return e.cell(self.inputs.outside(name, (), lo, hi).term, counters)
+        return e.cell(self.inputs.outside(name, (), lo, hi).term, self._counters_of(block))
 
-    def arbitrary(self, value: Value, type: Type | None) -> Denotation:
+    def _counters_of(self, block: Block | None) -> tuple[Term, ...]:
+        return self.counters if block is None else self.counters_at.get(block, self.counters)
+
+    def arbitrary(self, value: Value, type: Type | None, provenance: Provenance = "approximated") -> Denotation:
         if type is None:
             return None
         if (limits := integer_range(type)) is not None:
-            return Int(self.outside(value, *limits), type.bits if type.kind == "int" else None)
+            return Int(self.outside(value, *limits, provenance=provenance), type.bits if type.kind == "int" else None)
         if type.shape is None:
             return None
         sizes = tuple(
-            self.outside(value, 0, INF, axis) if extent is None else e.const(extent)
+            self.outside(value, 0, INF, axis, provenance=provenance) if extent is None else e.const(extent)
             for axis, extent in enumerate(type.shape)
         )
         if type.kind != "memref":
@@ -165,7 +190,38 @@ class ConstraintSet:
     def approximated(self, op: Op, name: str, lo: Limit, hi: Limit) -> Term:
         """A further input that stands for what an op does. A run that reads it may not be a real one."""
         self.inputs.approximated[name] = op
-        return self.outside_at(name, None, lo, hi)
+        return self.outside_at(name, op.parent if op.results and not op.regions else None, lo, hi)
+
+    def computed(self, value: Value, type: Type | None) -> Denotation:
+        """Any value of the type; but the same for the same computation on the same floats, such as one test."""
+        found, terms = self.arbitrary(value, type), list[Term]()
+        if not isinstance(found, Int) or self.inputs.is_assumed(self.function.name_of(value)):
+            return found
+        form = self._form(value, terms, _DEEPEST_FORM)
+        instance = instance_for(terms, counters := self._counters_of(block_of(value)))
+        first = Int(e.cell(found.term.args[0], counters if instance is None else instance), found.bits)
+        return self._computed.setdefault((form, *terms, counters if instance is None else None), first)
+
+    def _form(self, value: Value, terms: list[Term], depth: int) -> Hashable:
+        """How a scalar is computed from the integers that this adds to `terms`."""
+        op, known = value.owner, self.values.get(value)
+        if value in self.floats:
+            terms += self.floats[value][1]
+            return self.floats[value][0]
+        if isinstance(known, Int) and depth < _DEEPEST_FORM:
+            terms.append(known.term)
+            return None
+        if depth and isinstance(op, Op) and not op.regions and "vector<" not in op.text and self._only_computes(op):
+            operands = tuple(self._form(operand, terms, depth - 1) for operand in op.operands)
+            return op.name, re.sub(r"%[\w$.#-]+", "%", op.text), value.index, operands
+        terms += self._counters_of(block_of(value))
+        return value
+
+    def _only_computes(self, op: Op) -> bool:
+        declaration = self.declaration(op.name)
+        if declaration is None:
+            return is_effect_free(op) and bool(op.operands)
+        return declaration.kind == "pure" and op.name.partition(".")[0] in _ARITHMETIC
 
     # Statements
 
@@ -182,6 +238,12 @@ class ConstraintSet:
 
     def note(self, op: Op, text: str) -> None:
         self.notes[f"line {op.line}: {text}"] = None
+
+
+def instance_for(terms: Sequence[Term], counters: Sequence[Term]) -> list[Term] | None:
+    """The counters, with 0 for those that the terms do not depend on. None if they depend on other state too."""
+    variables = {leaf for leaf in e.leaves(*terms) if leaf.op == "var"}
+    return [counter if counter in variables else e.ZERO for counter in counters] if variables <= {*counters} else None
 
 
 def _passed_on(op: Op) -> list[Value]:

@@ -42,7 +42,7 @@ METHODS = (
     Method("trying extreme inputs", search.corners, limits.ALL, {"value"}, _modest),
     Method("trying extreme inputs", search.climbing(0), limits.GLANCE, {"total"}),
     Method("running every input", runs.every(INF), limits.LONG_LOOK, {"total"}),
-    Method("running every input", runs.every(300), limits.LOOK, {"value", "image"}),
+    Method("running every input", runs.every(limits.FEW_INPUTS), limits.LOOK, {"value", "image", "runs"}),
     Method("summing loops", summing.fold, limits.GLANCE, {"total"}),
     Method("unrolling", solver.without_invariants, limits.LONG_LOOK, {"safety"}),
     Method("asking the solver", solver.on_summary, limits.QUARTER, {"total"}),

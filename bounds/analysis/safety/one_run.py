@@ -1,0 +1,55 @@
+"""What one input does: the bytes that it moves, and the faults that it meets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bounds.analysis.results import Run
+from bounds.analysis.safety.findings import Findings
+from bounds.analysis.safety.hazards import KINDS, Hazards
+from bounds.analysis.safety.replay import Replayer
+from bounds.analysis.subject import Subject
+from bounds.engine.execution.arrays import with_arrays
+from bounds.engine.inputs.json import given_arrays, given_tables
+from bounds.errors import InputError
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+
+
+def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
+    hazards, inputs = Hazards(subject), subject.inputs
+    program, values = hazards.program, subject.legal_input(data)
+    arrays = given_arrays(inputs, data)
+    filled = with_arrays(inputs, program.statements, arrays, values, budget)
+    subject.require_in_range(values)
+    replayer = Replayer(hazards, given_tables(inputs, data) | filled)
+    ending, monitor, broken = replayer.run(values, budget, limits.MOST_STEPS)
+    if broken is not None:
+        raise InputError(f"the input breaks {broken.reason}", subject.function.module.source.name, broken.line)
+    if ending == "cut":
+        if not budget.stopped():
+            raise InputError(f"the run is longer than the limit of {limits.MOST_STEPS:,} steps")
+        return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"))
+    faults = [seen for seen in replayer.unprevented(monitor) if replayer.rests_on(seen) is None]
+    notes = list(subject.notes(program))
+    for _, op, name in list(dict.fromkeys(replayer.resting.values()))[:1]:
+        cause = f"what {op.name} on line {op.line} does is over-approximated" if op else f"the caller computes {name}"
+        if arrays:
+            given = ", ".join(key for key, _ in arrays.values())
+            raise InputError(f"{cause}, so it does not follow from {given}; give {name} itself")
+        notes.append(f"{cause}; give {name} to choose it, and to see the faults that rest on it")
+    notes += [f"line {op.line}: not checked for races or hangs, as too much is involved" for op in monitor.unchecked]
+    if any(program.hiding(kind, prevents=True) for kind in KINDS):
+        notes.append("faults are not reported, since an op has no model")
+    explicit, pipeline = monitor.bytes
+    unplanned = any(
+        each.op is not None and each.op.regions and each.op is not subject.function.op
+        for each in replayer.resting.values()
+    )
+    return Run(
+        subject.unit,
+        None if program.hiding("explicit") or unplanned else explicit,
+        None if program.hiding("pipeline") else pipeline,
+        tuple(Findings(replayer).of(faults, values, budget)),
+        tuple(notes),
+    )
