@@ -66,6 +66,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", help="just these programs")
     parser.add_argument("--feature", default="", help="skip programs without a feature that has this in its name")
     parser.add_argument("--effort", type=float, default=0.1, help="scales the budgets")
+    parser.add_argument("--timeout", type=float, default=1, help="seconds for each question")
     parser.add_argument("--samples", type=int, default=3, help="random inputs for each program, beside the witnesses")
     parser.add_argument("--show", action="store_true", help="print each program, its answers and any traceback")
     options = parser.parse_args()
@@ -91,8 +92,8 @@ def main():
             print(f"at {seed}", file=sys.stderr, flush=True)
             jax.clear_caches()  # they hold on to every program
         try:
-            signal.alarm(int(60 * max(options.effort, 1)))
-            comparison = Comparison(program, options.effort, options.samples)
+            signal.alarm(int(60 + 2 * options.timeout))
+            comparison = Comparison(program, options.effort, options.samples, options.timeout)
         except Exception as error:  # every program is one that Pallas accepts, so a refusal is a fault too
             tally.disagree(seed, type(error).__name__, str(error).partition("\n")[0][:300])
             if options.show:

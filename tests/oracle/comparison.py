@@ -22,12 +22,13 @@ _SHUFFLED = range(6)
 
 
 class Comparison:
-    def __init__(self, program, effort=0.1, samples=3):
+    def __init__(self, program, effort=0.1, samples=3, timeout=1):
         self.program, self.disagreements, self.excused, self._runs = program, {}, [], {}
         cores = program.cores if program.tpu == "v5p" else None
         (kernel,) = bounds.from_jax(program.function(), *program.shapes, tpu=program.tpu, cores=cores)
         self.kernel = kernel.assume(*program.assumptions)
-        self.safety, self.bytes = self.kernel.check(effort=effort), self.kernel.dma(effort=effort).explicit
+        self.safety = self.kernel.check(effort=effort, timeout=timeout)
+        self.bytes = self.kernel.dma(effort=effort, timeout=timeout).explicit
         self.verdicts = {kind: getattr(self.safety, kind) for kind in KINDS}
         self.interpreter = self._interpreter(program.cores)
         self.faults_seen = set()

@@ -41,10 +41,25 @@ def _dynamic_slice(array, *starts, slice_sizes):
 
 
 _RENAMED = {
-    "add": "add", "sub": "subtract", "mul": "multiply", "neg": "negative", "rem": "fmod", "sign": "sign",
-    "min": "minimum", "max": "maximum", "abs": "abs", "eq": "equal", "ne": "not_equal", "lt": "less",
-    "le": "less_equal", "gt": "greater", "ge": "greater_equal", "and": "bitwise_and", "or": "bitwise_or",
-    "xor": "bitwise_xor", "not": "invert",
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "neg": "negative",
+    "rem": "fmod",
+    "sign": "sign",
+    "min": "minimum",
+    "max": "maximum",
+    "abs": "abs",
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+    "and": "bitwise_and",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "not": "invert",
 }
 # Only for speed: JAX itself evaluates any other primitive.
 SHORTCUTS = {

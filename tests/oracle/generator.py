@@ -68,6 +68,15 @@ def _pallas_call(draft):
         draft.chance.choice(tables.OTHERS)(draft, "second")
 
 
+def _rare_chances(draft):
+    """The statements that need what few drafts have."""
+    if draft.mesh and draft.cores == 2:
+        return [statements.hand_over]
+    if draft.in_order and (draft.source_window or draft.target_window):
+        return [statements.across_steps]
+    return statements.OUTERMOST
+
+
 def generate(seed):
     draft = Draft(random.Random(f"pallas {seed}"))
     draft.faults_left = draft.chance.choice([0, 1, 1])
@@ -79,6 +88,7 @@ def generate(seed):
             draft.chance.choice([tables.from_hbm, tables.from_hbm, tables.stored])(draft, "first")
     else:
         _pallas_call(draft)
-    for _ in range(draft.chance.choice([1, 1, 2])):
+    statements.statement(draft, _rare_chances(draft) if draft.maybe(0.35) else statements.OUTERMOST)
+    if draft.maybe(0.35):
         statements.statement(draft)
     return draft.program(seed)

@@ -24,7 +24,7 @@ class Program(NamedTuple):
     source: str  # defines `function`, which takes the arguments
     arguments: tuple
     parameters: tuple  # the kernel's, in order
-    stands_for: dict  # a kernel's parameter or grid axis -> the argument that it comes from
+    stands_for: dict  # the name of a kernel's input -> the argument that it comes from
     assumptions: tuple
     tpu: str
     cores: int  # that share the grid
@@ -67,9 +67,11 @@ class Program(NamedTuple):
         keys = {f"arg{at}": name for at, name in enumerate(self.parameters, grid[1].count(",") + 1 if grid else 0)}
         given = {f"grid[{axis}]": bound for axis, bound in enumerate(witness.get("grid", ()))}
         for key, value in witness.items():
-            key = key.removesuffix("_in")
-            given[keys.get(key, key)] = value
-        values = {self.stands_for[name]: value for name, value in given.items() if name in self.stands_for}
+            stem = key.removesuffix("_in")  # what arrives in an array, as against what it starts with
+            given[keys.get(stem, stem) + key.removeprefix(stem)] = value
+        values = {
+            self.stands_for[name]: value for name, value in given.items() if name in self.stands_for and np.any(value)
+        }
         return [_fitted(values.get(each.name, 0), each) for each in self.arguments]
 
     def is_legal(self, arrays):

@@ -152,7 +152,7 @@ def across_steps(draft):
             with draft.when(f"{step} == {last}"):
                 return draft.emit(*[f"{dma}.wait()"] * draft.last_steps)
         return draft.emit(f"{dma}.start()", f"{dma}.wait()")
-    if draft.target_window and draft.fault("DMA outlives its output window", 0.5):
+    if draft.target_window and draft.fault("DMA outlives its output window", 0.7):
         source, target = _source_block(draft), "sums"
     else:
         source, target, _ = _ends(draft, windows=False)

@@ -87,6 +87,7 @@ def windowed(draft, name):
     limits = draft.chance.choice(_RANGES["int32"])
     draft.argument(name, (4, 1, 4), "int32", limits)
     draft.assume(name, 3, limits)
+    draft.stands_for[f"{name}_in"] = name
     axes = "ij"[: len(draft.grid)]
     index_map = f"lambda {', '.join(axes)}, *_: ({draft.chance.choice(axes)}, 0, 0)"
     draft.inputs[name] = f"pl.BlockSpec((1, 1, 4), {index_map}, memory_space=pltpu.SMEM)"
@@ -97,7 +98,7 @@ def from_hbm(draft, name):
     draft.features.add("HBM table copied to SMEM")
     cells, assumed = draft.new_scratch("cells", "pltpu.SMEM((4,), jnp.int32)"), draft.maybe(0.5)
     draft.argument(name, (4,), "int32", (0, 3) if assumed else None, None if assumed else (-2, 5))
-    draft.inputs[name], draft.stands_for[cells] = "ANY", name
+    draft.inputs[name], draft.stands_for[f"{cells}_in"] = "ANY", name
     if assumed:
         draft.assume(f"{cells}_in", 1, (0, 3))
     if draft.fault("table read before its wait", 0.15):

@@ -39,7 +39,7 @@ def source(draft):
         draft.inputs["tile"] = _spec(draft, f"(pl.Element({rows}), pl.Element(128))", start, buffers)
         draft.source_window = Window("tile" if rows == 8 else "tile.at[pl.ds(8, 8)]")
         return
-    moving = draft.in_order is not None and draft.maybe(0.5)
+    moving = draft.in_order is not None and draft.maybe(0.6)
     draft.argument("tile", (_rows(draft), 128))
     draft.inputs["tile"] = _spec(draft, "(8, 128)", draft.in_order if moving else _index(draft), buffers)
     draft.source_window = Window("tile", moving, buffers)
@@ -48,14 +48,14 @@ def source(draft):
 def target(draft):
     draft.features.add("output window")
     first = draft.share or "i"
-    if draft.fault("output revisited or shared", 0.4) or (not draft.share and draft.maybe(0.2)):
-        index = _index(draft)
-    else:
-        index = draft.chance.choice([first, f"3 - {first}", first if draft.share else "i // 2"])
+    may_return = draft.fault("output revisited or shared", 0.4) or (not draft.share and draft.maybe(0.2))
+    orderly = [first, f"3 - {first}", first if draft.share else "i // 2"]
+    index = _index(draft) if may_return else draft.chance.choice(orderly)
     buffers = 1 if draft.maybe(0.15, "single buffer") else 2
     draft.outputs["sums"] = f"floats({_rows(draft)}, 128)", _spec(draft, "(8, 128)", index, buffers)
     draft.target_window = Window("sums")
-    draft.emit("sums[...] += 1.0")  # the interpreter objects to every revisit, but only a read makes one a fault
+    if may_return or draft.maybe(0.3):  # the interpreter objects to every revisit, but only a read makes one a fault
+        draft.emit("sums[...] += 1.0")
 
 
 def in_place(draft):
