@@ -25,7 +25,7 @@ class Finished(BaseException):
 def _replaced(*replacements):
     with ExitStack() as stack:
         for owner, name, value in replacements:
-            stack.enter_context(mock.patch.object(owner, name, value, create=name == "print"))
+            stack.enter_context(mock.patch.object(owner, name, value, create=owner is race_detection_state))
         yield
 
 
@@ -66,7 +66,9 @@ def _stage_semaphore_read(*flat, args_tree):
 def _note_revisit(token, *arguments, check=interpreter._check_for_revisiting.__wrapped__):
     try:
         check(token, *arguments)
-    except RuntimeError:
+    except RuntimeError as error:
+        if not str(error).startswith("Revisited"):
+            raise
         _watch.race()
     return token
 
@@ -78,7 +80,8 @@ def interpreter_jaxpr(function, arguments, cores):
         avals = [jax.ShapeDtypeStruct(operand.shape, operand.dtype) for operand in operands]
         raise Finished(jax.make_jaxpr(lambda *operands: real(*operands, **params))(*avals))
 
-    params = pltpu.InterpretParams(detect_races=True, vector_clock_size=256, num_cores_or_threads=cores)
+    go_on = {"on_race": "warn"} if hasattr(pltpu.InterpretParams, "on_race") else {}
+    params = pltpu.InterpretParams(detect_races=True, vector_clock_size=256, num_cores_or_threads=cores, **go_on)
     with (
         pltpu.force_tpu_interpret_mode(params),
         mock.patch.dict(interpreter._interpret_impls, {primitives.semaphore_read_p: _stage_semaphore_read}),
@@ -136,9 +139,8 @@ def watched(watch):
             raise IndexError(f"Out-of-bounds index {found}")
         return found
 
-    def race(*_):
-        interpreter._get_shared_memory().detect_races = False  # one is enough, and their messages are slow
-        watch.race()
+    def stop_detecting(_message):  # one race is enough, and their messages are slow
+        interpreter._get_shared_memory().detect_races = False
 
     def own_clock(self):  # random ones collide, which hides races
         return self.num_cores + next(dma_numbers) % (self.vector_clock_size - self.num_cores)
@@ -151,9 +153,12 @@ def watched(watch):
             (semaphores, "wait", wait),
             (interpreter.DMA, "execute_write", write),
             (utils, "to_range", to_range),
-            (race_detection_state, "print", race),
+            (race_detection_state, "print", stop_detecting),
+            *((race_detection_state, name, SimpleNamespace(warning=stop_detecting)) for name in ("logger", "logging")),
             (race_detection_state, "source_info_util", SimpleNamespace(summarize=lambda _: "")),
         ):
             yield
     finally:
+        if interpreter.races and interpreter.races.races_found:
+            watch.race()
         pltpu.reset_tpu_interpret_mode_state()

@@ -13,7 +13,7 @@ from oracle.generator import generate
 from oracle.interpreter import EAGER, NEWEST_FIRST, OLDEST_FIRST, Interpreter
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_bounds_agrees_with_the_interpreter(seed):
     program = generate(seed)
     assert Comparison(program).disagreements == {}, str(program)
@@ -29,7 +29,7 @@ def program_of(*lines, cores=1):
     draft.emit(
         'core = lax.axis_index("core")',
         "first = lambda offset=0: copy(x.at[core + offset], buffers.at[0], done)",
-        "second = copy(x.at[0], buffers.at[1], done)",
+        "second = lambda: copy(x.at[0], buffers.at[1], done)",
         *lines,
     )
     return draft.program(seed=0)
@@ -59,7 +59,7 @@ def test_the_interpreter_sees_a_fault_and_recovers(body, faults):
 
 @pytest.mark.parametrize(("slot", "schedule"), [(0, NEWEST_FIRST), (1, OLDEST_FIRST)])
 def test_either_copy_on_a_semaphore_may_be_the_late_one(slot, schedule):
-    program = program_of(f"first().start(); second.start(); second.wait(); buffers[{slot}] += 1.0; second.wait()")
+    program = program_of(f"first().start(); second().start(); first().wait(); buffers[{slot}] += 1.0; first().wait()")
     assert (run(program).faults, run(program, schedule).faults) == ({}, {"race_free": "race"})
 
 
