@@ -8,8 +8,9 @@ from typing import TypeVar
 from bounds.errors import InputError
 from bounds.ir.aliases import Aliases, Location
 from bounds.ir.attributes import SYMBOL, Attribute, symbol_name, top_level_attributes
+from bounds.ir.limits import MAX_LINES
 from bounds.ir.source import Source
-from bounds.ir.text import outline, pattern
+from bounds.ir.text import DYNAMIC_SIZES, outline, pattern
 from bounds.ir.types import Type, functional_results, listed_types, parse_type
 
 Decoded = TypeVar("Decoded")
@@ -17,6 +18,7 @@ Decoded = TypeVar("Decoded")
 # Shared by the many ops that have none, which saves a fifth of the memory. The parser replaces them, never appends.
 _NO_REGIONS: list[Region] = []
 _NO_SUCCESSORS: list[Block] = []
+_SITES_OF_A_COPY: int = 10 ** len(str(MAX_LINES))
 
 
 class Value:
@@ -78,13 +80,17 @@ class Region:
         self.parent = parent
         self.blocks: list[Block] = []
 
+    def walk(self) -> Iterator[Op]:
+        return _walk([op for block in self.blocks for op in block.ops])
+
 
 class Chunk:
     """What the ops between two `// -----` lines share."""
 
-    __slots__ = ("aliases", "source")
+    __slots__ = ("aliases", "copy", "source")
 
-    def __init__(self, source: Source, aliases: Aliases) -> None:
+    def __init__(self, source: Source, aliases: Aliases, copy: int = 0) -> None:
+        self.copy = copy  # which copy of the text's ops they are; 0 for the originals
         self.source = source
         self.aliases = aliases
 
@@ -94,7 +100,7 @@ class Op:
 
     __slots__ = (
         "_attributes",
-        "_chunk",
+        "chunk",
         "column",
         "end_line",
         "generic",
@@ -123,7 +129,7 @@ class Op:
         self.operands: list[Value] = []
         self.regions = _NO_REGIONS
         self.successors = _NO_SUCCESSORS
-        self._chunk = chunk
+        self.chunk = chunk
         self._attributes: dict[str, Attribute] | None = None
 
     def __repr__(self) -> str:
@@ -131,7 +137,12 @@ class Op:
 
     @property
     def source(self) -> Source:
-        return self._chunk.source
+        return self.chunk.source
+
+    @property
+    def site(self) -> int:
+        """The line, but with other leading digits in each copy of the op. It names what differs between the copies."""
+        return self.line + self.chunk.copy * _SITES_OF_A_COPY
 
     @property
     def attributes(self) -> dict[str, Attribute]:
@@ -144,7 +155,7 @@ class Op:
     @property
     def location(self) -> list[Location]:
         """The call stack in the program that the op came from, innermost first."""
-        return self._chunk.aliases.call_stack(self.location_text)
+        return self.chunk.aliases.call_stack(self.location_text)
 
     @property
     def symbol(self) -> str | None:
@@ -179,7 +190,7 @@ class Op:
     def decode(self, decoder: Callable[[str], Decoded], text: str) -> Decoded:
         """Applies `decoder` to `text` with its aliases expanded. An error is placed at this op."""
         try:
-            return decoder(self._chunk.aliases.expand(text))
+            return decoder(self.chunk.aliases.expand(text))
         except InputError as error:
             raise self.error(error.cause) from None
 
@@ -218,7 +229,8 @@ def _walk(ops: list[Op]) -> Iterator[Op]:
 
 def _after_colon(text: str) -> str:
     colon = pattern(r"(?<!:):(?!:)").search(outline(text))
-    return text[colon.end() :] if colon else ""
+    types = text[colon.end() :] if colon else ""
+    return pattern(DYNAMIC_SIZES).sub("", types) if "%" in types else types
 
 
 def _declared_type(declaration: str) -> Type:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from bounds.ir.text import ANY_STRING, NAME, STRING, group_end, is_group, pattern
+from bounds.ir.text import ANY_STRING, DYNAMIC_SIZES, NAME, STRING, group_end, is_group, pattern
 
 GAP = r"(?:\s++|//[^\n]*+)*+"
 USE = rf"%{NAME}(?:#[0-9]++)?"
@@ -58,7 +58,7 @@ def opens_region(text: str, brace: int, after_region: bool) -> bool:
     """Whether a brace at the top level of a custom form opens a region rather than an attribute dictionary."""
     match = pattern(_DICTIONARY_START).match(text, brace)
     if match is None:
-        return True
+        return pattern(DYNAMIC_SIZES).match(text, brace) is None
     if match["next"] != "}" or match["typed"] or after_region:
         return False
     key = match["key"]

@@ -12,6 +12,9 @@ STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 # For searching: failing at an unclosed quote and trying again at each escaped one would take quadratic time.
 ANY_STRING = STRING + "?"
 NAME = r"[A-Za-z0-9_$.-]++"  # what may follow % or ^
+DYNAMIC_SIZES = (
+    rf"\{{\s*+%{NAME}(?:#[0-9]++)?(?:\s*+,\s*+%{NAME}(?:#[0-9]++)?)*+\s*+\}}"  # as in IREE's `tensor<?xf32>{%n}`
+)
 REGION_MARK = "§"
 CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
