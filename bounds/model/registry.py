@@ -43,6 +43,7 @@ class Declaration(NamedTuple):
 
 
 _declarations: dict[str, Declaration] = {}
+_effect_free: dict[str, Callable[[Op], bool]] = {}
 _tables: dict[str, str] = {}
 _loaded: set[str] = set()
 ALIASES = {"return": "func.return", "call": "func.call", "module": "builtin.module"}
@@ -77,6 +78,17 @@ declare_effect = partial(declare, kind="effect")
 
 def declare_terminator(names: str, meaning: str) -> None:
     declare(names, "forwarded*", meaning, kind="terminator")
+
+
+def declare_effect_free(dialect: str, test: Callable[[Op], bool] = lambda op: True) -> None:
+    """The dialect's undeclared ops that pass the test, and have no region and no memory operand, only compute."""
+    _effect_free[dialect] = test
+
+
+def is_effect_free(op: Op) -> bool:
+    """For an op that `lookup` does not know, and that is given no memory."""
+    test = _effect_free.get(op.name.partition(".")[0])
+    return test is not None and not op.regions and test(op)
 
 
 def provide(tables: dict[str, str]) -> None:

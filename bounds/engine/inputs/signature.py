@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from bounds.engine.inputs.calls import Calls
 from bounds.errors import InputError, suggestion
-from bounds.ir import Block, Module, Op, Raw, Type, Value, enclosing, parse_affine_map
+from bounds.ir import Block, Module, Op, Raw, Type, Value, enclosing, flow, parse_affine_map
 from bounds.model.layout import DYNAMIC
 
 _CORE_TYPES = ("tpu.core_type", "xir.core_type")
@@ -127,12 +128,16 @@ class Function:
         return not any(self.op.decode(parse_affine_map, index_map).results)
 
     @cached_property
+    def calls(self) -> Calls:
+        return Calls([self.op], self.module)
+
+    @cached_property
     def _values(self) -> dict[str, list[Value]]:
         by_name: dict[str, list[Value]] = {}
-        for op in self.op.walk():
+        for op in self.calls.walk():
             for value in op.results:
                 by_name.setdefault(value.name, []).append(value)
-            for region in op.regions:
+            for region in [self.calls.bodies[op]] if op in self.calls.bodies else op.regions:
                 for value in (value for block in region.blocks for value in block.arguments):
                     by_name.setdefault(value.name, []).append(value)
         return by_name
@@ -202,7 +207,8 @@ def entry_functions(functions: list[Function]) -> list[Function]:
 
 def last_defined(values: Sequence[Value], function: Function) -> Op | Block:
     """The first place at which all the values are defined."""
-    last = max(values, key=lambda value: (len([*enclosing(block_of(value))]), isinstance(value.owner, Op), value.line))
+    ranks = {value: [flow.rank(block) for block in enclosing(block_of(value))][::-1] for value in values}
+    last = max(values, key=lambda value: (ranks[value], isinstance(value.owner, Op), value.line))
     for value in values:
         if not dominates(value, last.owner):
             first, second = function.name_of(value), function.name_of(last)
@@ -219,7 +225,7 @@ def dominates(value: Value, place: Op | Block) -> bool:
         last, inside = block.parent.parent, True
         block = last.parent
     if block is None or block is not home or not isinstance(value.owner, Op):
-        return block is not None and (block is home or home.line <= block.line)
+        return block is not None and flow.dominates(home, block)
     if last is None or last is value.owner:
         return last is not None and not inside
     return (value.owner.line, value.owner.column) < (last.line, last.column)

@@ -83,7 +83,9 @@ class Lowering(ConstraintSet):
         self.emit(points[0][1])
         for op in block.ops:
             declaration = self.declaration(op.name)
-            if declaration is None:
+            if op in self.function.calls.bodies:
+                self.regions.call(op, self.function.calls.bodies[op])
+            elif declaration is None:
                 if op.regions or op in self.references.users or may_move_data(op.name):
                     self._unknown(op)
             elif self._runs_in_place(op, declaration):
@@ -122,5 +124,11 @@ class Lowering(ConstraintSet):
             self.emit(Opaque(op, f"{op.name} has no model, and may move data"))
         for reference in given:
             self.clobber(op, reference.buffer if isinstance(reference, View | Pointer) else Buffer.unknown())
+        self.clobber_escaped(op)
         if op.regions:
             self.regions.lower(op, None)
+
+    def clobber_escaped(self, op: Op) -> None:
+        for reference in map(self.values.get, self.references.escaped_by(op)):
+            if isinstance(reference, View | Pointer):
+                self.clobber(op, reference.buffer, assumed=False)

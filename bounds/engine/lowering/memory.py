@@ -116,7 +116,7 @@ class MemoryState:
             self.clobber(op, buffer)
             return
         if value is None or value.lo < state.lo or value.hi > state.hi:
-            value = self.lowering.outside_at(f"stored@{op.line}", None, state.lo, state.hi)
+            value = self.lowering.outside_at(f"stored@{op.site}", None, state.lo, state.hi)
         change = Assign(((state, e.write(state, index, value)),))
         self.lowering.emit(change if valid is e.TRUE else Branch(valid, [change], []))
 
@@ -140,7 +140,7 @@ class MemoryState:
         self.inputs.approximated |= {} if assumed else {name: op}
         table = self.inputs.outside(name, state.data.shape, state.lo, state.hi)
         first = self._first_delivery.setdefault(name, op) is op and not lowering.counters
-        fresh = table.term if first else e.instance(table.term, [e.const(op.line), *lowering.counters])
+        fresh = table.term if first else e.instance(table.term, [e.const(op.site), *lowering.counters])
         statements: list[Statement] = [
             Assign(((state, fresh if covered is None else e.overlay(state, fresh, *covered)),))
         ]
