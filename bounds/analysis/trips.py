@@ -17,7 +17,7 @@ from bounds.engine.peak import Peak
 from bounds.expr import Term
 from bounds.expr.printing import printable
 from bounds.ir import Value, ops_around
-from bounds.model.control import ConditionalLoop, LoopLike
+from bounds.model.control import LoopLike
 from bounds.model.program import Effect, Marker, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -47,7 +47,7 @@ def trips(subject: Subject, budget: Budget) -> Trips:
 
 def _per_entry(subject: Subject, record: LoopRecord, budget: Budget) -> Bound:
     around = _induction_variables(subject, record)
-    share, open_ended = budget.part(1 / 2), isinstance(record.control, ConditionalLoop)
+    share, open_ended = budget.part(1 / 2), record.earlier is not None
     statements = subject.program().at_loop("exit", record, record.trips, *around.values())
     observed = ProgramSlice(subject.legal, statements, share)
     bound = value_bound(subject, observed, share, f"trips of {record.op.name} on line {record.op.line}")
@@ -96,11 +96,13 @@ def _over_induction_variables(observed: ProgramSlice, names: list[str]) -> Term 
 def _ends(subject: Subject, record: LoopRecord, most: int, budget: Budget) -> bool:
     """Whether no run starts more than `most` trips, not even one that stays in the loop for ever."""
     budget = budget.share(limits.LOOP_ENDS)
-    started = Peak(ProgramSlice(subject.legal, subject.program().at_loop("body", record, record.trips), budget), 1)
+    assert record.earlier is not None
+    started = Peak(ProgramSlice(subject.legal, subject.program().at_loop("body", record, record.earlier), budget), 1)
     return tightened(started.bracket(), budget, enough=most - 1, goal=most).proved < most
 
 
 def _parent(records: list[LoopRecord], at: int) -> int | None:
-    record, around = records[at], ops_around(records[at].op)
-    outer = (n for n in range(at) if records[n].op in around or None not in (record.axis, records[n].axis))
-    return max(outer, default=None)
+    def holds(outer: LoopRecord) -> bool:
+        return outer.control is None or outer.control.holds(records[at].op)  # the grid holds all that follows it
+
+    return max((n for n in range(at) if holds(records[n])), default=None)

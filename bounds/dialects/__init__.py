@@ -2,8 +2,10 @@
 
 from bounds.model.registry import provide
 
-_TABLES = "affine arith bufferization cf func gpu index linalg llo memref scf tensor test tpu vector"
-provide(
-    {name: f"{__name__}.{name}" for name in _TABLES.split()}
-    | {"llvm": f"{__name__}.func", "builtin": f"{__name__}.func"}
-)
+_TABLES = "affine arith bufferization cf func gpu index linalg llo llvm math memref scf tensor test tpu vector"
+_SHARED_TABLES = {
+    "iree": "flow hal iree_codegen iree_linalg_ext iree_tensor_ext stream util",
+    "values": "builtin complex nvgpu quant shape ub",
+}
+provide({name: f"{__name__}.{name}" for name in _TABLES.split()})
+provide({name: f"{__name__}.{table}" for table, names in _SHARED_TABLES.items() for name in names.split()})

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bounds import expr as e
 from bounds.dialects.accesses import access_vector, load_scalar, store_scalar
+from bounds.dialects.copies import DMA_START, DMA_WAIT, Element, start_dma, take_element, wait_dma
 from bounds.dialects.spelling import USE, bracketed, has_flag, literal, take
 from bounds.expr import Term
 from bounds.ir import (
@@ -22,6 +23,7 @@ from bounds.ir import (
 from bounds.ir.text import outline
 from bounds.model.context import Context, Outcome
 from bounds.model.control import Choice, CountedLoop
+from bounds.model.memory import View
 from bounds.model.registry import declare, declare_effect, declare_terminator
 
 _OPERATORS: dict[str, Callable[[Term, Term], Term]] = {
@@ -206,6 +208,34 @@ declare("affine.vector_load", "memref indices*", "reads a block of elements", ki
 declare_effect("affine.vector_store", "value memref indices*", "writes a block of elements")(
     lambda op: access_vector(op, True, indices=_subscripts(op))
 )
+
+
+declare("affine.prefetch", "memref indices*", "no effect on values")
+
+
+def _element(op: Context, operands: Iterator[Value], position: int, attribute: str) -> Element:
+    def subscripts(_: View) -> list[Term]:
+        if op.node.generic:
+            return _applied(op, _map(op, attribute), operands)
+        lists = list(re.finditer(r"\[(_*)\]", outline(op.node.text)))
+        if position >= len(lists):
+            raise op.node.error(f"{op.node.name} needs subscripts after each memref")
+        return _inline(op, op.node.text[slice(*lists[position].span(1))], operands)
+
+    return take_element(op, operands, position, subscripts)
+
+
+@declare_effect("affine.dma_start", "operands*", DMA_START)
+def _dma_start(op: Context) -> None:
+    operands = iter(op.node.operands)
+    source, target, tag = (_element(op, operands, at, f"{end}_map") for at, end in enumerate(("src", "dst", "tag")))
+    count = op.integer_of(take(op, operands, 1)[0]).term
+    start_dma(op, source, target, tag, count, [op.integer_of(value).term for value in operands])
+
+
+@declare_effect("affine.dma_wait", "tag indices* count", DMA_WAIT)
+def _dma_wait(op: Context) -> None:
+    wait_dma(op, _element(op, iter(op.node.operands), 0, "tag_map"))
 
 
 def _basis(op: Context, count: int) -> tuple[Term | None, list[Term]]:

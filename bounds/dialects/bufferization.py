@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from bounds.dialects.accesses import access_some, sizes_of
+from bounds.dialects.copies import copy_whole, uncounted
 from bounds.dialects.memref import allocated, somewhere
 from bounds.dialects.shapes import sizes_if_ranked, trusted, updated
 from bounds.model.context import Context, Outcome, Shaped
+from bounds.model.memory import View
 from bounds.model.registry import declare, declare_effect
+
+declare("bufferization.dealloc_tensor", "tensor", "no effect on values")
 
 
 @declare("bufferization.to_tensor", "source", "a tensor of the memref's shape", types="operand", kind="load")
@@ -31,10 +35,12 @@ def _alloc_tensor(op: Context) -> Outcome:
     return None if sizes is None else Shaped(sizes)
 
 
-@declare_effect("bufferization.clone", "source", "a new buffer of the same shape, with arbitrary contents")
+@declare_effect("bufferization.clone", "source", "a new buffer with the same contents, which is explicit traffic")
 def _clone(op: Context) -> Outcome:
     sizes = sizes_if_ranked(op, "source")
-    return None if sizes is None else allocated(op, sizes)
+    clone = None if sizes is None else allocated(op, sizes)
+    copy_whole(op, op.operand("source"), clone)
+    return clone
 
 
 @declare_effect(
@@ -42,4 +48,6 @@ def _clone(op: Context) -> Outcome:
 )
 def _materialize(op: Context) -> Outcome:
     access_some(op, op.operand("destination"), writes=True)
+    if isinstance(op.operand("destination"), View):
+        uncounted(op, "it may or may not copy")
     return updated(op.operand("destination"))

@@ -12,9 +12,13 @@ from bounds.ir import Op, Value, ops_around
 from bounds.model.context import Context, Int, Outcome
 from bounds.model.control import Choice, entry_block
 from bounds.model.memory import Buffer
-from bounds.model.registry import declare_effect, declare_terminator
+from bounds.model.registry import declare_effect, declare_effect_free, declare_terminator
 
 _LARGEST = (1 << 32) - 1  # MLIR's limit on any size
+_ONLY_COMPUTE = (
+    r"gpu\.(?:shuffle|rotate|ballot|printf|subgroup_(?:reduce|broadcast)"
+    r"|subgroup_mma_(?:compute|constant_matrix|elementwise|(?:extract|insert)_thread_local))"
+)
 
 
 class _Level(NamedTuple):
@@ -37,6 +41,7 @@ _LAUNCH = " ".join(
     ["after*", *[f"{level}_{axis}?" for level in ("grid", "block", "cluster") for axis in "xyz"], "shared_memory?"]
 )
 
+declare_effect_free("gpu", lambda op: re.fullmatch(_ONLY_COMPUTE, op.name) is not None)
 declare_terminator("gpu.return gpu.yield", "ends a function or a region")
 
 
@@ -103,7 +108,7 @@ def _position(op: Context, level: _Level, axis: int | None) -> tuple[Term, Term,
             if axis is not None and level in (_BLOCKS, _THREADS):
                 found = _launch_axes(owner)[level][axis]
                 return op.integer_of(found.id).term, op.integer_of(found.size).term, True
-            suffix += f"_{owner.line}"  # each launch has its own
+            suffix += f"_{owner.site}"  # each launch has its own
             break
         if axis is not None and level.known and owner.name.endswith(".func"):
             listed = owner.attributes.get(level.known, owner.attributes.get(f"gpu.{level.known}"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bounds import expr as e
 from bounds.dialects.accesses import access_some
+from bounds.dialects.copies import copy_whole, memref_types, uncounted
 from bounds.dialects.shapes import updated
 from bounds.dialects.spelling import number
 from bounds.expr import Term
@@ -14,7 +15,8 @@ from bounds.model.control import Choice, entry_block
 from bounds.model.memory import View
 from bounds.model.registry import declare_effect, declare_terminator
 
-_MEANING = "each result has its destination's shape; a destination that is a memref is overwritten"
+_MEANING = "each result has its destination's shape; a memref is overwritten, by `linalg.copy` as explicit traffic"
+_MOVERS = {f"linalg.{name}" for name in ("copy", "transpose", "broadcast", "pack", "unpack")}
 
 declare_terminator("linalg.yield", "gives one element for each destination")
 
@@ -25,8 +27,14 @@ def _structured(op: Context) -> Outcome:
     destinations = op.values("destinations")
     if not destinations:  # the generic form of some ops does not separate them from the inputs
         destinations = node.operands[-len(node.results) :] if node.generic or not node.results else []
-    for value in node.operands:
-        access_some(op, op.host.denote(value), writes=value in destinations)
+    operands = [op.host.denote(value) for value in node.operands]
+    if node.name == "linalg.copy" and len(operands) == 2 and all(isinstance(each, View) for each in operands):
+        copy_whole(op, *operands)
+    else:
+        _may_copy(op)
+        for value, operand in zip(node.operands, operands):
+            if value in destinations or isinstance(operand, View):
+                access_some(op, operand, writes=value in destinations)
     tensors = [found for found in map(op.host.denote, destinations) if not isinstance(found, View)]
     results = [updated(found) for found in tensors] if len(tensors) == len(node.results) else []
     if not node.text.lstrip().startswith("§"):
@@ -36,7 +44,20 @@ def _structured(op: Context) -> Outcome:
     return Choice(node, [])  # the short form `{ arith.addf }` names an op, and is no body
 
 
+def _may_copy(op: Context) -> None:
+    """An op that computes is like the loads and stores of a loop. One that only moves elements may well be a DMA."""
+    node = op.node
+    memrefs = memref_types(node)
+    bodies = [block for region in node.regions for block in region.blocks]
+    only_yields = bool(bodies) and all(len(block.ops) == 1 for block in bodies) and node.text.lstrip()[:1] != "§"
+    if len({type.space or "0" for type in memrefs}) > 1:
+        uncounted(op, "it is not known how it crosses memory spaces")
+    elif memrefs and (node.name in _MOVERS or (memrefs[1:] and only_yields)):
+        uncounted(op, "it is not known whether it becomes a copy")
+
+
 def _relayout(op: Context) -> Outcome:
+    _may_copy(op)
     access_some(op, op.operand("source"), writes=False)
     access_some(op, op.operand("destination"), writes=True)
     return updated(op.operand("destination"))

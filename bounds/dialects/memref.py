@@ -3,23 +3,42 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
 from bounds.dialects import shapes
-from bounds.dialects.accesses import access_some, buffer_for, load_scalar, memref_of, sizes_of, store_scalar
+from bounds.dialects.accesses import (
+    access_some,
+    buffer_for,
+    load_scalar,
+    memref_of,
+    sizes_of,
+    store_scalar,
+    typed_operand,
+)
 from bounds.dialects.common import run_once
+from bounds.dialects.copies import (
+    DMA_START,
+    DMA_WAIT,
+    Element,
+    copy_whole,
+    is_row_major,
+    start_dma,
+    take_element,
+    uncounted,
+    wait_dma,
+)
 from bounds.dialects.shapes import SLICE, conformed, is_dynamic, trusted
-from bounds.dialects.spelling import bracketed, literal
+from bounds.dialects.spelling import bracketed, literal, take
 from bounds.expr import Term
-from bounds.ir import Type, parse_affine_map, split_top_level
+from bounds.ir import Op, Type, Value, enclosing, parse_affine_map, split_top_level
 from bounds.model.context import Context, Int, Outcome, Result
 from bounds.model.memory import Buffer, View
-from bounds.model.program import Opaque
 from bounds.model.registry import declare, declare_effect, declare_terminator
 from bounds.model.tiling import element_bits
 
-declare("memref.load", "memref indices*", "reads one element", kind="load")(load_scalar)
+_LEAVE_ALONE = ("memref.load", "memref.dealloc")
+
 declare_effect("memref.store", "value memref indices*", "writes one element")(store_scalar)
 declare("memref.dim", "source axis", "the size of a dimension", types="index", kind="load")(shapes.dimension)
 declare("memref.rank", "source", "the number of dimensions", types="index", kind="load")(shapes.rank)
@@ -27,6 +46,30 @@ declare("memref.dealloc memref.prefetch", "memref indices*", "no effect on value
 declare_effect("memref.alloca_scope", "", "runs its region once", types="arrow")(run_once)
 shapes.declare_reshapes("memref.cast memref.memory_space_cast", "memref.subview", memref_of, lambda view: view)
 declare_terminator("memref.alloca_scope.return", "passes values to the enclosing op")
+
+
+@declare("memref.load", "memref indices*", "reads one element", types="operand", kind="load")
+def _load(op: Context) -> Outcome:
+    found, types = load_scalar(op), op.node.types()
+    element = types[0].element if types else None
+    if found is not None or element is None or element.shape is None or not op.node.results:
+        return found
+    stored = _only_content(op.node) if element.kind == "memref" else None
+    return op.host.arbitrary(op.node.results[0], element) if stored is None else op.host.denote(stored)
+
+
+def _only_content(load: Op) -> Value | None:
+    """What a load gives if its memref is a private box of one element, which one earlier store has filled."""
+    box = load.operands[0]
+    maker = box.owner
+    if not isinstance(maker, Op) or maker.name not in ("memref.alloc", "memref.alloca") or maker.parent is None:
+        return None
+    others = [op for op in maker.parent.parent.walk() if box in op.operands and op.name not in _LEAVE_ALONE]
+    if len(others) != 1 or others[0].name != "memref.store" or others[0].operands.index(box) != 1:
+        return None
+    store = others[0]
+    comes_first = store.parent in [*enclosing(load)] and (store.line, store.column) < (load.line, load.column)
+    return store.operands[0] if comes_first and {*(load.types()[0].shape or ())} <= {1} else None
 
 
 def allocated(op: Context, sizes: Sequence[Term]) -> View:
@@ -48,6 +91,7 @@ def _alloc(op: Context) -> Outcome:
 
 @declare_effect("memref.realloc", "source sizes*", "a buffer of the given size, with arbitrary contents")
 def _realloc(op: Context) -> Outcome:
+    uncounted(op, "it may or may not copy")
     return somewhere(op, trusted(op, sizes_of(op, op.type, op.terms("sizes"))))
 
 
@@ -57,12 +101,29 @@ def _get_global(op: Context) -> Outcome:
     return View.whole(op.host.allocate(op.node, buffer_for(f"@{name}", op.type, sizes_of(op, op.type, [])), True))
 
 
-@declare_effect("memref.copy", "source target", "overwrites the target; the values are not followed")
+@declare_effect("memref.copy", "source target", "copies every element, which is explicit traffic")
 def _copy(op: Context) -> None:
-    access_some(op, op.operand("source"), writes=False)
-    access_some(op, op.operand("target"), writes=True)
-    if any(type.space in ("hbm", "any", "vmem") for type in op.node.types()):
-        op.emit(Opaque(op.node, "memref.copy may become a DMA, whose bytes are not counted"))
+    copy_whole(op, *[typed_operand(op, value, "memref", at) for at, value in enumerate(op.node.operands)])
+
+
+def _element(op: Context, operands: Iterator[Value], position: int) -> Element:
+    def subscripts(view: View) -> list[Term]:
+        return [op.integer_of(value).term for value in take(op, operands, len(view.sizes))]
+
+    return take_element(op, operands, position, subscripts)
+
+
+@declare_effect("memref.dma_start", "operands*", DMA_START)
+def _dma_start(op: Context) -> None:
+    operands = iter(op.node.operands)
+    source, target = _element(op, operands, 0), _element(op, operands, 1)
+    count, tag = op.integer_of(take(op, operands, 1)[0]).term, _element(op, operands, 2)
+    start_dma(op, source, target, tag, count, [op.integer_of(value).term for value in operands])
+
+
+@declare_effect("memref.dma_wait", "tag indices* count", DMA_WAIT)
+def _dma_wait(op: Context) -> None:
+    wait_dma(op, _element(op, iter(op.node.operands), 0))
 
 
 @declare_effect("memref.atomic_rmw", "value memref indices*", "any value; it changes the memref")
@@ -99,13 +160,9 @@ def _view(op: Context) -> Outcome:
     return view._replace(inside=e.and_(view.inside, e.between(0, shift, source.bytes - view.bytes)))
 
 
-def _is_row_major(type: Type | None) -> bool:
-    return type is not None and not type.tiles and not re.search(r"\b(?:strided|affine_map)<", type.text)
-
-
 def _is_addressed(view: View) -> bool:
     """Whether the view's base and strides, which count the buffer's elements row by row, are also its addresses."""
-    return _is_row_major(view.buffer.type) and view.within is None and view.bits == view.buffer.bits
+    return is_row_major(view.buffer.type) and view.within is None and view.bits == view.buffer.bits
 
 
 @declare(
@@ -129,7 +186,7 @@ def _reinterpret(op: Context) -> Outcome:
 
 def _written_layout(op: Context, type: Type, sizes: Sequence[Term]) -> list[Term | None]:
     """The offset and then the strides, as far as a type tells them."""
-    if _is_row_major(type):
+    if is_row_major(type):
         return [e.ZERO, *[e.product(sizes[axis + 1 :]) for axis in range(len(sizes))]]
     strided = re.search(r"\bstrided<\s*\[([^\]]*)\]\s*(?:,\s*offset\s*:([^>]*))?>", type.text)
     entries = [strided[2] or "0", *split_top_level(strided[1])] if strided else ["?"] * (1 + len(sizes))
@@ -139,7 +196,7 @@ def _written_layout(op: Context, type: Type, sizes: Sequence[Term]) -> list[Term
 @declare(
     "memref.extract_strided_metadata", "source", "the buffer, offset, sizes and strides of a memref", types="operand"
 )
-def _metadata(op: Context) -> Outcome:
+def strided_metadata(op: Context) -> Outcome:
     view, types = memref_of(op, "source"), op.node.types()
     layout = _written_layout(op, types[0], view.sizes) if types else []
     if len(op.node.results) != 2 + 2 * len(view.sizes) or len(layout) != 1 + len(view.sizes):

@@ -19,11 +19,14 @@ declare_terminator("scf.yield scf.reduce.return", "passes values to the enclosin
 declare_terminator("scf.condition", "goes on with the loop if its first operand is true, and passes on the others")
 
 
+def _is_unsigned(op: Op) -> bool:
+    return "unsigned" in op.text and (op.text.lstrip().startswith("unsigned") or "unsignedCmp" in op.attributes)
+
+
 @declare_effect("scf.for", "lower upper step inits*", "a counted loop", types="arrow")
 def _for(op: Context) -> Outcome:
-    unsigned = "unsignedCmp" in op.node.attributes if op.node.generic else op.node.text.lstrip().startswith("unsigned")
     lower, upper, step = (op.values(group) for group in ("lower", "upper", "step"))
-    return CountedLoop(op.node, lower, upper, step, op.values("inits"), unsigned=unsigned)
+    return CountedLoop(op.node, lower, upper, step, op.values("inits"), unsigned=_is_unsigned(op.node))
 
 
 @declare_effect("scf.while", "inits*", "a loop that tests a condition before each trip")
@@ -74,9 +77,8 @@ def _forall(op: Context) -> Outcome:
             lower, upper, step = (mixed_list(op, bracketed(node, word) or "", operands) for word in ("=", "to", "step"))
         outputs = list(operands)
     shared = entry_block(node).arguments[len(step) :]
-    return CountedLoop(
-        node, _operands(lower), _operands(upper), _operands(step), outputs, yielded=shared, parallel=True
-    )
+    limits = _operands(lower), _operands(upper), _operands(step)
+    return CountedLoop(node, *limits, outputs, yielded=shared, unsigned=_is_unsigned(node), parallel=True)
 
 
 def _combiner(region: Region) -> Op | None:
@@ -120,7 +122,10 @@ def _parallel(op: Context) -> Outcome:
         else:
             op.host.bind(result, op.any_value(at))
     lower, upper, step = (op.values(group) for group in ("lower", "upper", "step"))
-    return CountedLoop(node, lower, upper, step, inits, carried=carried, yielded=yielded, parallel=True)
+    unsigned = _is_unsigned(node)
+    return CountedLoop(
+        node, lower, upper, step, inits, carried=carried, yielded=yielded, unsigned=unsigned, parallel=True
+    )
 
 
 declare_effect("scf.reduce", "values*", "gives values to the reductions of `scf.parallel`")

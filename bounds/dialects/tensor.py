@@ -9,8 +9,9 @@ from bounds.dialects.shapes import SLICE, as_tensor, conformed, is_dynamic, tens
 from bounds.dialects.spelling import number
 from bounds.model.context import Context, Outcome, Shaped
 from bounds.model.control import CountedLoop
-from bounds.model.registry import declare, declare_effect, declare_terminator
+from bounds.model.registry import declare, declare_effect, declare_effect_free, declare_terminator
 
+declare_effect_free("tensor")
 declare_terminator("tensor.yield", "gives one element")
 declare("tensor.dim", "source axis", "the size of a dimension", types="index")(shapes.dimension)
 declare("tensor.rank", "source", "the number of dimensions", types="index")(shapes.rank)

@@ -1,7 +1,7 @@
 """Region behaviour. The rule of an op with regions returns one of these, and the engine sees nothing else of it.
 
-All three have the region-branch interface, where `None` stands for the op itself, as source or successor. The two
-loops also have the loop-like interface.
+A choice and the two loops have the region-branch interface, where `None` stands for the op itself, as source or
+successor. Loops also have the loop-like interface. The rule of a branch between blocks returns a `Jump`.
 """
 
 from __future__ import annotations
@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bounds.expr import FALSE, TRUE, Term
-from bounds.ir import Block, Op, Region, Value, ops_around
+from bounds.ir import Block, Op, Region, Value, enclosing, ops_around
+from bounds.ir.flow import Cycle
 from bounds.model.registry import lookup
 
 Operand = Value | Term
@@ -17,7 +18,11 @@ Operand = Value | Term
 
 def forwarded_by(region: Region) -> list[Value]:
     """The operands of the terminator of a region's last block."""
-    ops = region.blocks[-1].ops if region.blocks else []
+    return forwarded_from(region.blocks[-1]) if region.blocks else []
+
+
+def forwarded_from(block: Block) -> list[Value]:
+    ops = block.ops
     declaration = lookup(ops[-1].name) if ops else None
     return list(ops[-1].operands) if declaration is not None and declaration.kind == "terminator" else []
 
@@ -82,7 +87,10 @@ class LoopLike(RegionBranch):
         return self.op.results
 
     def is_defined_outside(self, value: Value) -> bool:
-        return self.op not in ops_around(value.owner)
+        return not self.holds(value.owner)
+
+    def holds(self, place: Op | Block) -> bool:
+        return self.op in ops_around(place)
 
 
 class CountedLoop(LoopLike):
@@ -156,3 +164,48 @@ class ConditionalLoop(LoopLike):
 
     def invocations(self, region: Region) -> tuple[int, int | None]:
         return int(region is self.before), None
+
+
+class Jump(RegionBranch):
+    """Goes to the first of the op's successors whose condition holds, with the operands for that block's arguments."""
+
+    def __init__(self, op: Op, conditions: Sequence[Term], order: Sequence[int] = ()) -> None:
+        """`order` lists the successors in the order of the conditions, if that is not their own."""
+        if len(conditions) != len(op.successors):
+            raise op.error(f"{op.name} needs {len(conditions)} blocks to go to, not {len(op.successors)}")
+        edges = branch_operands(op)
+        edges = [edges[at] for at in order] or edges
+        self.op, self.cases = op, [(condition, *edge) for condition, edge in zip(conditions, edges)]
+
+
+def branch_operands(op: Op) -> list[tuple[Block, list[Value]]]:
+    """Each successor with its operands. They follow the one that chooses, if there is one."""
+    start = len(op.operands) - sum(len(block.arguments) for block in op.successors)
+    if start not in (0, 1) or (len(op.successors) > 1 and not start):
+        raise op.error(f"the operands of {op.name} do not fit the arguments of the blocks that it goes to")
+    edges = []
+    for block in op.successors:
+        edges.append((block, op.operands[start : start + len(block.arguments)]))
+        start += len(block.arguments)
+    return edges
+
+
+class BranchLoop(LoopLike):
+    """A cycle of blocks. It goes by the op that ends its header, and has no results of its own."""
+
+    def __init__(self, cycle: Cycle, followed: bool = True) -> None:
+        header = cycle.header
+        self.op, self.blocks, self.carried = header.ops[-1], cycle.blocks, header.arguments
+        ends = [block.ops[-1] for block in header.parent.blocks if block.ops and header in block.ops[-1].successors]
+        edges = [(op, edge) for op in ends if followed for target, edge in branch_operands(op) if target is header]
+        entering = [edge for op, edge in edges if not self.holds(op)]
+        back = [edge for op, edge in edges if self.holds(op)]
+        self.inits, self.yielded = (each[0] if len(each) == 1 else () for each in (entering, back))
+        self.changing = [any(edge[at] is not argument for edge in back) for at, argument in enumerate(self.carried)]
+
+    @property
+    def results(self) -> list[Value]:
+        return []
+
+    def holds(self, place: Op | Block) -> bool:
+        return not self.blocks.isdisjoint(enclosing(place))

@@ -3,38 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.engine.lowering.branches import Branches, can_structure
+from bounds.engine.lowering.carrying import Carried, bind, first_of, passed
+from bounds.engine.lowering.records import Induction, LoopRecord
 from bounds.engine.lowering.slicing import flatten
 from bounds.engine.lowering.worklist import ConstraintSet
 from bounds.expr import INF, Term
 from bounds.ir import Block, Op, Region, Value
-from bounds.model.context import Denotation, Int, Shaped, fitted, type_range
-from bounds.model.control import Choice, ConditionalLoop, CountedLoop, LoopLike, Operand, RegionBranch, forwarded_by
-from bounds.model.memory import Buffer, Pointer
-from bounds.model.merging import alike, components, merge, reassemble
+from bounds.ir.flow import Cycle, Flow, flow_of
+from bounds.model.context import Denotation, Int, fitted
+from bounds.model.control import (
+    BranchLoop,
+    Choice,
+    ConditionalLoop,
+    CountedLoop,
+    LoopLike,
+    Operand,
+    RegionBranch,
+    forwarded_by,
+)
 from bounds.model.program import Assign, Assume, Branch, Copy, Loop, Marker, Opaque, Signal, Statement, Wait
 
-
-class LoopRecord(NamedTuple):
-    """A loop of the source. Markers with it as subject stand at the start of its body and at its exit."""
-
-    op: Op
-    trips: Term  # at the exit marker
-    control: LoopLike | None = None
-    axis: int | None = None  # of the grid
-    problem: str | None = None
-
-
-class Induction(NamedTuple):
-    """What a loop's counter stands for: the values of `range(lower, upper, step)`."""
-
-    name: str  # as an iteration is shown
-    lower: Term
-    upper: Term
-    step: Term = e.ONE
-    in_grid: str | None = None  # what a user calls it, if the loop is the grid's or the cores'
+__all__ = ["Induction", "LoopRecord", "Regions"]
 
 
 class Regions:
@@ -54,39 +46,71 @@ class Regions:
         elif isinstance(control, ConditionalLoop):
             self._conditional(control)
         else:
-            self._any_order(op, [block for region in op.regions for block in _dominators_first(region)])
+            self._any_order(op, [region for region in op.regions if region.blocks])
+
+    def call(self, op: Op, body: Region) -> None:
+        """`body` is this call's own copy of the callee's."""
+        parameters = body.blocks[0].arguments
+        bind(self.lowering, parameters, passed(self.lowering, op.operands, parameters))
+        bind(self.lowering, op.results, self.region(body))
+        unfollowed = (result for result in op.results if result not in self.lowering.values)
+        self.lowering.inputs.approximated |= dict.fromkeys(map(self.lowering.function.name_of, unfollowed), op)
 
     def region(self, region: Region) -> list[Denotation]:
-        """Lower a region, and give the values that it ends with; none if it has several blocks."""
+        """Lower a region, and give the values that it ends with; none if its branches are not followed."""
         if not region.blocks:
             return []
-        first, *others = _dominators_first(region)
-        self.block(first)
-        if others:
-            self._any_order(region.parent, others)
-            return []
-        return [self.lowering.denote(value) for value in forwarded_by(region)]
+        if len(region.blocks) == 1 and not any(op.successors for op in region.blocks[0].ops[-1:]):
+            self.block(region.blocks[0])
+            return [self.lowering.denote(value) for value in forwarded_by(region)]
+        flow, results = flow_of(region), list[Denotation]()
+        if can_structure(flow, self.lowering):
+            results = Branches(self.lowering, self.block, self.loops, flow).lower()
+        else:
+            self.block(region.blocks[0])
+            self._any_order(region.parent, flow.order[1:])
+            self._record_cycles(flow)
+        self._unreachable([block for block in region.blocks if block not in flow.position])
+        return results
 
-    def _any_order(self, op: Op, blocks: Sequence[Block]) -> None:
-        """Blocks that may run any number of times, in any order, with any arguments."""
-        if not blocks:
+    def _unreachable(self, blocks: Sequence[Block]) -> None:
+        """They are lowered all the same, since a question may name their values."""
+        done: set[Block] = set()
+        with self.lowering.nested() as statements:
+            for block in blocks:
+                if block not in done:
+                    flow = Flow(block)
+                    fresh = [each for each in flow.order if each not in done and each in blocks]
+                    done.update(fresh)
+                    for each in fresh:
+                        self.block(each)
+                    self._record_cycles(flow, among=fresh)
+        self.lowering.statements += [Branch(e.FALSE, statements, [])] if blocks else []
+
+    def _record_cycles(self, flow: Flow, among: Sequence[Block] | None = None) -> None:
+        """Loops that are not followed are loops all the same."""
+        problem = "this loop is not followed: it has several ways in, or none, or a branch that has no model"
+        for header in (block for block in among or flow.order if block in flow.latches):
+            control = BranchLoop(Cycle(header, frozenset([header]), ()), followed=False)
+            self.loops.append(LoopRecord(control.op, e.ZERO, control, problem=problem))
+
+    def _any_order(self, op: Op, parts: Sequence[Block | Region]) -> None:
+        """Blocks or regions that may run any number of times, in any order, with any arguments."""
+        if not parts:
             return
         lowering = self.lowering
         counter, known = lowering.variable("turn", 0), len(self.loops)
         with lowering.nested(counter) as body:
-            for at, block in enumerate(blocks):
+            for at, part in enumerate(parts):
                 with lowering.nested() as statements:
-                    self.block(block)
-                body.append(Branch(e.truth(lowering.approximated(op, f"enters@{op.line}.{at}", 0, 1)), statements, []))
+                    if isinstance(part, Block):
+                        self.block(part)
+                    else:
+                        self.region(part)
+                body.append(Branch(e.truth(lowering.approximated(op, f"enters@{op.site}.{at}", 0, 1)), statements, []))
         if self.loops[known:] or any(isinstance(statement, Copy | Wait | Signal) for statement in flatten(body)):
             lowering.emit(Opaque(op, f"the control flow of {op.name} has no model"))
-        lowering.emit(Loop(counter, lowering.approximated(op, f"turns@{op.line}", 0, INF), None, body, op.line))
-
-    def _bind(self, values: Sequence[Value], denotations: Sequence[Denotation]) -> None:
-        """Values that the op's rule has bound stay so. Those left over become arbitrary when they are needed."""
-        for value, denotation in zip(values, denotations):
-            if value not in self.lowering.values and denotation is not None:
-                self.lowering.bind(value, denotation)
+        lowering.emit(Loop(counter, lowering.approximated(op, f"turns@{op.site}", 0, INF), None, body, op.line))
 
     def _choice(self, control: Choice) -> None:
         arms = []
@@ -94,12 +118,10 @@ class Regions:
             with self.lowering.nested() as statements:
                 arms.append((condition, statements, self.region(region)))
         rest: list[Statement] = []
-        results: list[Denotation] | None = None
-        for condition, statements, values in reversed(arms):
+        for condition, statements, _ in reversed(arms):
             rest = statements if condition is e.TRUE else [Branch(condition, statements, rest)]
-            results = values if results is None else [merge(condition, a, b) for a, b in zip(values, results)]
         self.lowering.statements += rest
-        self._bind(control.op.results, results or [])
+        bind(self.lowering, control.op.results, first_of([(condition, values) for condition, _, values in arms]))
 
     def _integer(self, operand: Operand, op: Op) -> Int:
         found = Int(operand, None) if isinstance(operand, Term) else self.lowering.denote(operand)
@@ -110,39 +132,16 @@ class Regions:
             raise op.error(f"{op.name} needs an integer, which {operand.name} is not")
         return Int(self.lowering.quantity(operand), None)
 
-    def _carry(self, control: LoopLike) -> list[Denotation]:
-        """Variables for the carried values, set to their initial values."""
-        carried: list[Denotation] = []
-        pairs: list[tuple[Term, Term]] = []
-        for init, argument, yielded in zip(control.inits, control.carried, control.yielded):
-            first = self.lowering.denote(init)
-            if yielded is not argument and first is not None:
-                least = 0 if isinstance(first, Shaped) else -INF  # a TPU slice may have a negative size, as a fault
-                limits = type_range(first.bits) if isinstance(first, Int) else (least, INF)
-                variables = [self.lowering.variable(argument.name, *limits) for _ in components(first)]
-                pairs += zip(variables, components(first))
-                is_address = isinstance(first, Pointer)
-                first = Pointer(Buffer.unknown(), variables[0]) if is_address else reassemble([first], variables)
-            carried.append(first)
-        self.lowering.emit(Assign(tuple(pairs)))
-        self._bind(control.carried, carried)
-        return carried
+    def _carry(self, control: LoopLike) -> Carried:
+        firsts = [self.lowering.denote(init) for init in control.inits]
+        changing = [yielded is not argument for argument, yielded in zip(control.carried, control.yielded)]
+        return Carried(self.lowering, control.op, control.carried, firsts, changing)
 
-    def _advance(self, control: LoopLike, carried: Sequence[Denotation], known: bool) -> list[tuple[Term, Term]]:
-        pairs = []
-        for state, argument, yielded in zip(carried, control.carried, control.yielded):
-            if yielded is not argument:
-                after = self.lowering.denote(yielded) if known else None
-                if isinstance(state, Int) and isinstance(after, Int):
-                    after = fitted(after.term, state.bits)
-                for at, variable in enumerate(components(state)):
-                    if alike([state, after]):
-                        pairs.append((variable, components(after)[at]))
-                    else:
-                        name = f"{self.lowering.function.name_of(argument)}.{at}"
-                        anything = self.lowering.approximated(control.op, name, variable.lo, variable.hi)
-                        pairs.append((variable, anything))
-        return pairs
+    def _advance(self, control: LoopLike, carried: Carried, known: bool) -> list[tuple[Term, Term]]:
+        pairs = zip(control.yielded, carried.changing)
+        return carried.advanced(
+            [self.lowering.denote(value) if known and changes else None for value, changes in pairs]
+        )
 
     def _counted(self, control: CountedLoop) -> None:
         lowering, op = self.lowering, control.op
@@ -156,7 +155,7 @@ class Regions:
                 problem = "the step is not positive, so the loop is undefined"
                 lowering.note(op, problem)
                 lowering.emit(Opaque(op, problem))
-                trips = e.ite(e.lt(lower, upper), lowering.approximated(op, f"trips@{op.line}", 1, INF), 0)
+                trips = e.ite(e.lt(lower, upper), lowering.approximated(op, f"trips@{op.site}", 1, INF), 0)
             else:
                 positive.append(e.ge(step, 1))
                 step = e.maximum(step, 1)
@@ -167,12 +166,12 @@ class Regions:
         record = LoopRecord(op, e.product(level[2] for level in levels), control, problem=problem)
         control.trips = int(record.trips.lo), None if record.trips.hi == INF else int(record.trips.hi)
         self.loops.append(record)
+        if (valid := e.and_(*positive)) is not e.TRUE:
+            lowering.emit(Assume(valid, "a loop's step is positive", op.line))
         carried, outer = self._carry(control), lowering.counters
         with lowering.nested() as body:
             lowering.counters = (*outer, *[level[1] for level in levels])
             body.append(Marker("body", record))
-            if (valid := e.and_(*positive)) is not e.TRUE:
-                body.append(Assume(valid, "a loop's step is positive", op.line))
             for variable, counter, _, lower, upper, step, bits in levels:
                 value = lower + step * counter
                 if not problem and step.op != "const":
@@ -180,48 +179,32 @@ class Regions:
                 if not problem and upper.hi != INF and value.hi >= upper.hi:
                     value = e.minimum(value, int(upper.hi) - 1)
                 wraps = control.unsigned and lower.hi + upper.hi >= 1 << 63 and not bits
-                self._bind([variable], [fitted(e.wrap(value, 64) if wraps else value, bits)])
+                bind(lowering, [variable], [fitted(e.wrap(value, 64) if wraps else value, bits)])
             self.region(control.region)
             body.append(Assign(tuple(self._advance(control, carried, len(control.region.blocks) == 1))))
         for _, counter, trips, *_ in reversed(levels):
             self.parallel |= {counter} if control.parallel else set()
             body = [Loop(counter, trips, None, body, op.line)]
         lowering.statements += [*body, Marker("exit", record)]
-        self._bind(op.results, carried)
+        bind(lowering, op.results, carried.states)
 
     def _conditional(self, control: ConditionalLoop) -> None:
         """The first region is lowered once, and stands both before the loop and at the end of its body."""
         lowering, op = self.lowering, control.op
         counter = lowering.variable("trip", 0)
-        record = LoopRecord(op, counter, control)
+        record = LoopRecord(op, counter, control, earlier=counter)
         self.loops.append(record)
         carried = self._carry(control)
         with lowering.nested(counter) as before:
             self.region(control.before)
             condition = e.truth(self._integer(control.condition, op).term)
-            passed = [lowering.denote(value) for value in control.passed]
+            onward = [lowering.denote(value) for value in control.passed]
         with lowering.nested(counter) as body:
             body.append(Marker("body", record))
-            self._bind(control.after.blocks[0].arguments, passed)
+            bind(lowering, control.after.blocks[0].arguments, onward)
             self.region(control.after)
             known = len(control.after.blocks) == 1
             body.append(Assign((*self._advance(control, carried, known), (counter, counter + 1))))
         loop = Loop(counter, None, condition, [*body, *before], op.line)
         lowering.statements += [Assign(((counter, e.ZERO),)), *before, loop, Marker("exit", record)]
-        self._bind(op.results, passed)
-
-
-def _dominators_first(region: Region) -> list[Block]:
-    """The blocks in reverse post-order, and then any that cannot be reached."""
-    if len(region.blocks) < 2:
-        return list(region.blocks)
-    order: list[Block] = []
-    seen, stack = {region.blocks[0]}, [region.blocks[0]]
-    while stack:
-        onward = next((block for op in stack[-1].ops[-1:] for block in op.successors if block not in seen), None)
-        if onward is None:
-            order.append(stack.pop())
-        else:
-            seen.add(onward)
-            stack.append(onward)
-    return [*reversed(order), *[block for block in region.blocks if block not in seen]]
+        bind(lowering, op.results, onward)
