@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,17 @@ from bounds.model.program import Check, Probe
 from bounds.solve.budget import Budget
 
 UNDEFINED = "undefined"  # the outcome of a run that breaks what the model trusts
+LOWERING = [
+    "-convert-math-to-funcs",
+    "-convert-linalg-to-loops",
+    "-expand-strided-metadata",
+    "-lower-affine",
+    "-arith-expand",
+    "-convert-scf-to-cf",
+    "-convert-vector-to-llvm",
+    "-convert-to-llvm",
+    "-reconcile-unrealized-casts",
+]
 
 
 def tool(name):
@@ -28,6 +40,17 @@ def mlir_opt(text, *options):
     done = subprocess.run([tool("mlir-opt-22"), *options], input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def compiled_output(text):
+    """The integers that `@main` prints, once MLIR has lowered it to machine code."""
+    runner = Path(tool("mlir-runner-22")).resolve()
+    library = next(iter(sorted((runner.parents[1] / "lib").glob("libmlir_c_runner_utils.*"))), None)
+    if library is None:
+        pytest.skip("MLIR's runner library is not installed")
+    command = [runner, "-O0", "-entry-point-result=void", f"-shared-libs={library}"]
+    done = subprocess.run(command, input=mlir_opt(text, *LOWERING), capture_output=True, text=True, check=True)
+    return [int(word) for word in done.stdout.split()]
 
 
 def functions(text):

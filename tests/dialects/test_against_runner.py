@@ -1,11 +1,8 @@
 """The integer tables against MLIR's own lowering to machine code, at edge values, in one run."""
 
-import subprocess
 from itertools import product
-from pathlib import Path
 
-import pytest
-from dialects.running import Runner, functions, mlir_opt, signed, tool
+from dialects.running import Runner, compiled_output, functions, mlir_opt, signed
 
 WIDTHS = {"i1": 1, "i3": 3, "i8": 8, "i32": 32, "i64": 64, "index": 64}
 ARITH = [
@@ -13,15 +10,11 @@ ARITH = [
     "minsi", "maxsi", "minui", "maxui", "andi", "ori", "xori", "shli", "shrsi", "shrui",
 ]  # fmt: skip
 INDEX = [name.removesuffix("i") for name in ARITH]
+LLVM = {
+    "add": "addi", "sub": "subi", "mul": "muli", "sdiv": "divsi", "udiv": "divui", "srem": "remsi", "urem": "remui",
+    "and": "andi", "or": "ori", "xor": "xori", "shl": "shli", "ashr": "shrsi", "lshr": "shrui",
+}  # fmt: skip
 PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
-LOWERING = [
-    "-lower-affine",
-    "-arith-expand",
-    "-convert-scf-to-cf",
-    "-convert-vector-to-llvm",
-    "-convert-to-llvm",
-    "-reconcile-unrealized-casts",
-]
 
 
 def edges(bits):
@@ -53,6 +46,12 @@ def cases():
         for predicate in PREDICATES:
             yield type, "i1", f"%r = arith.cmpi {predicate}, %a, %b : {type}", pairs
         if type != "index":
+            for name in ("absi", "ctlz", "cttz", "ctpop"):
+                yield type, type, f"%r = math.{name} %a : {type}", [(a, 0) for a in edges(bits)]
+            for name, like in LLVM.items():
+                yield type, type, f"%r = llvm.{name} %a, %b : {type}", [p for p in pairs if is_defined(like, type, *p)]
+            for predicate in PREDICATES:
+                yield type, "i1", f'%r = llvm.icmp "{predicate}" %a, %b : {type}', pairs
             for results in ("%r, %s", "%s, %r"):
                 yield type, type, f"{results} = arith.mulsi_extended %a, %b : {type}", pairs
                 yield type, type, f"{results} = arith.mului_extended %a, %b : {type}", pairs
@@ -60,6 +59,7 @@ def cases():
             yield type, "i1", f"%s, %r = arith.addui_extended %a, %b : {type}, i1", pairs
         for other in (other for other in WIDTHS if other != type):
             names = ["arith.extsi", "arith.extui"] if WIDTHS[other] > bits else ["arith.trunci"]
+            names += ["llvm.sext", "llvm.zext"] if WIDTHS[other] > bits else ["llvm.trunc"]
             if "index" in (type, other):
                 names = ["arith.index_cast", "arith.index_castui", "index.casts", "index.castu"]
             for name in names:
@@ -72,6 +72,10 @@ def cases():
     for widen, narrow in product(["index.casts", "index.castu"], repeat=2):
         steps = f"%w = {widen} %a : index to i128\n%p = arith.muli %w, %w : i128\n%r = {narrow} %p : i128 to index"
         yield "index", "index", steps, [(a, 0) for a in edges(64)]
+    masked = "%c = llvm.mlir.constant(7 : i8) : i8\n%n = arith.andi %b, %c : i8\n%r = math.ipowi %a, %n : i8"
+    yield "i8", "i8", masked, list(product(edges(8), range(8)))
+    of_two = "%two = arith.constant 2 : i8\n%c = arith.constant 15 : i8\n%n = arith.andi %b, %c : i8\n"
+    yield "i8", "i8", of_two + "%r = math.ipowi %two, %n : i8", [(0, n) for n in range(16)]
     small = list(product((-13, -12, -1, 0, 1, 11, 12, 40), (1, 2, 5)))
     for expression in ("d0 floordiv s0", "d0 ceildiv s0", "d0 mod s0", "-d0 * 3 mod 4 - s0", "(d0 - 7) ceildiv 3 * s0"):
         for name, more in (("apply", ""), ("min", ", 2"), ("max", ", s0")):
@@ -112,24 +116,18 @@ def driver(at, type, result, pairs):
 
 
 def test_integer_ops_agree_with_compiled_code():
-    runner = Path(tool("mlir-runner-22")).resolve()
-    library = next(iter(sorted((runner.parents[1] / "lib").glob("libmlir_c_runner_utils.*"))), None)
-    if library is None:
-        pytest.skip("MLIR's runner library is not installed")
     listed = [case for case in cases() if case[3]]
     tested = "".join(under_test(at, *case[:3]) for at, case in enumerate(listed))
     drivers = "".join(driver(at, type, result, pairs) for at, (type, result, _, pairs) in enumerate(listed))
     calls = "".join(f"call @drive{at}() : () -> ()\n" for at in range(len(listed)))
-    lowered = mlir_opt(f"{tested}{drivers}\nfunc.func @main() {{\n{calls}return\n}}", *LOWERING)
-    command = [runner, "-O0", "-entry-point-result=void", f"-shared-libs={library}"]
-    printed = subprocess.run(command, input=lowered, capture_output=True, text=True, check=True).stdout.split()
+    printed = compiled_output(f"{tested}{drivers}\nfunc.func @main() {{\n{calls}return\n}}")
     assert len(printed) == sum(len(case[3]) for case in listed)
     for text in (tested, mlir_opt(tested, "-mlir-print-op-generic")):
         outputs, differences = iter(printed), []
         for function, (type, result, ops, pairs) in zip(functions(text), listed, strict=True):
             run = Runner(function)
             for pair in pairs:
-                expected = [signed(int(next(outputs)), WIDTHS[result])]
+                expected = [signed(next(outputs), WIDTHS[result])]
                 if (found := run(*[signed(n, WIDTHS[type]) for n in pair])) != expected:
                     differences.append((ops, pair, found, expected))
         assert differences == []

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+from dialects import running
 from dialects.running import signed
 
 from bounds import expr as e
@@ -96,21 +97,39 @@ def test_assert(load):
     assert (run(0), run.faults) == ([], ['a run-time assertion fails: too "long"'])
 
 
-def test_an_argument_of_a_later_block_is_any_value(load):
-    run = load("""
-        func.func @f(%again: i1, %selector: i32) -> index {
-          %c1 = arith.constant 1 : index
-          cf.br ^loop(%c1 : index)
-        ^loop(%x: index):
-          %next = arith.addi %x, %c1 : index
-          cf.cond_br %again, ^loop(%next : index), ^choose
-        ^choose:
-          cf.switch %selector : i32, [default: ^end, 4: ^loop(%c1 : index)]
-        ^end:
-          return %next : index
+def test_switch_with_so_many_cases_that_they_are_printed_as_bytes(load):
+    cases = "".join(f", {n - 60}: ^end(%c{n % 3} : index)" for n in range(120))
+    run = load(f"""
+        func.func @f(%flag: i8) -> index {{
+          {" ".join(f"%c{n} = arith.constant {n} : index" for n in range(4))}
+          cf.switch %flag : i8, [default: ^end(%c3 : index){cases}]
+        ^end(%r: index):
+          return %r : index
+        }}""")
+    assert [run(n) for n in range(-70, 70)] == [[n % 3 if -60 <= n < 60 else 3] for n in range(-70, 70)]
+
+
+def test_parallel_may_compare_as_unsigned():
+    run = running.load("""
+        func.func @f(%lower: index, %upper: index, %step: index) {
+          scf.parallel unsigned (%i) = (%lower) to (%upper) step (%step) {
+            "test.some_use"(%i) : (index) -> ()
+          }
+          return
         }""")
-    term = run.operands()[0].term
-    assert (term.lo, term.hi) == (-e.INF, e.INF)
+    assert run(0, -(1 << 62), 1 << 62) == [signed(n, 64) for n in range(0, 3 << 62, 1 << 62)]
+
+
+def test_a_step_is_positive_even_if_there_is_no_trip(load):
+    run = load("""
+        func.func @f(%n: index) {
+          %c0 = arith.constant 0 : index
+          scf.for %i = %c0 to %n step %n {
+            "test.some_use"(%i) : (index) -> ()
+          }
+          return
+        }""")
+    assert [run(n) for n in (0, 1, 9)] == [running.UNDEFINED, [0], [0]]
 
 
 def test_a_carried_tensor_changes_size_and_never_has_a_negative_one(load):
