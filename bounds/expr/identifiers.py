@@ -6,7 +6,8 @@ import keyword
 import re
 from collections.abc import Collection, Mapping
 
-_RESERVED = "grid device_id dim mod cdiv min max abs sum all any range distinct i j k"
+FREE_NAMES = ("i", "j", "k")  # each means "every index", unless an input has that name
+_RESERVED = "grid device_id dim mod cdiv min max abs sum all any range distinct"
 
 
 class DumpName(str):
@@ -15,11 +16,16 @@ class DumpName(str):
     __slots__ = ()
 
 
+def is_name(text: str) -> bool:
+    """Whether the language reads the text as a name."""
+    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+
+
 def identifiers(paths: Mapping[str, str], taken: Collection[str] = ()) -> dict[str, str]:
     """A distinct identifier for each path that has a letter in it. A name that is taken gets a trailing `_`."""
     wanted = {key: re.sub(r"\W+", "_", path, flags=re.ASCII) for key, path in paths.items()}
     wanted = {key: name if name == paths[key] else name.strip("_") for key, name in wanted.items()}
-    names, used = dict[str, str](), {*taken, *_RESERVED.split()}
+    names, used = dict[str, str](), {*taken, *FREE_NAMES, *_RESERVED.split()}
     for key in sorted(wanted, key=lambda key: wanted[key] != paths[key]):  # plain parameters choose first
         name = wanted[key]
         if not re.match(r"_*[A-Za-z]", name):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,11 +14,13 @@ from typing import NamedTuple
 from bounds.errors import InputError, suggestion
 from bounds.expr.bits import LARGEST_SHIFT, bit_and, bit_or, bit_xor, pow2
 from bounds.expr.division import cdiv
+from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.linear import combine, parts, total
 from bounds.expr.logic import absolute, and_, between, eq, ge, gt, implies, ite, le, lt, maximum, minimum, ne, not_, or_
 from bounds.expr.products import product
 from bounds.expr.quantified import View, distinct, extreme, free_counts
 from bounds.expr.rewrite import for_all, substitute, sum_over
+from bounds.expr.slips import slips
 from bounds.expr.source import Source
 from bounds.expr.tables import is_state, table_of
 from bounds.expr.term import FALSE, TRUE, ZERO, Term, const, leaves, mentions, var, walk
@@ -27,7 +30,6 @@ DEEPEST_LOOPS = 8
 LARGEST_EXPONENT = 256
 WIDEST_NUMBER = 1024  # bits
 MOST_WRITTEN_OUT = 4096  # `min` and `max` have no binder, so their operands are listed
-_FREE_NAMES = ("i", "j", "k")
 _TOO_DEEP = f"the expression nests more than {DEEPEST_NESTING} deep; split it into several"
 _COMPARISONS = {ast.Lt: lt, ast.LtE: le, ast.Gt: gt, ast.GtE: ge, ast.Eq: eq, ast.NotEq: ne}
 _BITWISE = {ast.BitAnd: bit_and, ast.BitOr: bit_or, ast.BitXor: bit_xor}
@@ -58,6 +60,8 @@ def parse(text: str, resolve: Callable[[str], Term], *, place: tuple[str, int] |
         raise source.error(_syntax_cause(error.msg), offset) from None
     except (RecursionError, MemoryError):
         raise source.error(_TOO_DEEP, 0) from None
+    for cause, offset in slips(tree.body, re.sub(r"\s", " ", text[indent:])):
+        raise source.error(cause, indent + offset)
     try:
         return _Reader(source, indent).whole(tree.body)
     except RecursionError:  # the caller's own stack was deep
@@ -69,6 +73,10 @@ def _syntax_cause(message: str) -> str:
         return _TOO_DEEP
     if "integer string conversion" in message:
         return f"this number has more than {WIDEST_NUMBER} bits; use a smaller one"
+    if message.startswith("leading zeros"):
+        return "a number cannot start with 0; write it without zeros in front, and without commas"
+    if message.startswith("invalid decimal literal"):
+        return "a number cannot run into a name; write `4 * n` for a product, and `4096` for 4k"
     if message.startswith("invalid syntax"):
         return "cannot read the expression here; is an operator, an operand or a comma missing?"
     return f"cannot read the expression: {message}"
@@ -163,6 +171,8 @@ class _Reader:
         match node:
             case ast.Constant(value=int(number)):
                 return const(int(number))
+            case ast.Constant(value=float(number)) if number.is_integer() and number < 1e15:
+                raise self.error(f"only integers are allowed; write `{int(number)}`", node)
             case ast.Constant(value=float() | complex()):
                 raise self.error("only integers are allowed; write the number in full, or scale both sides", node)
             case ast.Name():
@@ -197,14 +207,16 @@ class _Reader:
             case ast.GeneratorExp() | ast.ListComp():
                 raise self.error("a generator needs `sum`, `all`, `any`, `min` or `max` around it", node)
             case ast.Tuple() | ast.List():
-                raise self.error("expected one value, not a list; join conditions with `and`", node)
+                raise self.error(
+                    "expected one value, not a list; join conditions with `and`, and write 1,500 as `1500`", node
+                )
         raise self.error("this is not in the language; use integers, names, subscripts, operators and calls", node)
 
     def _name(self, node: ast.Name) -> Term | View:
         name, offset = self.spelling(node), self.indent + node.col_offset
         if name in self.scope:
             return self.scope[name]
-        if name in _FREE_NAMES and not self.source.knows(name, offset):
+        if name in FREE_NAMES and not self.source.knows(name, offset):
             variable = var(f"<free {name}>", 0)
             self.free.setdefault(variable, node)
             return variable
@@ -455,5 +467,5 @@ def _subscripts_wanted(view: View) -> str:
     rank = len(table_of(view.table).shape)
     if not rank:
         return f"`{view.name}` is a single integer; remove the subscript"
-    example = view.name + "".join(f"[{at}]" for at in [*_FREE_NAMES, *"0" * rank][:rank])
+    example = view.name + "".join(f"[{at}]" for at in [*FREE_NAMES, *"0" * rank][:rank])
     return f"`{view.name}` has shape {_shape(view)} and takes {rank} subscript{'s' * (rank > 1)}; write `{example}`"

@@ -12,8 +12,8 @@ def kernel_of(body):
 
 def test_dynamic_sizes_after_a_type_are_operands():
     kernel = kernel_of("""
-        %m = hal.interface.binding.subspan layout(#layout) binding(0) offset(%n) : memref<4x?xf32>{%n}
-        %t = hal.interface.binding.subspan layout(#layout) binding(1) : !flow.dispatch.tensor<readonly:tensor<?xf32>>{%n}
+        %m = hal.interface.binding.subspan layout(#l) binding(0) offset(%n) : memref<4x?xf32>{%n}
+        %t = hal.interface.binding.subspan layout(#l) binding(1) : !flow.dispatch.tensor<readonly:tensor<?xf32>>{%n}
         %r = flow.dispatch @e::@f[%n](%t) : (tensor<?x?xf32>{%n, %n}) -> %t{%n, %n}
         %c1 = arith.constant 1 : index
         %size = memref.dim %m, %c1 : memref<4x?xf32>""")
