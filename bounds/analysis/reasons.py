@@ -59,3 +59,4 @@ class Advice(NamedTuple):
     rank: int
     low: int
     high: int
+    indexed: bool = True  # whether `i`, `j` and `k` are free to serve as its subscripts

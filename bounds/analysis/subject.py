@@ -11,6 +11,7 @@ from bounds.analysis.reasons import Advice, Cell
 from bounds.analysis.results import Place, Witness
 from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.inputs.json import from_witness, outside_values, to_witness
+from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.inputs.repair import FactCheck, clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
@@ -22,6 +23,7 @@ from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import sliced, tables_of
 from bounds.errors import InputError
 from bounds.expr import Table, Valuation
+from bounds.expr.identifiers import FREE_NAMES
 from bounds.ir import Op
 from bounds.model.program import Assumption, Statement
 from bounds.solve import limits
@@ -159,6 +161,8 @@ class Subject:
             for cell in (cell for cell in depends_on if cell.name == self.name(table.name)):
                 at = cell.subscripts
                 lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)
-                if hi >= HUGE and len(table.shape) <= 3:
-                    found.append(Advice(cell, len(table.shape) - len(at), int(max(lo, 0)), int(max(lo, 0)) + 1024))
+                if hi >= HUGE and can_be_assumed(self.inputs, table):
+                    rank, low = len(table.shape) - len(at), int(max(lo, 0))
+                    indexed = rank <= len(FREE_NAMES) and {*FREE_NAMES[:rank]}.isdisjoint(self.names.values())
+                    found.append(Advice(cell, rank, low, low + 1024, indexed))
         return tuple(dict.fromkeys(found))

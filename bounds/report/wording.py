@@ -111,12 +111,13 @@ def fault(found: Fault, certain: bool = True) -> str:
 
 
 def _limited(found: Advice) -> str:
-    return str(found.cell) + "".join(f"[{index}]" for index in "ijk"[: found.rank])
+    return str(found.cell) + "".join(f"[{index}]" for index in "ijk"[: found.rank * found.indexed])
 
 
 def advice(found: Iterable[Advice]) -> list[str]:
     """In the language of assumptions."""
-    return [f"{each.low} <= {_limited(each)} <= {each.high}" for each in dict.fromkeys(found)]
+    forms = {True: "{0} <= {1} <= {2}", False: "{0} <= min({1}) and max({1}) <= {2}"}
+    return [forms[each.indexed].format(each.low, _limited(each), each.high) for each in dict.fromkeys(found)]
 
 
 def stop(found: Stop, with_answer: bool = True) -> str:

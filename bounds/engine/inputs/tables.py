@@ -12,7 +12,7 @@ from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Argument, Function
 from bounds.errors import InputError, suggestion
 from bounds.expr import INF, Limit, Table, Term
-from bounds.expr.identifiers import DumpName, identifiers, python_path, split_dimension
+from bounds.expr.identifiers import DumpName, identifiers, is_name, python_path, split_dimension
 from bounds.ir import Op, Type, Value
 from bounds.model.context import type_range
 from bounds.model.program import Assumption
@@ -108,7 +108,7 @@ class Inputs:
             else:
                 old = argument.name if argument.value.name not in self.tables else argument.value.name
             taken = {*self.tables, *(name for key, name in names.items() if key != old)} - {old}
-            if not new.isidentifier() or new in taken or re.fullmatch(r"arg\d+", new) and new != old:
+            if not is_name(new) or new in taken or re.fullmatch(r"arg\d+", new) and new != old:
                 raise InputError(f"{old} cannot be called {new!r}: a name must be an identifier that is not in use")
             names[old] = new
         names = {**self._dump_names, **names}
