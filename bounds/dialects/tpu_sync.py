@@ -67,13 +67,13 @@ def _enqueue_indirect(op: Context) -> None:
     offsets, rows = op.operand("offsets"), indexed.sizes[0] if indexed.sizes else e.ZERO
     if isinstance(offsets, View):
         limits = op.host.load_lanes(op.node, offsets.buffer, offsets.inside)
-        lane = limits and op.host.approximated(op.node, f"offset@{op.node.line}", *limits)
+        lane = limits and op.host.approximated(op.node, f"offset@{op.node.site}", *limits)
     else:
         lane = op.host.lane(op.values("offsets")[0])
     own, size, inside = dense.footprint(), dense.bytes, e.FALSE if lane is None else e.between(0, lane, rows - 1)
     if op.has("filter"):
         inside = inside if lane is None else e.or_(inside, e.eq(lane, op.term("filter")))
-        skipped = op.host.approximated(op.node, f"skipped@{op.node.line}", 0, size.hi)
+        skipped = op.host.approximated(op.node, f"skipped@{op.node.site}", 0, size.hi)
         own, size = own._replace(exact=False), e.maximum(size - skipped, 0)
     some_rows = indexed.footprint()._replace(exact=False, inside=e.and_(indexed.inside, inside))
     source, target = (some_rows, own) if _gathers(op) else (own, some_rows)

@@ -67,7 +67,8 @@ def test_a_certain_overflow_is_noted_and_not_assumed_away(load):
           return %a : i8
         }""")
     assert run(5) == [5]
-    assert ["undefined" in note for note in run.lowering.notes] == [True]
+    run.lowering.denote(run.function.value("%r"))
+    assert ["poison" in note for note in run.lowering.notes] == [True]
 
 
 def test_constants(load):

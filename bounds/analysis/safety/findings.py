@@ -48,7 +48,7 @@ class Findings:
     @cached_property
     def _users(self) -> dict[Value, list[Op]]:
         users: dict[Value, list[Op]] = {}
-        for op in self.subject.function.walk():
+        for op in self.subject.function.calls.walk():
             for operand in op.operands:
                 users.setdefault(operand, []).append(op)
         return users

@@ -61,7 +61,7 @@ class Deliveries:
             return
         limits = self.lanes.load(op, source.buffer, source.inside) if source.buffer.bits == buffer.bits else None
         if limits is not None and not self.inputs.is_assumed(name) and not copy.remote:
-            name = f"{name}@{op.line}"
+            name = f"{name}@{op.site}"
             self.inputs.outside(name, tuple(extent.data for extent in buffer.shape), *limits)
         self.survey.relied_on.add(("written", source.buffer.memory.name))
         fixed = source.buffer in self.given and source.buffer.space in ("hbm", "host", "") and source.exact
@@ -75,7 +75,7 @@ class Deliveries:
             return
         with lowering.nested() as arrival:  # it stands for one that another chip may send here
             self._put(buffer, name, fresh, copy.target, covered)
-        lowering.emit(Branch(e.not_(lowering.approximated(op, f"nothing arrives@{op.line}", 0, 1)), arrival, []))
+        lowering.emit(Branch(e.not_(lowering.approximated(op, f"nothing arrives@{op.site}", 0, 1)), arrival, []))
 
     def _from_array(self, copy: Copy, name: str, start: Term) -> Term:
         op, source, terms = copy.op, copy.source, [*copy.source.points.terms, start]
@@ -107,7 +107,7 @@ class Deliveries:
         table = self.inputs.outside(name, state.data.shape, state.lo, state.hi)
         if self._first.setdefault(name, op) is op and not lowering.counters:
             return table.term
-        return e.instance(table.term, [e.const(op.line), *(lowering.counters if counters is None else counters)])
+        return e.instance(table.term, [e.const(op.site), *(lowering.counters if counters is None else counters)])
 
     def _put(
         self, buffer: Buffer, name: str, fresh: Term, part: Footprint | None, covered: tuple[Term, Term] | None

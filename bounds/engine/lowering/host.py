@@ -127,7 +127,9 @@ class Lowering(ConstraintSet):
             declaration = self.declaration(op.name)
             if declaration is not None and declaration.attributes is not None and ("{" in op.text or "=" in op.text):
                 self.statements += of_attributes(op, op.attributes, declaration.attributes)
-            if declaration is None:
+            if op in self.function.calls.bodies:
+                self.regions.call(op, self.function.calls.bodies[op])
+            elif declaration is None:
                 if op in self.references.users or not is_effect_free(op):
                     self._undeclared(op)
             elif self._runs_in_place(op, declaration):
@@ -180,5 +182,11 @@ class Lowering(ConstraintSet):
         self.emit(of_op(op, buffers, self.function.is_kernel))
         for buffer in buffers:
             self.clobber(op, buffer)
+        self.clobber_escaped(op)
         if op.regions:
             self.regions.lower(op, None)
+
+    def clobber_escaped(self, op: Op) -> None:
+        for reference in map(self.values.get, self.references.escaped_by(op)):
+            if isinstance(reference, View | Pointer):
+                self.clobber(op, reference.buffer)

@@ -178,7 +178,7 @@ class MemoryState:
         if value is not None and state.lo == 0 and state.hi > 1:
             value %= int(state.hi) + 1
         if value is None or value.lo < state.lo or value.hi > state.hi:
-            value = self.lowering.approximated(op, f"stored@{op.line}", state.lo, state.hi)
+            value = self.lowering.approximated(op, f"stored@{op.site}", state.lo, state.hi)
         change = Assign(((state, e.write(state, index, value)),))
         self.lowering.emit(change if valid is e.TRUE else Branch(valid, [change], []))
 
