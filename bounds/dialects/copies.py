@@ -147,7 +147,7 @@ def _copy(op: Context, source: _End, target: _End, count: Term, element: Type | 
     each = element_bytes(element)
     if each is None:
         uncounted(op, f"the size of {element} depends on the target")
-    op.emit(Copy(op.node, source.footprint, target.footprint, count * (each or 1), tag, counted=tag is not None))
+    op.emit(Copy(op.node, source.footprint, target.footprint, count * (each or 1), tag, credit=e.ONE))
     if source.footprint.buffer.state is not None and target.footprint.buffer.state is not None:
         _follow_contents(op, source, target)
 
