@@ -69,7 +69,11 @@ class Finding(Result[results.Finding]):
     iteration: tuple[tuple[str, int], ...] = field("iteration")
     other_line: int | None = field("other.line", "The line of the other party in a race.")
     copies: tuple[int, ...] = field("copies", "The lines of further ops with the same cause, as after unrolling.")
-    harmless: bool = field("fault.harmless", "Whether it is shown to change no result.", lambda why, _: bool(why))
+
+    @property
+    def harmless(self) -> bool:
+        """Whether it is shown to change no result."""
+        return self._data.fault.harmless is not None
 
     def _json(self) -> dict[str, Any]:
         return json.finding(self._data)

@@ -17,6 +17,7 @@ from bounds.model.program import Answer, Barrier, Visit
 Aspect = Literal["bounds", "semaphores", "meeting", "flight", "parallel", "revisits", "cores"]
 Concern = tuple[Aspect, object]  # a part of a verdict, and the op or semaphores that it is about
 Entry = tuple[int, int, Steps, int, Any, int]  # start, end, steps, site, owner, and where a DMA's data starts
+_STRANDED = -(1 << 80)  # in place of a semaphore whose scope has ended
 _RACES: Final = ("read in flight", "written in flight", "parallel write")  # with each of a memory's regions
 
 
@@ -172,6 +173,13 @@ class Monitor:
         if self.meeting.flying:
             self.meeting.land(semaphore)
 
+    def _strand(self, semaphore: int) -> None:
+        """Nothing can wait for its DMAs any more."""
+        for regions in self.flying.pop(semaphore, ()):
+            kept = ((*it[:4], _STRANDED, it[5]) if it[4] == semaphore else it for it in regions.entries)
+            regions.entries = sorted(kept)
+            self.flying.setdefault(_STRANDED, set()).add(regions)
+
     def _unbalanced(
         self, op: Op, kind: Literal["blocks", "left over"], semaphore: int, amount: int, trip: Trip, **more: Any
     ) -> None:
@@ -190,11 +198,14 @@ class Monitor:
             if (level := self.levels.pop(semaphore)) and semaphore in self.starts:
                 op, trip = self.starts[semaphore]
                 self._unbalanced(op, "left over", semaphore, level, trip, party=buffer and "scope")
+                if buffer is not None:
+                    self._strand(semaphore)
             self._land(semaphore)
 
     def end(self, party: int) -> None:
         """One core has finished its steps."""
         self.release(None)
+        self._land(_STRANDED)
         self.visited.clear()
         self.meeting.ended.add(party)
 

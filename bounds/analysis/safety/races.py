@@ -16,7 +16,7 @@ from bounds.engine.loops.invariants import Guesses
 from bounds.engine.loops.summary import Event, Item, events, loops
 from bounds.expr import Table, Term
 from bounds.model.memory import Buffer
-from bounds.model.program import Assign, Effect, Probe, Signal, Statement, Wait
+from bounds.model.program import Assign, Effect, Probe, Release, Signal, Statement, Wait
 
 
 class Races:
@@ -68,7 +68,12 @@ class Races:
             emptied = [(level, e.maximum(level, 0)) for level in waited if self.may_block]
             statements.append(Assign((*lowered, *emptied)))
         ended = {level for buffer in self.semaphores.ended_by(effect) for level in self.semaphores.levels[buffer]}
-        return [*statements, Assign(tuple((flag, e.ZERO) for level, flag in self._flags_of(memory) if level in ended))]
+        flags = [(level, flag) for level, flag in self._flags_of(memory) if level in ended]
+        if isinstance(effect, Release) and self.may_block:  # a DMA that outlives its semaphore may race with anything
+            stranded = e.or_(*[e.and_(flag, e.gt(level, 0)) for level, flag in flags])
+            obligation = Obligation(effect.op, Fault("written in flight"))
+            statements.insert(0, self.hazards.probe(obligation, stranded, e.ZERO, e.ZERO, e.ZERO))
+        return [*statements, Assign(tuple((flag, e.ZERO) for _, flag in flags))]
 
     def _flags_of(self, memory: Buffer) -> Iterator[tuple[Term, Term]]:
         return (entry for writes in (False, True) for entry in self.flags.get((memory, writes), {}).items())
