@@ -160,10 +160,7 @@ class Subject:
     def advice(self, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> tuple[Advice, ...]:
         """An assumption to add for each input that has the whole range of its type."""
         found = []
-        inputs = self.inputs
-        for table in tables_of(statements):
-            if table.name in inputs.undefined or not (table.name in inputs.declared or table.name[0] in "%d"):
-                continue  # an assumption cannot name it
+        for table in (table for table in tables_of(statements) if table.name not in self.inputs.undefined):
             for cell in (cell for cell in depends_on if cell.name == self.name(table.name)):
                 at = cell.subscripts
                 lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)

@@ -10,7 +10,7 @@ from bounds.expr.term import Term
 
 LONGEST_TEXT = 50_000
 _MOST_HYPHENS = 8
-_SSA_NAME = r"%[A-Za-z0-9_$.][A-Za-z0-9_$.-]*(?:#[0-9]+)?(?:@[0-9]+)?"
+_SSA_NAME = r"%[A-Za-z0-9_$.][A-Za-z0-9_$.-]*(?:#[0-9]+)?(?:@[0-9]+(?:_in\b)?)?"
 _ADVICE = {
     "&&": "write `and`",
     "||": "write `or`",

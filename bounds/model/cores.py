@@ -14,7 +14,12 @@ def number(kind: str, core: Term, subcore: Term) -> Term:
     return (core + KINDS.index(kind) * _ROOM) * _ROOM + subcore
 
 
-def described(core_number: int) -> str:
+def parts(core_number: int) -> tuple[str, int, int]:
     kind, rest = divmod(core_number, _ROOM * _ROOM)
-    core, subcore = divmod(rest, _ROOM)
-    return ("", "the scalar subcore of ", f"subcore {subcore} of ")[kind] + f"core {core}"
+    return KINDS[kind], *divmod(rest, _ROOM)
+
+
+def described(core_number: int) -> str:
+    kind, core, subcore = parts(core_number)
+    within = {SCALAR_SUBCORE: "the scalar subcore of ", VECTOR_SUBCORE: f"subcore {subcore} of "}
+    return f"{within.get(kind, '')}core {core}"

@@ -10,11 +10,12 @@ from bounds.model.registry import Declaration, all_declarations
 _INTRODUCTION = """\
 # Ops
 
-These ops have a model, in both their custom and their generic form. Any other op gives any value of its type, and
-may change any memory that it is given.
+These ops have a model, in both their custom and their generic form. The ops that only compute on floats, vectors or
+tensors are declared too, and give any value. Any other op [makes some answers unknown](machine-model.md#the-model-is-closed).
 
 - An `iN` result wraps. An `index` does not, and unsigned and bitwise ops read it as 64 bits.
-- What MLIR leaves undefined is trusted not to happen. An op that is undefined whenever it runs gets a note.
+- What MLIR leaves undefined is trusted not to happen, but [poison](machine-model.md#integers) may be discarded.
+  An op that is undefined whenever it runs gets a note.
 - Operands are listed in the order of the generic form. `?` marks one that is optional, `*` a list, and `~` a list
   of values and literals.
 

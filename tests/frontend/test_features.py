@@ -253,3 +253,27 @@ def test_a_body_for_each_kind_of_core_is_one_kernel():
     assert kernel.check().proved
     assert kernel.dma().explicit.max == SUBCORES * 512
     assert [loop.trips.max for loop in kernel.loops if loop.kind != "grid"] == [SUBCORES]
+
+
+@pytest.mark.parametrize(("source", "harmless"), [(lambda: 0, True), (subcore, False)])
+def test_subcores_that_cannot_tell_themselves_apart_write_the_same(source, harmless):
+    def kernel(x, out, row):
+        pltpu.sync_copy(x.at[source()], row)
+        pltpu.sync_copy(row, out.at[0])
+
+    findings = on_subcores(kernel, pltpu.VMEM((128,), jnp.int32)).check().findings
+    assert [(finding.kind, finding.harmless) for finding in findings] == [("race_free", harmless)]
+
+
+def test_what_arrives_in_scoped_smem_can_be_assumed_as_the_advice_says():
+    def count(t):
+        def first(cells):
+            pltpu.sync_copy(t, cells)
+            return cells[0]
+
+        return sum(pl.run_scoped(first, pltpu.SMEM((4,), jnp.int32)) for _ in range(2))
+
+    kernel = copies_by(count, spec=ANY)
+    advice = kernel.dma(effort=0.1).explicit.advice
+    assert len(advice) == 2
+    assert kernel.assume(*advice).dma().explicit.max == 2 * 16 + 2048 * 4096

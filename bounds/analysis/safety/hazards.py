@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
 from bounds import expr as e
@@ -11,11 +12,13 @@ from bounds.analysis.subject import Subject
 from bounds.engine.lowering.grid import Program
 from bounds.expr import Term
 from bounds.ir import Op
+from bounds.model import cores
 from bounds.model.memory import Buffer, Footprint
 from bounds.model.program import VERDICTS, Access, Check, Copy, Effect, Marker, Peer, Probe, Signal, Wait
 from bounds.model.strided import Axis
 
 IN_BOUNDS, RACE_FREE, BALANCED = KINDS = VERDICTS
+_PER_CORE = ("tpu.core_id", "tpu.subcore_id", "llo.core_index", "tpu.prng_random_bits", "tpu.sem_read")
 _APART = 1 << 48
 _OURS = ("pipeline", "scope", "step")  # touches that no op of the kernel makes
 
@@ -131,6 +134,32 @@ class Hazards:
     def is_contested(self, touch: Touch) -> bool:
         """Whether another core could clash with the touch."""
         return touch.memory in self.contested and touch.by != "pipeline"
+
+    def are_twins(self, first: int, second: int) -> bool:
+        """Whether two cores are sure to write the same: neither knows which it is, or reads what others write."""
+        (kind, *own), (other_kind, *other) = cores.parts(first), cores.parts(second)
+        told = self._told_apart.get(kind, (True, True))
+        return kind == other_kind and not any(knows and a != b for knows, a, b in zip(told, own, other))
+
+    @cached_property
+    def _told_apart(self) -> dict[str, tuple[bool, bool]]:
+        """By kind of core, whether its body looks at the number of its core, and at that of its subcore."""
+        if self.point or any(not it.writes and it.memory in self.contested for it in self.touches):
+            return {}
+        found, lowering = {}, self.program.lowering
+        for body in self.subject.function.bodies:
+            ops = list(body.op.walk())
+            indices = {value for op in ops for value in op.operands} & {
+                it.value for it in body.arguments[: len(body.grid)]
+            }
+            terms = [
+                *map(lowering.quantity, indices),
+                *[at for window in self.program.windows.each for at in window.at],
+            ]
+            core, used = self.program.cores[body], set(e.leaves(*terms))
+            if not any(op.name in _PER_CORE for op in ops):
+                found[body.core_kind] = core.number in used, core.subcore in used
+        return found
 
     def requirements(self, effect: Effect | Probe) -> Iterator[Requirement]:
         """The conditions for `in_bounds`."""

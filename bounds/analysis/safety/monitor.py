@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Final, Literal, NamedTuple, cast
 
 from bounds.analysis.reasons import Fault, Party
-from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, RACE_FREE, Requirement, Touch
+from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, RACE_FREE, Hazards, Requirement, Touch
 from bounds.analysis.safety.meeting import Meeting, Span, Steps, Trip, Undecided
 from bounds.analysis.slices import concrete
 from bounds.ir import Op
@@ -73,8 +73,9 @@ class _Regions:
 
 
 class Monitor:
-    def __init__(self, sites: Sequence[Touch], names: dict[str, str], semaphores: Sequence[Buffer]) -> None:
-        self.sites, self.names, self.semaphores = sites, names, semaphores
+    def __init__(self, hazards: Hazards, sites: Sequence[Touch], semaphores: Sequence[Buffer]) -> None:
+        self.sites, self.names, self.semaphores = sites, hazards.subject.inputs.names, semaphores
+        self.are_twins = hazards.are_twins
         self.bytes = [0, 0]  # explicit, and pipeline
         self.faults: dict[object, Seen] = {}
         self.levels: dict[int, int] = {}  # by semaphore: its place in its buffer, times the buffers, plus the buffer's
@@ -234,18 +235,22 @@ class Monitor:
         for party, semaphore, level in left:
             op, trip = meeting.last_signal[party, semaphore]
             self._unbalanced(op, "left over", semaphore, level, trip, core=party)
-        known: set[tuple[int, int]] = set()
+        known: set[tuple[int, int, bool]] = set()
+
+        def alike(a: Span, b: Span) -> bool:
+            return self.are_twins(a.party, b.party)
 
         def clash(a: Span, b: Span) -> bool:
             atomic = self.sites[a.site].by == self.sites[b.site].by == "atomic"
-            fresh = (a.site, b.site) not in known and not atomic
+            fresh = (a.site, b.site, alike(a, b)) not in known and not atomic
             return fresh and (not (a.place[2] or b.place[2]) or _meet(a.place, b.place))
 
         try:
             for span, other in meeting.races(lambda site: self.sites[site].writes, clash):
-                known.add((span.site, other.site))
+                known.add((span.site, other.site, alike(span, other)))
                 touch = self.sites[span.site]
                 fault = self._race_fault("other core", touch)._replace(core=other.party)
+                fault = fault._replace(harmless="same data" if alike(span, other) else None)
                 self.report(Seen(RACE_FREE, touch.op, fault, span.trip, ("cores", touch.op), self.sites[other.site].op))
         except (Undecided, concrete.TooMany):
             self.unchecked.append(self.sites[0].op)

@@ -59,7 +59,7 @@ class Replayer:
 
     def run(self, values: Valuation, budget: Budget, steps: int, interpreter: Interpreter | None = None) -> Execution:
         interpreter = interpreter or self.interpreter
-        done = interpreter.run(values, budget, steps, Monitor(self.sites, self.subject.inputs.names, self.semaphores))
+        done = interpreter.run(values, budget, steps, Monitor(self.hazards, self.sites, self.semaphores))
         budget.spend(_WORK_PER_STEP * interpreter.steps)
         if done.ending == "finished":
             done.state.finish()

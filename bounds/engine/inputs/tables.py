@@ -199,6 +199,8 @@ class Inputs:
 
         def resolve(written: str) -> Term:
             name = self.canonical(written)
+            if name not in tables and (delivered := self.delivered_to_allocation(name, line)) is not None:
+                return tables.setdefault(delivered.name, self.tables.setdefault(delivered.name, delivered)).term
             if name in tables and (name in self.entry or name.endswith(DELIVERED)):
                 return tables[name].term
             shaped, axis = split_dimension(name)
@@ -215,6 +217,15 @@ class Inputs:
             raise InputError(f"unknown name {written}{suggestion(written, sorted(known))}")
 
         return resolve
+
+    def delivered_to_allocation(self, name: str, line: int | None = None) -> Table | None:
+        """`%5_in` is what a DMA brings into the SMEM that `%5` allocates."""
+        allocation, is_own_name = name.removesuffix(DELIVERED), "@" not in name and self.function.has_value(name)
+        if allocation == name or is_own_name or not self.function.has_value(allocation):
+            return None
+        value = self.function.value(allocation, line)
+        types = value.owner.types() if isinstance(value.owner, Op) and "alloc" in value.owner.name else []
+        return table_for(self.function.name_of(value) + DELIVERED, types[-1]) if types else None
 
     def _stand_in(self, value: Value, axis: int | None) -> Term:
         name = self.function.name_of(value, axis)

@@ -110,6 +110,7 @@ class Program:
             *[[e.const(bound or 0) for bound in body.grid] for body in function.bodies[1:]],
         ]
         plans = [self._plan(body, [e.maximum(n, 1) for n in grid]) for body, grid in zip(function.bodies, grids)]
+        self.cores = {body: plan.core for body, plan in zip(function.bodies, plans)}
         self.parties = [level.counter for plan in plans for level in plan.parties if level.counter is not e.ZERO]
         if self.parties or plans[1:]:
             lowering.party = lowering.variable("party", 0, cores.HIGHEST)

@@ -27,7 +27,7 @@ class Windows:
     def __init__(self, lowering: Lowering) -> None:
         self.lowering, self.function, self.inputs = lowering, lowering.function, lowering.inputs
         self.unshaped: dict[str, list[Term]] = {}  # the block index of each window whose array has no known shape
-        self._windows: list[Window] = []
+        self.each: list[Window] = []
         self._steps: Sequence[tuple[Term, Term]] = ()
 
     @cached_property
@@ -71,14 +71,14 @@ class Windows:
                     statements.append(Branch(e.not_(first), refill, []))
             lowering.statements += [Branch(changed, statements, []), Assign(tuple(moving))]
             previous += [(last, e.const(int(max(last.lo, min(0, last.hi))))) for last, _ in moving]
-            self._windows.append(window)
+            self.each.append(window)
         return Assign(tuple(previous))
 
     def around(self, body: list[Statement], start: list[Statement]) -> list[Statement]:
         """One step's body, with what the pipeline touches meanwhile. This adds to what comes before the first."""
-        if not self.lowering.accesses or not self._windows:
+        if not self.lowering.accesses or not self.each:
             return body
-        pipeline = Pipeline(self.lowering, self._windows, self._steps)
+        pipeline = Pipeline(self.lowering, self.each, self._steps)
         body = pipeline.around(body)
         start.append(Assign(tuple((slot, e.ZERO) for slot in pipeline.slots)))
         return body
