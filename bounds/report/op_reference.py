@@ -11,7 +11,8 @@ _INTRODUCTION = """\
 # Ops
 
 These ops have a model, in both their custom and their generic form. The ops that only compute on floats, vectors or
-tensors are declared too, and give any value. Any other op [makes some answers unknown](machine-model.md#the-model-is-closed).
+tensors are declared too, and give any value. Any other op
+[makes some answers unknown](machine-model.md#the-model-is-closed).
 
 - An `iN` result wraps. An `index` does not, and unsigned and bitwise ops read it as 64 bits.
 - What MLIR leaves undefined is trusted not to happen, but [poison](machine-model.md#integers) may be discarded.
