@@ -23,7 +23,7 @@ declare_calls("util.call", "util.return")
 declare_terminator("hal.return flow.return stream.return iree_linalg_ext.yield", "passes values to the enclosing op")
 declare_effect_free("flow", lambda op: op.name.removeprefix("flow.tensor.") in _ON_TENSORS)
 declare_effect_free("util", lambda op: op.name in ("util.null", "util.sizeof", "util.cmp.eq", "util.cmp.ne"))
-declare("hal.interface.constant.load", "", "any value: the host gives it")(lambda op: op.any_value())
+declare("hal.interface.constant.load", "", "any value: the host gives it")(lambda op: op.any_value(provenance="input"))
 declare("iree_codegen.extract_strided_metadata", "source", "as `memref.extract_strided_metadata`", types="operand")(
     strided_metadata
 )

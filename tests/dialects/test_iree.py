@@ -18,6 +18,7 @@ def test_dynamic_sizes_after_a_type_are_operands():
         %c1 = arith.constant 1 : index
         %size = memref.dim %m, %c1 : memref<4x?xf32>""")
     assert kernel.prove("%size == %n").status == "proved"
+    assert kernel.dma().explicit.max is None
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ class References:
         self._sources: dict[Value, frozenset[Value]] = {}  # the arguments and allocations that a value may refer to
         self._changed: set[Value] = set()
         self._escapes: dict[Value, tuple[int, int]] = {}  # with the earliest place at which that may have happened
-        arguments = {each.value: each.role for each in function.arguments if each.type and each.type.kind == "memref"}
+        every = [argument for body in function.bodies for argument in body.arguments]
+        arguments = {each.value: each.role for each in every if each.type and each.type.kind == "memref"}
         for value, role in arguments.items():
             self._sources[value] = frozenset([value])
             if role == "plain":  # the caller may have passed it to anyone
@@ -29,6 +30,9 @@ class References:
         own = frozenset(arguments)
         self.origins = {value: sources & own for value, sources in self._sources.items()}  # the arguments alone
         self.written = self._changed & own  # arguments that anything but a load may get at
+        for other in function.bodies[1:]:
+            pairs = zip(reversed(function.arguments), reversed(other.arguments))
+            self.written |= {first.value for first, same in pairs if same.value in self.written}
 
     def escaped_by(self, op: Op) -> list[Value]:
         """The arguments and allocations that may have escaped when this op runs."""
@@ -64,6 +68,8 @@ class References:
         return op in self.users or not is_effect_free(op)
 
     def _use(self, op: Op) -> bool:
+        if not self.function.physical and lookup(op.name) is None and is_effect_free(op) and _has_plain_types(op):
+            return False  # its operand came from an op that has other results too
         self.users.add(op)
         given = [self._sources.get(value, frozenset()) for value in op.operands]
         sources, declaration = frozenset[Value]().union(*given), lookup(op.name)
@@ -84,14 +90,23 @@ class References:
         if kind != "pure" or foreign:
             self._changed |= sources
         blocks = op.successors or [block for region in holder.regions for block in region.blocks]
-        takers = [value for block in blocks for value in block.arguments if not value.type or value.type.kind != "int"]
+        takers = [value for block in blocks for value in block.arguments if self._may_refer(value)]
         if holder in self.function.calls.functions and not op.successors:
             return False
         grew = self._reach(takers if op.successors else [*holder.results, *takers], sources)
         return grew and (kind == "terminator" or bool(op.parent and op.parent.parent.blocks[1:]))
+
+    def _may_refer(self, argument: Value) -> bool:
+        """In LLO an address is an integer."""
+        return argument.type is None or argument.type.kind in ("memref", "other") or self.function.physical
 
     def _reach(self, values: list[Value], sources: frozenset[Value]) -> bool:
         grown = [value for value in values if value not in self._sources or not sources <= self._sources[value]]
         for value in grown:
             self._sources[value] = sources | self._sources.get(value, frozenset())
         return bool(grown)
+
+
+def _has_plain_types(op: Op) -> bool:
+    """An alias may hide a memref."""
+    return "memref<" not in op.text and "!" not in op.text

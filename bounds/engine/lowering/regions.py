@@ -53,8 +53,6 @@ class Regions:
         parameters = body.blocks[0].arguments
         bind(self.lowering, parameters, passed(self.lowering, op.operands, parameters))
         bind(self.lowering, op.results, self.region(body))
-        unfollowed = (result for result in op.results if result not in self.lowering.values)
-        self.lowering.inputs.approximated |= dict.fromkeys(map(self.lowering.function.name_of, unfollowed), op)
 
     def region(self, region: Region) -> list[Denotation]:
         """Lower a region, and give the values that it ends with; none if its branches are not followed."""
