@@ -162,12 +162,12 @@ class Subject:
         found = []
         inputs = self.inputs
         for table in tables_of(statements):
-            if table.name in inputs.undefined or not (table.name in inputs.declared or table.name[0] in "%d"):
-                continue  # an assumption cannot name it
+            if table.name in inputs.undefined or not can_be_assumed(inputs, table):
+                continue
             for cell in (cell for cell in depends_on if cell.name == self.name(table.name)):
                 at = cell.subscripts
                 lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)
-                if hi >= HUGE and can_be_assumed(self.inputs, table):
+                if hi >= HUGE:
                     rank, low = len(table.shape) - len(at), int(max(lo, 0))
                     indexed = rank <= len(FREE_NAMES) and {*FREE_NAMES[:rank]}.isdisjoint(self.names.values())
                     found.append(Advice(cell, rank, low, low + 1024, indexed))

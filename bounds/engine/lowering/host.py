@@ -36,12 +36,6 @@ class Lowering(ConstraintSet):
         self.misfits: list[str] = []  # what speaks against the granule
         self.grid: Sequence[Term] = ()  # the bounds of the body that is being lowered
         self.references = References(self.function)
-        for other in self.function.bodies[1:]:
-            own = References(other)
-            self.references.origins |= own.origins
-            self.references.users |= own.users
-            pairs = zip(reversed(self.function.arguments), reversed(other.arguments))
-            self.references.written |= {first.value for first, same in pairs if same.value in own.written}
         self.lanes = Lanes(self)
         self.memory = MemoryState(self, self.references, self.lanes, survey)
         self.regions = Regions(self, self.block)

@@ -188,7 +188,7 @@ class MemoryState:
         """The buffer takes contents that have no model."""
         self.lanes.forget(buffer)
         self.survey.written.add(buffer.memory.name)
-        anywhere = buffer.anywhere and buffer.space in ("smem", "")
+        anywhere = buffer.anywhere and buffer.space not in (*_SHARED_SPACES, "vmem", "semaphore")
         for each in list(self.changing) if anywhere else [buffer] * (buffer in self.changing):
             self.deliveries.anything(op, each)
 
