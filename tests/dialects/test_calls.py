@@ -155,3 +155,14 @@ def test_a_memref_that_is_loaded_is_the_one_that_was_stored(boxes, exact):
         LOAD,
     ).value("%r")
     assert bound.min <= 2 <= bound.max and bound.exact == exact
+
+
+def test_a_store_through_either_of_two_memrefs_in_a_numbered_space():
+    kernel = bounds.loads("""
+        func.func @f(%a: memref<1xi32, 3>, %b: memref<1xi32, 3>, %p: i1, %x: i32) {
+          %either = arith.select %p, %a, %b : memref<1xi32, 3>
+          affine.store %x, %either[0] : memref<1xi32, 3>
+          %r = affine.load %a[0] : memref<1xi32, 3>
+          return
+        }""")
+    assert span(kernel.assume("arg0[0] == 1").value("%r")) == I32

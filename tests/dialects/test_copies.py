@@ -135,3 +135,13 @@ def test_the_dmas_that_mlir_generates_are_safe_and_counted():
     for kernel in map(bounds.loads, (text, mlir_opt(text, "-lower-affine"))):
         assert kernel.dma().explicit.max == 2 * 64 * 64 * 4
         assert kernel.check().in_bounds.status == "proved"
+
+
+def test_computing_on_memrefs_leaves_the_copies_counted():
+    body = """
+        memref.copy %a, %b : memref<4xf32> to memref<4xf32>
+        linalg.map ins(%a : memref<4xf32>) outs(%b : memref<4xf32>) (%x: f32, %old: f32) {
+          %y = math.exp %x : f32
+          linalg.yield %y : f32
+        }"""
+    assert kernel_of("%a: memref<4xf32>, %b: memref<4xf32>", body).dma().explicit.max == 16

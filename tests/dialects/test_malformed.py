@@ -13,7 +13,6 @@ from bounds.engine.inputs.tables import Inputs
 from bounds.engine.lowering.grid import Program
 from bounds.errors import InputError
 
-EVERY_OP = Path(__file__).with_name("every_op.mlir").read_text()
 TOKEN = r"%\w+ = |%\w+(?:, )?|(?:tensor|memref|vector)<[^<>]*>|\w+ = [^,}]*|\[[^\[\]]*\]|\([^()]*\)|-?\d+|\w+"
 
 
@@ -36,9 +35,11 @@ def damaged(text, generator):
     )
 
 
+@pytest.mark.parametrize("name", ["every_op.mlir", "lowered_ops.mlir"])
 @pytest.mark.parametrize("generic", [False, True])
-def test_damage_gives_no_traceback(generic):
-    text = mlir_opt(EVERY_OP, "-allow-unregistered-dialect", "-mlir-print-op-generic") if generic else EVERY_OP
+def test_damage_gives_no_traceback(generic, name):
+    text = Path(__file__).with_name(name).read_text()
+    text = mlir_opt(text, "-allow-unregistered-dialect", "-mlir-print-op-generic") if generic else text
     lower(text)
     generator = random.Random(1)
     for _ in range(150):
@@ -67,6 +68,11 @@ def test_damage_gives_no_traceback(generic):
         ("%r = tensor.dim %a, %a : tensor<?xf32>", "a tensor or a memref"),
         ("%r = linalg.index 0 : index", "inside a linalg op"),
         ("%r = gpu.thread_id w", "x, y or z"),
+        ("%r = hal.interface.workgroup.id[3] : index", "0, 1 or 2"),
+        ("%r = util.assume.int %a : index", "needs assumptions"),
+        ("memref.dma_wait %t[%a], %a : tensor<?x4xf32>", "ranked memrefs"),
+        ("cf.br ^next(%a, %a : index, index)\n^next:", "do not fit"),
+        ("cf.cond_br %a, ^next\n^next:", "needs 2 blocks"),
     ],
 )
 def test_the_error_names_the_line_and_the_cause(op, cause):
