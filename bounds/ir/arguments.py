@@ -49,6 +49,8 @@ def _declares(words: list[str], position: int, group: int | None, closing: dict[
     if group is None:
         return not visible and after in _AFTER_DECLARATION
     introducer = words[group - 1]
+    if introducer == ")" and words[group] == "(" and after == ":" and not words[closing[group] + 1]:
+        return not visible  # a typed list of its own just before the region, as in `outs(...) (%x: f32) {`
     if words[group] != "(" or introducer in _BEFORE_USE or introducer.startswith("#"):
         return False
     return not visible or words[closing[group] + 1] == "=" or (introducer.startswith("@") and after == ":")
