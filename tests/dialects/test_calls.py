@@ -166,3 +166,18 @@ def test_a_store_through_either_of_two_memrefs_in_a_numbered_space():
           return
         }""")
     assert span(kernel.assume("arg0[0] == 1").value("%r")) == I32
+
+
+def test_what_a_call_gives_may_differ_on_each_trip():
+    kernel = bounds.loads("""
+        func.func private @next() -> index
+        func.func @f(%n: index) {
+          cf.br ^again(%n : index)
+        ^again(%i: index):
+          %called = func.call @next() : () -> index
+          %read = "other.read"() : () -> index
+          %x = arith.addi %called, %n : index
+          %y = arith.addi %read, %n : index
+          cf.br ^again(%x : index)
+        }""")
+    assert [bounds.ConstraintSet(kernel).independent_bound("UB", name, ["%i"]) for name in ("%x", "%y")] == [None] * 2

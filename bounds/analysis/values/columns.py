@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.analysis.subject import Subject
 from bounds.analysis.values.questions import Question, symbol_for
+from bounds.engine.inputs.calls import CALLS
 from bounds.engine.inputs.signature import dominates
 from bounds.engine.loops.summary import events
 from bounds.errors import InputError
@@ -132,9 +133,9 @@ class Columns:
         return self.until(lambda column: column.value not in tainted, kind, budget)
 
     def _reads_written_memory(self, value: Value) -> bool:
-        """Such a load may depend on anything, through what was stored."""
+        """Such a load, or a call that may hold one, may depend on anything, through what was stored."""
         declaration = self.lowering.declaration(value.owner.name) if isinstance(value.owner, Op) else None
-        return (declaration is not None and declaration.kind == "load") and not all(
+        return (declaration is not None and (declaration.kind == "load" or declaration.name in CALLS)) and not all(
             term.op == "const" or (term.op == "cell" and term.args[0].data.name in self.inputs.entry)
             for term in components(self.lowering.denote(value))
         )

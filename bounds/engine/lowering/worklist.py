@@ -10,7 +10,6 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import takewhile
 
 from bounds import expr as e
 from bounds.dialects.accesses import buffer_for
@@ -99,7 +98,7 @@ class ConstraintSet:
             if owner.regions or self.declaration(owner.name) is not None:
                 return [*owner.operands, *_passed_on(owner)]
             # An op with no model may give another result on each trip.
-            inner = takewhile(lambda block: block.parent is not entry.parent, enclosing(owner))
+            inner = [each for block in enclosing(owner) for each in block.parent.blocks if each is not entry]
             return [*owner.operands, *[each for block in inner for each in block.arguments]]
         if owner is entry:
             return []
