@@ -11,6 +11,7 @@ from bounds.model.memory import View
 from bounds.model.registry import declare, declare_effect
 
 declare("bufferization.dealloc_tensor", "tensor", "no effect on values")
+declare("bufferization.dealloc", "memrefs* conditions* retained*", "any truth values", types="i1")
 
 
 @declare("bufferization.to_tensor", "source", "a tensor of the memref's shape", types="operand", kind="load")

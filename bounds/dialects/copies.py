@@ -12,7 +12,7 @@ from bounds import expr as e
 from bounds.dialects.accesses import subview, typed_operand
 from bounds.dialects.spelling import take
 from bounds.expr import Term
-from bounds.ir import Op, Type, Value, parse_type
+from bounds.ir import Op, Type, Value, ops_around, parse_type
 from bounds.ir.text import group_end
 from bounds.model.context import INDEX_BITS, Context, Denotation
 from bounds.model.memory import Buffer, Footprint, View
@@ -147,6 +147,8 @@ def _copy(op: Context, source: _End, target: _End, count: Term, element: Type | 
     each = element_bytes(element)
     if each is None:
         uncounted(op, f"the size of {element} depends on the target")
+    if any(owner.name == "gpu.launch" for owner in ops_around(op.node)):
+        uncounted(op, "only one thread of the launch is followed")
     op.emit(Copy(op.node, source.footprint, target.footprint, count * (each or 1), tag, credit=e.ONE))
     if source.footprint.buffer.state is not None and target.footprint.buffer.state is not None:
         _follow_contents(op, source, target)

@@ -35,6 +35,8 @@ def test_a_copy_moves_its_elements(element, size, options):
         "linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>],"
         ' iterator_types = ["parallel", "parallel"]} ins(%a : memref<4x4xf32>) outs(%b : memref<4x4xf32>) {'
         "\n^body(%x: f32, %y: f32):\nlinalg.yield %x : f32\n}",
+        "gpu.launch blocks(%i, %j, %k) in (%l = %c2, %m = %c1, %n = %c1) threads(%u, %v, %w) in (%x = %c8, %y = %c1,"
+        " %z = %c1) {\nmemref.copy %a, %b : memref<4x4xf32> to memref<4x4xf32>\ngpu.terminator\n}",
         "gpu.memcpy %b, %a : memref<4x4xf32>, memref<4x4xf32>",
         "memref.copy %any, %any : memref<*xf32> to memref<*xf32>",
         "bufferization.materialize_in_destination %t in writable %a : (tensor<4x4xf32>, memref<4x4xf32>) -> ()",
