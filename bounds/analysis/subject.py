@@ -160,11 +160,14 @@ class Subject:
     def advice(self, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> tuple[Advice, ...]:
         """An assumption to add for each input that has the whole range of its type."""
         found = []
-        for table in (table for table in tables_of(statements) if table.name not in self.inputs.undefined):
+        inputs = self.inputs
+        for table in tables_of(statements):
+            if table.name in inputs.undefined or not can_be_assumed(inputs, table):
+                continue
             for cell in (cell for cell in depends_on if cell.name == self.name(table.name)):
                 at = cell.subscripts
                 lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)
-                if hi >= HUGE and can_be_assumed(self.inputs, table):
+                if hi >= HUGE:
                     rank, low = len(table.shape) - len(at), int(max(lo, 0))
                     indexed = rank <= len(FREE_NAMES) and {*FREE_NAMES[:rank]}.isdisjoint(self.names.values())
                     found.append(Advice(cell, rank, low, low + 1024, indexed))
