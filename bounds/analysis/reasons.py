@@ -17,7 +17,7 @@ Why = Literal[
     "not injective", "no inverse", "no inverse as", "no inverse without bounds",
     # safety
     "fault", "unproved", "block index", "unfollowed semaphore", "other chips", "unplaced", "parallel writes", "skipped",
-    "handed on", "possibly", "perhaps", "cores meet", "cores share", "revisits", "between cores",
+    "handed on", "possibly", "perhaps", "parallel trips", "cores meet", "cores share", "revisits", "between cores",
 ]  # fmt: skip
 Party = Literal["load", "store", "source", "target", "semaphore", "offsets", "core", "DMA", "step", "pipeline", "scope"]
 

@@ -80,6 +80,7 @@ def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
         names=tuple(kernel.names.items()),
         shapes=tuple(kernel.shapes.items()),
         outputs=kernel.outputs,
+        outputs_known=True,
         aliases=kernel.aliases,
         notes=kernel.notes,
         cores=kernel.cores,

@@ -21,6 +21,7 @@ def merged(known: Setup, given: Setup) -> Setup:
         cores=given.cores or known.cores,
         shapes=tuple(dict(known.shapes + given.shapes).items()),
         outputs=given.outputs or known.outputs,
+        outputs_known=known.outputs_known,
         aliases=known.aliases + given.aliases,
         notes=known.notes + given.notes,
         original=known.original,

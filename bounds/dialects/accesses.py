@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from bounds import expr as e
@@ -122,7 +123,11 @@ def access_block(
     op.emit(Access(op.node, footprint, writes))
     plain = view.bits == view.buffer.bits and view.within is None
     if writes:
-        stored = op.values("value") if plain and op.groups.get("value") and "add = true" not in op.node.text else []
+        stored = (
+            op.values("value")
+            if plain and op.groups.get("value") and not re.search(r"\badd\b(?! = false)", op.node.text)
+            else []
+        )
         op.host.store_lanes(op.node, footprint, next(iter(stored), None))
     elif plain and not masked:
         op.host.load_lanes(op.node, view.buffer, subview(op, view, indices, sizes, steps, padding=False).inside)

@@ -49,11 +49,11 @@ def lane_of(op: Op, type: Type, lane: Callable[[Value], Term | None]) -> Term | 
         words = re.findall(r"-?\d{1,30}|true|false", listed[1]) if listed else []
         numbers = [int({"true": "1", "false": "0"}.get(word, word)) for word in words]
         return (e.const(numbers[0]) if len(numbers) == 1 else (min(numbers), max(numbers))) if numbers else None
-    if name in ("tpu.iota", "vector.step") or (name in _REDUCTIONS and re.search("<arg_m(ax|in)>", op.text)):
+    if name in ("tpu.iota", "vector.step") or (name in _REDUCTIONS and re.search(r"\barg_m(ax|in)\b", op.text)):
         given = next((op.attributes[key] for key in ("dimensions", "axis", "dim") if key in op.attributes), None)
         axes = given if isinstance(given, list) else range(len(shape)) if given is None else [given]
         return 0, prod(extent or 1 for axis, extent in enumerate(shape) if axis in axes) - 1
-    picks = name in _REDUCTIONS and re.search("<(max|min)(si)?>", op.text)
+    picks = name in _REDUCTIONS and re.search(r"(?:<|kind = )(max|min)(si)?[>,]", op.text)
     if not (picks or name in _SHUFFLES or name in _JOINS or name.startswith("arith.")):
         return None
     operands = op.operands[:1] if name in _SHUFFLES else op.operands
@@ -62,6 +62,9 @@ def lane_of(op: Op, type: Type, lane: Callable[[Value], Term | None]) -> Term | 
         return None
     if name.startswith("arith."):
         return _elementwise(op, type, lanes)
+    if picks:  # of the lanes, and of any accumulator
+        pick = max if picks[1] == "max" else min
+        return pick(each.lo for each in lanes), pick(each.hi for each in lanes)
     is_splat = name == "vector.broadcast" and len(_vectors(op)) == 1
     return lanes[0] if is_splat else (min(each.lo for each in lanes), max(each.hi for each in lanes))
 

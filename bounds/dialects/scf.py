@@ -26,7 +26,15 @@ def _is_unsigned(op: Op) -> bool:
 @declare_effect("scf.for", "lower upper step inits*", "a counted loop", types="arrow")
 def _for(op: Context) -> Outcome:
     lower, upper, step = (op.values(group) for group in ("lower", "upper", "step"))
-    return CountedLoop(op.node, lower, upper, step, op.values("inits"), unsigned=_is_unsigned(op.node))
+    return CountedLoop(
+        op.node,
+        lower,
+        upper,
+        step,
+        op.values("inits"),
+        parallel="sc.parallel_access" in op.node.text,
+        unsigned=_is_unsigned(op.node),
+    )
 
 
 @declare_effect("scf.while", "inits*", "a loop that tests a condition before each trip")

@@ -148,10 +148,13 @@ def _touch_some(op: Context, view: View, inside: e.Term, writes: bool) -> None:
 def _access_register(op: Context, writes: bool) -> None:
     view, first = _subscripted(op)
     text, last = op.node.text, first + len(view.sizes)
+    stored = next(iter(op.node.operands[: first - 1] or op.node.operands[last:]), None) if writes else None
     if "shuffled" in op.node.name or re.search(r"sublane_stride\W+(?!1\b)\d", text):
         _touch_some(op, view, e.FALSE, writes)
     else:
-        masked = "false" in text.replace("add = false", "") or len(op.node.operands) > len(view.sizes) + 1 + writes
+        masks = [op.host.lane(value) for value in op.node.operands[last:] if value is not stored]
+        masked = "false" in text.replace("add = false", "") or any(mask is not e.TRUE for mask in masks)
+        op.groups["value"] = [stored] if stored is not None and "compress" not in op.node.name else []
         indices = [op.integer_of(value).term for value in op.node.operands[first:last]]
         access_block(op, view, indices, writes, masked=masked)
 

@@ -8,7 +8,7 @@ from bounds import expr as e
 from bounds.dialects.accesses import buffer_for, sizes_of, subview
 from bounds.model import registry
 from bounds.model.context import Context, Outcome
-from bounds.model.cores import VECTOR_SUBCORE
+from bounds.model.cores import TENSOR_CORE, VECTOR_SUBCORE
 from bounds.model.memory import Footprint, View
 from bounds.model.program import Access, Barrier, Copy, Opaque, Peer, Signal, Wait
 
@@ -30,6 +30,8 @@ def _peer(op: Context) -> Peer | None:
     """A memref's type names the kind of core that has it, if that is not this one's."""
     ids = [op.term(group) if op.groups.get(group) else None for group in ("device", "core", "subcore")]
     kinds = [type.core for type in op.node.mentioned_types() if type.core not in (None, op.host.own_core().kind)]
+    if ids[1] is not None and not kinds and op.host.own_core().kind == TENSOR_CORE:
+        op.require(e.between(0, ids[1], 1), "a chip has no such core")
     return op.host.peer(next(iter(kinds), None), *ids) if kinds or any(each is not None for each in ids) else None
 
 

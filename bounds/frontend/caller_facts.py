@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +23,19 @@ def every_cell(key: str, rank: int) -> str:
 
 
 def is_stated(cells: Cells) -> bool:
-    """Whether `constant_facts` gives every cell of a constant."""
-    return (
-        cells.dtype != object and not constant_facts({"": cells})[1] and (cells.size <= _MOST_LISTED or cells.ndim <= 3)
-    )
+    """Whether `constant_facts` gives every constant cell."""
+    return cells.size <= _MOST_LISTED or (cells.dtype != object and not constant_facts({"": cells})[1])
+
+
+def range_facts(smem: Mapping[str, Cells], dtypes: Mapping[str, Any]) -> list[str]:
+    """For tables that the caller computes, the range of the cells where that is less than their type's."""
+    facts = []
+    for key, cells in smem.items():
+        if cells.dtype == object and 0 < cells.ndim <= 3 and key in dtypes and np.dtype(dtypes[key]).kind in "iu":
+            lows, highs = zip(*map(range_of, scalars_of(cells)))
+            limits = np.iinfo(dtypes[key])
+            facts.append(_within(every_cell(key, cells.ndim), (min(lows), max(highs)), (limits.min, limits.max)))
+    return list(filter(None, facts))
 
 
 def constant_facts(smem: Mapping[str, Cells]) -> tuple[list[str], list[str]]:

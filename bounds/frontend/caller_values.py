@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax.extend.core import jaxprs_in_params
 
-from bounds.frontend import terms
+from bounds.frontend import freedom, terms
 
 Cells = np.ndarray[Any, Any]  # of integers, or of objects that are ints and terms
 _MOST_TERMS = 16384  # cells of one array
@@ -80,8 +80,9 @@ class Value:
         usable = 0 < self.size <= _MOST_NUMBERS
         self._rule, self._inputs = (rule, inputs) if usable else (None, ())
         self.is_constant: bool = self._rule is not None and all(value.is_constant for value in self._inputs)
-        # The function's arguments, if each cell is a constant or another cell of theirs.
-        self.sources: frozenset[object] | None = frozenset() if self.is_constant else None
+        self.freedom: freedom.Freedom = freedom.CONSTANT
+        if not self.is_constant:
+            self.freedom = freedom.computed_from(value.freedom for value in inputs)
         self._cells: Cells | None = None
         self._done = False
 
@@ -121,9 +122,9 @@ def scalars_of(cells: Cells) -> list[terms.Scalar]:
     return [cell if isinstance(cell, terms.Term) else int(cell) for cell in cells.ravel().tolist()]
 
 
-def parameter(aval: Any) -> Value:
+def unknown(aval: Any, known: freedom.Freedom) -> Value:
     value = Value(aval)
-    value.sources = frozenset([value])
+    value.freedom = known
     return value
 
 
@@ -142,13 +143,10 @@ def on_each_shard(whole: Value, aval: Any) -> Value:
         alike = cells.dtype != object and cells.min() == cells.max()
         return np.full(aval.shape, cells.flat[0]) if alike else None
 
-    if whole.is_constant:
-        part = Value(aval, uniform, [whole])
-        part.sources = None if part.cells(symbolic=False) is None else part.sources
-    else:
-        part = Value(aval)
-        part.sources = whole.sources
-    return part
+    cells = whole.cells(symbolic=False) if whole.is_constant else None
+    if cells is not None and uniform(cells) is not None:
+        return Value(aval, uniform, [whole])
+    return unknown(aval, freedom.part_of(whole.freedom))
 
 
 def apply(equation: Any, operands: Sequence[Value]) -> list[Value]:
@@ -158,13 +156,13 @@ def apply(equation: Any, operands: Sequence[Value]) -> list[Value]:
     if len(equation.outvars) != 1 or not (known or name == "convert_element_type"):
         return []
     value = Value(equation.outvars[0].aval, functools.partial(_compute, equation), operands)
-    sources = [each.sources for each in operands if each.sources is not None]
-    joined = frozenset().union(*sources)
-    if joined and len(sources) == len(operands) and sum(map(len, sources)) == len(joined):
-        repeats = name == "broadcast_in_dim" and value.size != operands[0].size
-        keeps_range = name == "convert_element_type" and value.limits == operands[0].limits
-        mixed = not all(sources) and value.size > _MOST_MIXED
-        value.sources = joined if (name in _MOVES and not repeats and not mixed) or keeps_range else None
+    given = [each.freedom for each in operands]
+    repeats = name == "broadcast_in_dim" and value.size != operands[0].size
+    keeps_range = name == "convert_element_type" and value.limits == operands[0].limits
+    if name == "dynamic_slice" and not value.is_constant:
+        value.freedom = freedom.part_of(*given)
+    elif not value.is_constant and ((name in _MOVES and not repeats) or keeps_range):
+        value.freedom = freedom.moved_from(given)
     return [value]
 
 

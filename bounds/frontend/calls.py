@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
-from bounds.frontend.caller_values import Cells, Value, apply, constant, folded, on_each_shard, parameter
+from bounds.frontend import freedom
+from bounds.frontend.caller_values import Cells, Value, apply, constant, folded, on_each_shard, unknown
 from bounds.frontend.jax_internals import without_refs
 
 _KERNELS = ("pallas_call", "mpmd_map", "core_map")
 # Primitives that run their one jaxpr once, on their own operands.
 _PLAIN_CALLS = ("jit", "remat2", "eval_jaxpr", "closed_call", "custom_jvp_call", "custom_vjp_call")
+_MOST_RANGED = 1024  # cells of a table whose range is worked out
 _HOST_CALLS = ("debug_print", "debug_callback", "pure_callback", "io_callback")
 # These lower to XLA's own ops. The lowering of any other primitive might call a kernel.
 _ORDINARY = {each for module in (jax.lax, primitives) for each in vars(module).values() if isinstance(each, Primitive)}
@@ -25,7 +26,7 @@ class Call(NamedTuple):
     operands: list[Cells | None]  # None where nothing is known
     parameters: Sequence[str]  # the kernel's argument paths, such as "refs[0]"; empty if they are lost
     free: list[bool]  # for each operand, whether the function's arguments can make it anything that they allow
-    constant: list[bool]
+    has_constants: list[bool]
     dtypes: list[Any]  # of the kernel's arguments
     mesh: Any  # of the `shard_map` around the call, or None
     repeated: bool
@@ -40,11 +41,18 @@ class Found(NamedTuple):
 class _Place(NamedTuple):
     mesh: Any = None
     repeated: bool = False
+    guard: freedom.Parameters = frozenset()  # the function's arguments that decide whether this runs
+    reached_by: freedom.Freedom = freedom.Freedom()  # all that a value here may depend on, if nothing else is known
 
 
 def find_calls(program: Any) -> Found:
     found = Found([], [])
-    _walk(program, [parameter(var.aval) for var in getattr(program, "jaxpr", program).invars], _Place(), found)
+    _walk(
+        program,
+        [unknown(var.aval, freedom.of_parameter()) for var in getattr(program, "jaxpr", program).invars],
+        _Place(),
+        found,
+    )
     return found
 
 
@@ -63,11 +71,14 @@ def _walk(jaxpr: Any, leading: Sequence[Value | None], place: _Place, found: Fou
         if isinstance(atom, Literal):
             return constant(atom.aval, atom.val)
         if atom not in values:
-            values[atom] = Value(atom.aval)
+            values[atom] = unknown(atom.aval, place.reached_by)
         return values[atom]
 
     for equation in jaxpr.eqns:
-        values.update(zip(equation.outvars, _step(equation, [read(atom) for atom in equation.invars], place, found)))
+        operands = [read(atom) for atom in equation.invars]
+        inner = place._replace(reached_by=freedom.computed_from(value.freedom for value in operands))
+        values.update((var, unknown(var.aval, inner.reached_by)) for var in equation.outvars)
+        values.update(zip(equation.outvars, _step(equation, operands, inner, found)))
     return [read(atom) for atom in jaxpr.outvars]
 
 
@@ -82,13 +93,26 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
     elif name in _PLAIN_CALLS:
         return _walk(params.get("call_jaxpr") or params["jaxpr"], operands, place, found)
     elif name == "cond":
-        for branch in _tpu_branches(params):
-            _walk(branch, operands[1:], place, found)
+        chosen, branches = operands[0].cells(symbolic=False), _tpu_branches(params)
+        for at, branch in enumerate(branches):
+            dead = operands[0].is_constant and chosen is not None and branches[1:] and chosen.item() != at
+            guard = (place.reached_by if dead else operands[0].freedom).depends
+            _walk(branch, operands[1:], place._replace(guard=place.guard | guard), found)
     elif name == "scan":
         invariant = len(params["ft_in"].unpack()[0]) if "ft_in" in params else params["num_consts"]
-        _walk(params["jaxpr"], operands[:invariant], looping, found)
+        whole, inner = (
+            operands[invariant:],
+            [var.aval for var in getattr(params["jaxpr"], "jaxpr", params["jaxpr"]).invars[invariant:]],
+        )
+        rows = [  # a carry keeps its shape
+            unknown(aval, freedom.part_of(value.freedom))
+            if getattr(aval, "ndim", 0) < getattr(value.aval, "ndim", 0)
+            else None
+            for value, aval in zip(whole, inner)
+        ]
+        _walk(params["jaxpr"], [*operands[:invariant], *rows], looping, found)
     elif name == "while":
-        split = params["cond_nconsts"]
+        split, looping = params["cond_nconsts"], looping._replace(guard=place.guard | place.reached_by.depends)
         _walk(params["cond_jaxpr"], operands[:split], looping, found)
         _walk(params["body_jaxpr"], operands[split : split + params["body_nconsts"]], looping, found)
     elif name == "shard_map":
@@ -131,13 +155,15 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
         return
     dynamic = params["grid_mapping"].num_dynamic_grid_bounds if "grid_mapping" in params else 0
     known = [
-        value.cells(symbolic=dynamic > 0) if n < dynamic or _may_be_smem(body, n - dynamic) else None
+        value.cells(symbolic=dynamic > 0 or value.size <= _MOST_RANGED)
+        if n < dynamic or _may_be_smem(body, n - dynamic)
+        else None
         for n, value in enumerate(operands)
     ]
-    uses = Counter(source for value in operands for source in value.sources or ())
-    free = [value.sources is not None and all(uses[it] == 1 for it in value.sources) for value in operands]
+    given = [value.freedom for value in operands]
+    free = [*freedom.are_free(given, place.guard)[:dynamic], *freedom.are_free(given[dynamic:], place.guard)]
     dtypes = [getattr(var.aval, "dtype", None) for var in body.invars]
-    constants, on_mesh = [value.is_constant for value in operands], _is_on_mesh(equation)
+    constants, on_mesh = [each.has_constants for each in given], _is_on_mesh(equation)
     found.calls.append(Call(equation, known, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh))
 
 

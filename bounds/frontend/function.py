@@ -12,7 +12,7 @@ from jax.experimental.pallas import tpu as pltpu
 from bounds.errors import InputError
 from bounds.expr.identifiers import identifiers
 from bounds.frontend import jax_internals
-from bounds.frontend.caller_facts import constant_facts, every_cell, grid_facts, is_stated
+from bounds.frontend.caller_facts import constant_facts, every_cell, grid_facts, is_stated, range_facts
 from bounds.frontend.calls import Call, Found, find_calls
 from bounds.frontend.child import run_child
 from bounds.frontend.custom_call import Signature, kernel_calls, read_call
@@ -103,23 +103,22 @@ def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call) -> E
     links, link_notes = grid_facts(bounds, smem)
     loop_notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
     dtypes = dict(zip(keys, call.dtypes)) if len(keys) == len(call.dtypes) else {}
-    flags = [
-        f"0 <= {every_cell(key, len(kernel.shapes[key]))} <= 1"
-        for key in keys
-        if key in signature.in_smem and str(dtypes.get(key)) == "bool" and len(kernel.shapes[key]) <= 3
-    ]
+    truths = [key for key in keys if key in signature.in_smem and str(dtypes.get(key)) == "bool"]
+    truths = [key for key in truths if key not in smem or not is_stated(smem[key])]
+    flags = [f"0 <= {every_cell(key, rank)} <= 1" for key in truths if (rank := len(kernel.shapes[key])) <= 3]
     computed = [
         key
-        for key, free, constant in zip(keys, call.free[len(bounds) :], call.constant[len(bounds) :])
+        for key, free, constant in zip(keys, call.free[len(bounds) :], call.has_constants[len(bounds) :])
         if not free or (constant and not (key in smem and is_stated(smem[key])))
     ]
+    ranges = range_facts({key: smem[key] for key in computed if key in smem}, dtypes)
     computed += ["grid"] * bool(link_notes and not all(call.free[: len(bounds)]))
     return kernel._replace(
         unsigned=tuple(key for key in keys if key in kernel.unsigned or str(dtypes.get(key)).startswith("uint")),
         computed=tuple(computed),
         cores=2 if signature.has_two_cores and call.on_mesh else None,
         names=identifiers(dict(zip(keys, call.parameters))) if len(keys) == len(call.parameters) else {},
-        assumptions=(*constants, *flags, *links),
+        assumptions=(*constants, *flags, *ranges, *links),
         notes=(*constant_notes, *link_notes, *loop_notes),
     )
 

@@ -140,6 +140,7 @@ class Visit(NamedTuple):
     block: tuple[Term, ...]
     enters: Term
     leaves: Term
+    certain: bool  # if not, it may be an input that the kernel writes
 
 
 class Delivery(NamedTuple):

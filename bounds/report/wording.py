@@ -68,6 +68,7 @@ _REASONS: dict[Why, str] = {
     "perhaps": "{}: {}",
     "cores meet": "whether the cores' signals and barriers match was not decided for every input",
     "cores share": "two cores may touch the same part of {} with nothing to order them",
+    "parallel trips": "trips of a parallel loop may touch the same part of {}, one of them writing",
     "revisits": "the grid may come back to a block of {} that it has left",
     "between cores": "a DMA between cores has no model in races",
     "skipped": "not checked, as there are {:,} sites: use bounds check, or --effort {}",

@@ -44,7 +44,7 @@ def test_bounds_hold_only_where_the_op_has_run():
     kernel = load('%c = "acme.flag"() : () -> i1\nscf.if %c {\n%r = "acme.pick"(%n) : (index) -> index\n}')
     assert str(ConstraintSet(kernel).parametric_bound("UB", "%r")) == "%n - 1"
     assert [ConstraintSet(kernel, at=line).constant_bound("LB", "%n") for line in (4, 6)] == [1, None]
-    witness = kernel.prove("%r < 5").witness
+    witness = kernel.assume("0 <= %c <= 1").prove("%r < 5").witness
     assert 5 <= witness["%r"] < witness["%n"]
 
 

@@ -133,11 +133,12 @@ def test_value_and_prove(cli, write):
 
 
 @pytest.mark.parametrize("condition", ["%lane < 5", "dim(%rows, 0) < 5"])
-def test_a_witness_replays_though_the_run_has_no_use_for_it(cli, write, condition):
+def test_a_candidate_replays_though_the_run_has_no_use_for_it(cli, write, condition):
     lines = '%lane = "other.op"() : () -> i32', '%rows = "other.op"() : () -> tensor<?xf32>'
     path = write("k.mlir", "\n".join(["func.func @f() {", *lines, "return", "}"]))
-    refuted = cli("prove", path, condition, "--json")
-    assert refuted.status == 1 and cli("run", path, "--input", write("result.json", refuted.out)).status == 0
+    open_ = cli("prove", path, condition, "--json")
+    assert open_.status == 3 and open_.json["witness"] is None and max(open_.json["candidate"].values()) >= 5
+    assert cli("run", path, "--input", write("result.json", open_.out), "--json").json["findings"] == []
 
 
 def test_check_finds_the_race_and_run_replays_it(cli, write):

@@ -97,11 +97,10 @@ def test_a_long_chain_of_wrapping_sums_keeps_its_value(cli, write):
     "body",
     [
         START.replace("tpu.enqueue_dma", "tpu.fetch") + WAIT,
-        f"memref.copy %x, %y : {ROWS} to {ROWS}\n",
         f"func.call @elsewhere(%x) : ({ROWS}) -> ()\n",
         f'"new.perhaps"() ({{\n{START}}}) : () -> ()\n{WAIT}',
     ],
-    ids=["renamed", "copy", "call", "region"],
+    ids=["renamed", "call", "region"],
 )
 def test_what_may_move_data_gives_no_figure_and_no_finding(cli, write, body):
     path = write("k.mlir", kernel(body))

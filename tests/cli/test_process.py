@@ -27,8 +27,8 @@ ENDLESS_SEARCH = """
 import sys, bounds.analysis.traffic.traffic as module
 from bounds.solve.budget import Budget
 whole = module.traffic
-def traffic(subject, budget, *options):
-    found = whole(subject, Budget(), *options)
+def traffic(subject, budget, **options):
+    found = whole(subject, Budget(), **options)
     print("started", file=sys.stderr, flush=True)
     while not budget.stopped():
         {wait}

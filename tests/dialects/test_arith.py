@@ -67,7 +67,7 @@ def test_a_certain_overflow_is_noted_and_not_assumed_away(load):
           return %a : i8
         }""")
     assert run(5) == [5]
-    run.lowering.denote(run.function.value("%r"))
+    run.lowering.denote(run.function.body.blocks[0].ops[1].results[0])
     assert ["poison" in note for note in run.lowering.notes] == [True]
 
 

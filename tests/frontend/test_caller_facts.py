@@ -44,7 +44,7 @@ TABLE = np.array([[3, 1], [4, 1]], np.int32)
         (lambda n: jnp.zeros(2, jnp.int32).at[1].set(5), ["arg1[0] == 0", "arg1[1] == 5"]),
         (lambda n: jnp.array([n[0], 4]), ["arg1[1] == 4"]),
         (lambda n: jnp.full(1, 2**31 - 1) + 1, ["arg1[0] == -2147483648"]),
-        (lambda n: np.array([2**32 - 1], np.uint32), ["arg1[0] == -1"]),
+        (lambda n: np.array([2**32 - 1], np.uint32), ["arg1[0] == 4294967295"]),
         (lambda n: jnp.ones(1, bool), ["arg1[0] == 1"]),
         (lambda n: np.arange(5000, dtype=np.int32) % 7, ["0 <= arg1[i] <= 6"]),
         (lambda n: jnp.ones(2), []),
@@ -89,13 +89,12 @@ def test_a_sharded_constant_is_known_only_if_all_shards_are_alike():
     assert facts(lambda: call(jnp.full(2, 3))) == ("arg1[0] == 3",)
 
 
-def test_a_moving_window_holds_no_constant():
+def test_a_moving_window_has_the_constants_of_its_whole_array():
     def call(rows):
         window = pl.BlockSpec((rows, 128), lambda i: (i if rows == 8 else 0, 0), memory_space=pltpu.SMEM)
         return pl.pallas_call(lambda t, out: None, TILE, grid=(2,), in_specs=[window])(jnp.ones((16, 128), jnp.int32))
 
-    assert facts(call, 8) == ()
-    assert facts(call, 16) == ("arg1[i][j] == 1",)
+    assert facts(call, 8) == facts(call, 16) == ("arg1[i][j] == 1",)
 
 
 def grid_facts(bound):
@@ -123,7 +122,11 @@ def test_link_to_a_value_that_the_caller_packs():
         count = jnp.sum(n > 0.5)
         return launch(jnp.array([0, count]), (count + 1,))
 
-    assert facts(call, jax.ShapeDtypeStruct((3,), jnp.float32)) == ("arg1[0] == 0", "grid[0] == arg1[1] + 1")
+    assert facts(call, jax.ShapeDtypeStruct((3,), jnp.float32)) == (
+        "arg1[0] == 0",
+        "0 <= arg1[i] <= 3",
+        "grid[0] == arg1[1] + 1",
+    )
 
 
 def test_without_a_link_the_range_remains():

@@ -92,7 +92,7 @@ def copies_by(count, *scratch, shape=(4,), spec=SMEM, grid=(), dtype=jnp.int32, 
 
 
 def test_a_table_that_the_caller_computes_is_no_free_input():
-    kernel = copies_by(lambda t: t[0], caller=lambda t: jnp.clip(t, 0, 8))
+    kernel = copies_by(lambda t: t[0], caller=lambda t: jnp.cumsum(jnp.clip(t, 0, 2)))
     assert "the caller computes t" in kernel.check(effort=0.2).in_bounds.reason
     assert kernel.assume("0 <= t[i] <= 9").check().in_bounds.refuted
     assert copies_by(lambda t: t[0, 0], caller=lambda t: t.reshape(2, 2)).check().in_bounds.refuted
@@ -277,3 +277,73 @@ def test_what_arrives_in_scoped_smem_can_be_assumed_as_the_advice_says():
     advice = kernel.dma(effort=0.1).explicit.advice
     assert len(advice) == 2
     assert kernel.assume(*advice).dma().explicit.max == 2 * 16 + 2048 * 4096
+
+
+TWO = pytest.importorskip("numpy").array([2, 2], "int32")
+
+
+@pytest.mark.parametrize(
+    ("caller", "verdict"),
+    [
+        (lambda t, call: call(t), "refuted"),
+        (lambda t, call: jax.lax.map(call, t.reshape(2, 2)), "refuted"),
+        (lambda t, call: call(jnp.clip(t, 0, 8)), "proved"),
+        (lambda t, call: jax.lax.cond(t[0] <= 8, call, lambda t: jnp.zeros((8, 128)), t), "unknown"),
+        (lambda t, call: jax.lax.switch(1, [call, lambda t: jnp.zeros((8, 128))], t), "unknown"),
+        (lambda t, call: call(jax.lax.dynamic_slice(TWO, t[:1].astype(jnp.uint32), (1,))), "unknown"),
+        (lambda t, call: call(jnp.concatenate([jnp.concatenate([TWO, t]), jnp.arange(5000)])), "unknown"),
+    ],
+)
+def test_only_what_the_caller_can_pass_refutes(caller, verdict):
+    def kernel(t, x, out, buffer):
+        pl.loop(0, t[0])(lambda i: pltpu.sync_copy(x.at[i], buffer))
+
+    call = pl.pallas_call(kernel, floats(8, 128), in_specs=[SMEM, ANY], out_specs=ANY, scratch_shapes=[TILE])
+    found = only(lambda t, x: caller(t, lambda table: call(table, x)), integers(4), floats(8, 8, 128))
+    assert found.check(effort=0.1).in_bounds.status == verdict
+
+
+def test_a_grid_from_a_computed_table_is_no_free_input():
+    def function(sizes, x):
+        ends = jnp.cumsum(jnp.clip(sizes, 0, 2))
+        block = pl.BlockSpec((8, 128), lambda step, ends: (step, 0))
+        spec = pltpu.PrefetchScalarGridSpec(num_scalar_prefetch=1, grid=(ends[3],), in_specs=[block], out_specs=block)
+        return pl.pallas_call(lambda ends, x, out: None, x, grid_spec=spec)(ends, x)
+
+    kernel = only(function, integers(4), floats(64, 128))
+    assert kernel.check(effort=0.05).in_bounds.unknown
+    assert kernel.assume("0 <= ends[i] <= 9").check().in_bounds.refuted
+
+
+@pytest.mark.parametrize(("row", "exact"), [(lambda i, j: 2 * i + j, True), (lambda i, j: i + j, False)])
+def test_rows_that_may_be_the_same_are_not_chosen_apart(row, exact):
+    def count(t, cells):
+        pltpu.sync_copy(t.at[row(pl.program_id(0), pl.program_id(1))], cells)
+        return jnp.clip(cells[0], 0, 8)
+
+    kernel = copies_by(count, pltpu.SMEM((2,), jnp.int32), shape=(4, 2), spec=ANY, grid=(2, 2))
+    assert kernel.dma().explicit.exact == exact
+
+
+def test_an_array_that_a_window_writes_back_may_bring_something_new():
+    def kernel(t, x, out, cells, buffer):
+        out[...] = jnp.full((8, 128), 100)
+        pl.when(pl.program_id(0) == 0)(lambda: cells.__setitem__((0, 0), 0))
+        before = cells[0, 0]
+        pltpu.sync_copy(t.at[:8], cells)
+        pl.when(pl.program_id(0) > 0)(lambda: pltpu.sync_copy(x.at[cells[0, 0] - before], buffer))
+
+    options = {"scratch_shapes": [pltpu.SMEM((8, 128), jnp.int32), TILE], "input_output_aliases": {0: 0}}
+    output = rows(lambda step: step)
+    call = pl.pallas_call(kernel, integers(32, 128), grid=(4,), in_specs=[ANY, ANY], out_specs=output, **options)
+    assert not only(call, integers(32, 128), floats(8, 8, 128)).check(effort=0.1).in_bounds.proved
+
+
+@pytest.mark.parametrize(("stride", "verdict"), [(8, "proved"), (0, "unknown")])
+def test_the_trips_of_a_parallel_loop_must_keep_apart(stride, verdict):
+    def kernel(x, out, words):
+        @plsc.parallel_loop(0, 4)
+        def _(i):
+            words[pl.ds(stride * i, 8)] += 1
+
+    assert on_subcores(kernel, pltpu.VMEM((32,), jnp.int32)).check().race_free.status == verdict

@@ -319,7 +319,7 @@ def test_kernels_on_refs():
     assert [re.sub(r"\d", "N", fact, count=1) for fact in take_row.assumptions] == ["argN[0] == 2"]
 
 
-def test_a_function_for_each_kind_of_core_is_refused():
+def test_a_function_for_each_kind_of_core_is_one_kernel():
     from jax.experimental.pallas import tpu_sc
 
     def on_vectors(out):
@@ -330,8 +330,8 @@ def test_a_function_for_each_kind_of_core_is_refused():
         vector = tpu_sc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore", num_cores=2)
         return pl.kernel([on_vectors, lambda out: None], mesh=[vector, scalar], out_type=TILE)()
 
-    with pytest.raises(InputError, match="a function for each kind of core"):
-        bounds.from_jax(call, tpu="v6e")
+    (kernel,) = bounds.from_jax(call, tpu="v6e")
+    assert [loop.trips.max for loop in kernel.loops][::2] == [2, 2]  # the cores of each mesh
 
 
 @pytest.fixture

@@ -290,6 +290,8 @@ class _Checker:
                 return Verdict("unknown", reason=because("unplaced"), line=touch.op.line)
             if touch.semaphore and touch.semaphore.buffer in self.semaphores.joint:
                 doubt = Verdict("unknown", reason=because("between cores"), line=touch.op.line)
+        if self.subject.function.is_kernel:
+            doubt = doubt or self._pairs(clashes.parallel_trips(self.hazards), budget.part(1 / 4))
         proofs: dict[Aspect, Proof] = {
             "parallel": partial(self._pairs, clashes.parallel_writes(self.hazards)),
             "revisits": partial(self._pairs, clashes.revisits(self.hazards)),

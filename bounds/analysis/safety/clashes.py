@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -28,6 +28,7 @@ class Clash(NamedTuple):
     relation: Relation
 
 
+@cache
 def _any(name: str) -> Term:
     return e.cell(Table(name).term)
 
@@ -79,3 +80,21 @@ def revisits(hazards: Hazards) -> Iterator[Clash]:
 
 def _at(place: Effect, statements: list[Branch], effect: Effect | Probe) -> list[Branch]:
     return statements if effect is place else []
+
+
+def parallel_trips(hazards: Hazards) -> Iterator[Clash]:
+    """Two trips of one entry of a loop that is promised to have none that depend on each other."""
+    program = hazards.program
+    for counter in (each for each in program.inductions if each in program.lowering.regions.parallel):
+        inside = [touch for touch in hazards.touches if counter in program.counters(touch.op)]
+        own = {touch.memory for touch in inside if touch.by == "scope"}
+        ops = {touch.op for touch in inside}
+        for around in {program.counters(touch.op) for touch in inside[:1]}:
+            who = around[: around.index(counter) + 1]
+            counts = partial(_is_among, ops, own)
+            for clash in _on_one_element(hazards, "parallel trips", counts, who):
+                yield clash._replace(relation=Relation(tuple(range(len(who) - 1)), (len(who) - 1,)))
+
+
+def _is_among(ops: set[Op], spared: set[Buffer], touch: Touch) -> bool:
+    return touch.op in ops and touch.memory not in spared

@@ -160,9 +160,8 @@ class Replayer:
         elif isinstance(effect, Release) and effect.buffer in self.semaphores:
             probes.append(call(("semaphores", effect.buffer), Monitor.release, effect.buffer))
         elif isinstance(effect, Visit):
-            probes.append(
-                Branch(effect.enters, [call(("revisits", op), Monitor.enter, effect, effect.block, trip)], [])
-            )
+            entry = call(("revisits", op), Monitor.enter, effect, effect.block, trip, certain=effect.certain)
+            probes.append(Branch(effect.enters, [entry], []))
         elif isinstance(effect, Copy):
             probes.append(call(None, Monitor.moved, effect.window, effect.size))
         return probes

@@ -12,7 +12,7 @@ from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.repair import Legality, clamped
 from bounds.engine.inputs.tables import Approximation, Fact, Inputs, contradiction
 from bounds.engine.lowering.slicing import flatten, halting, influences, sliced, tables_of, terms_of
-from bounds.expr import INF, Limit, Valuation
+from bounds.expr import INF, Limit, Table, Valuation
 from bounds.model.program import Assume, Assumption, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -51,15 +51,17 @@ class LegalInputs:
 
     def resting_on(self, statements: Sequence[Statement], real: Collection[str] = ()) -> dict[int, Approximation]:
         """By tag, a value for whose sake what a probe sees may not occur. An input has given those that are `real`."""
-        inputs = self.inputs
-        tables = (table for table in tables_of(statements) if table.name in inputs.approximated)
-        loose = (
-            [t for t in tables if t.name not in real and not inputs.is_assumed(t.name)] if inputs.approximated else []
-        )
-        return {
-            tag: Approximation(table.name, inputs.approximated[table.name], inputs.names.get(table.name, table.name))
-            for tag, table in influences(statements, loose).items()
-        }
+        inputs, causes = self.inputs, dict[Table, Approximation]()
+        for table in tables_of(statements) if inputs.approximated else ():
+            tied = (
+                self.legality.linked([table])
+                if table.name == "grid" and not (table.name in real or inputs.is_assumed("grid"))
+                else []
+            )
+            names = (it.name for it in (table, *tied) if it.name in inputs.approximated)
+            if name := next((it for it in names if it not in real and not inputs.is_assumed(it)), None):
+                causes[table] = Approximation(name, inputs.approximated[name], inputs.names.get(name, name))
+        return {tag: causes[table] for tag, table in influences(statements, causes).items()}
 
     def approximated(self, statements: Sequence[Statement]) -> list[Approximation]:
         """The values for whose sake a run of the statements may not be a run of the program."""

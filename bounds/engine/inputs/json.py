@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from bounds.engine.inputs.tables import DELIVERED, Inputs
@@ -103,8 +104,8 @@ def unwrapped(data: object) -> Mapping[str, Any]:
         return data
     findings = data.get("findings")
     holders = [data.get("total"), data.get("bound"), data, *(findings if isinstance(findings, list) else [])]
-    for holder in holders:
-        if isinstance(holder, Mapping) and isinstance(witness := holder.get("witness"), Mapping):
+    for key, holder in product(("witness", "candidate"), holders):
+        if isinstance(holder, Mapping) and isinstance(witness := holder.get(key), Mapping):
             return witness
     raise InputError("this result holds no witness to run")
 

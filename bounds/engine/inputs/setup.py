@@ -18,6 +18,7 @@ class Setup(NamedTuple):
     cores: int | None = None
     shapes: tuple[tuple[str, tuple[int, ...]], ...] = ()
     outputs: tuple[str, ...] = ()
+    outputs_known: bool = False  # also if there are none
     aliases: tuple[tuple[str, str], ...] = ()  # an input, and the output that is the same array
     notes: tuple[str, ...] = ()
     unsigned: tuple[str, ...] = ()  # arguments with unsigned elements, which Mosaic's types do not show

@@ -21,7 +21,7 @@ from bounds.model.tiling import static_shape
 
 MOST_CELLS = 1 << 22  # a larger memref is not followed cell by cell
 DELIVERED = "_in"  # arg4_in is what a DMA brings into arg4
-_NOT_SCALAR = ("vmem", "vmem_shared", "hbm", "host", "any", "semaphore_mem")
+_NOT_SCALAR = ("vmem", "vmem_shared", "hbm", "host", "cmem", "any", "semaphore_mem")
 _I32 = e.signed_range(32)
 
 
@@ -76,6 +76,7 @@ class Inputs:
         self.names = self._user_names()
         self.shapes = {self.required_argument(name).name: shape for name, shape in setup.shapes}
         self.outputs = {self._operand(name).name for name in setup.outputs}
+        self.knows_outputs = setup.outputs_known or bool(self.outputs)
         self._span_windows()
         self.declared = dict(self.tables)  # with the ranges of their types alone
         sources = (*setup.assumptions, *self._pins())
@@ -123,7 +124,7 @@ class Inputs:
         self.blocks: dict[str, tuple[int, ...]] = {}  # the shape of a block of each such table
         for argument in self.function.arguments:
             block, shape = self.tables.get(argument.name), self.shapes.get(argument.name)
-            if block and shape and argument.window and self.outputs and argument.name not in self.outputs:
+            if block and shape and argument.window and self.knows_outputs and argument.name not in self.outputs:
                 whole = Table(block.name, shape, block.lo, block.hi)
                 if shape != block.shape and len(shape) == len(block.shape) and 0 < whole.size <= MOST_CELLS:
                     self.tables[block.name], self.blocks[block.name] = whole, block.shape

@@ -45,10 +45,11 @@ class Deliveries:
         self.inputs.approximated[name] = op
         self._put(buffer, name, self._instance(op, buffer, name), part, None)
 
-    def refill(self, op: Op, buffer: Buffer) -> None:
-        """A window's next block."""
+    def refill(self, op: Op, buffer: Buffer, own: bool) -> None:
+        """A window's next block, which may be the kernel's `own` earlier output."""
         name = buffer.name + DELIVERED
         self.inputs.approximated |= {name: None} if buffer.name in self.inputs.setup.computed else {}
+        self.inputs.approximated |= {name: op} if own else {}
         self._put(buffer, name, self._instance(op, buffer, name), None, None)
 
     def copy(self, copy: Copy) -> None:
@@ -83,16 +84,17 @@ class Deliveries:
         key = name, source.buffer, *terms, op if instance is None else None
         if key not in self._repeated:
             self._repeated[key] = self._instance(op, copy.target.buffer, name, instance)
-            self._note_part(op, name, source, instance is not None)
+            self._note_part(op, name, source, instance)
         self.lowering.emit(Delivery(op, self._repeated[key], start, source))
         return self._repeated[key]
 
-    def _note_part(self, op: Op, name: str, source: Footprint, over_counters: bool) -> None:
+    def _note_part(self, op: Op, name: str, source: Footprint, instance: list[Term] | None) -> None:
         """Instances are chosen apart, which is real only if they hold different cells of the array."""
         (first, last), others = source.points.span(), self._parts.setdefault(source.buffer, [])
-        steps = e.parts(first)[0]
-        apart = over_counters and all(atom.op == "var" and abs(k) > (last - first).hi for atom, k in steps.items())
-        if self.lowering.counters and not apart:
+        steps, reach, apart = e.parts(first)[0], (last - first).hi, True
+        for counter, step in sorted(steps.items(), key=lambda pair: abs(pair[1])):
+            apart, reach = apart and abs(step) > reach, reach + abs(step) * counter.hi
+        if self.lowering.counters and not (apart and instance is not None and {*instance} - {e.ZERO} == {*steps}):
             self.inputs.approximated[name] = op
         for other, low, high in others:
             if low.lo <= last.hi and first.lo <= high.hi:

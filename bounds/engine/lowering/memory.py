@@ -21,7 +21,7 @@ from bounds.model.memory import Buffer, Footprint, Pointer, View
 from bounds.model.program import Assign, Branch, Copy, Signal, Wait
 from bounds.model.tiling import ROW, padded_bytes, sparse_core_padding, static_shape
 
-_SHARED_SPACES = ("hbm", "host", "vmem_shared")
+_SHARED_SPACES = ("hbm", "host", "cmem", "vmem_shared")
 
 
 class MemoryState:
@@ -52,16 +52,19 @@ class MemoryState:
         self._place(buffer)
         buffer.private &= argument.role != "plain"
         for source, target in self.inputs.setup.aliases:
+            self.survey.written |= {source} if target == argument.name and argument.window is not None else set()
             if target == argument.name and source in self.buffers and self.buffers[source].space in ("hbm", "host"):
                 buffer.memory = self.buffers[source] if buffer.space in ("hbm", "host") else buffer
         written = argument.value in self.references.written
         moves = bool(argument.window and "transform_indices" in argument.window)
         aliased = any(argument.name in pair for pair in self.inputs.setup.aliases)
+        if argument.name in tables and any(argument.name == target for _, target in self.inputs.setup.aliases):
+            self.inputs.approximated[argument.name] = self.lowering.function.op  # it may start as the input
         self._constant |= set() if written or aliased or (moves and self.lowering.function.on_sparse_core) else {buffer}
         self._garbage |= {buffer} if argument.role == "scratch" and not self.inputs.is_assumed(argument.name) else set()
         self.deliveries.given |= {buffer} if argument.role in ("operand", "plain") else set()
         if argument.name in self.inputs.blocks:
-            buffer.state = None if written else tables[argument.name].term
+            buffer.state = None if written or aliased else tables[argument.name].term
         elif argument.name in tables:
             buffer.state = tables[argument.name].term
             if written or moves:

@@ -73,6 +73,7 @@ class Pipeline:
         copies = [each for each in flatten(body) if isinstance(each, Copy)]
         copied = {end.buffer for copy in copies for end in (copy.source, copy.target)}
         aliased = self._join_aliases()
+        aliased |= {it.array for it in self.windows if it.is_output and it.padding is not None}  # they may overlap
         for window in self.windows:
             if window.is_output or window.array in aliased:
                 self.before.append(Access(window.op, window.far(window.at), window.is_output, "step"))
@@ -112,7 +113,8 @@ class Pipeline:
         will_move = e.and_(self.has_next, e.or_(*map(e.ne, index, next_)))
         enters, leaves = e.or_(e.not_(self.has_last), moved), e.or_(e.not_(self.has_next), will_move)
         if not window.is_fetched:
-            self.before.append(Visit(op, window.array, tuple(index), enters, will_move))
+            known = self.lowering.inputs.knows_outputs or window is self.windows[-1]
+            self.before.append(Visit(op, window.array, tuple(index), enters, will_move, certain=known))
         if is_copied:
             self._near(window, moved, will_move, leaves)
         if not is_aliased:
@@ -124,6 +126,8 @@ class Pipeline:
         if window.buffers > 1:
             happens, block = (moved, last) if window.is_output else (will_move, next_)
             held = Access(op, window.far(block), window.is_output, "pipeline", until=self.semaphore)
+            if window.is_output and window.padding is not None:  # JAX's interpreter sees no race between these
+                held = held._replace(footprint=held.footprint._replace(exact=False))
             self.before.append(Branch(happens, [held], []))
             self.waits.append(Branch(happens, [Wait(op, self.semaphore, e.ONE)], []))
 

@@ -11,14 +11,14 @@ from bounds.model.cores import KINDS
 from bounds.model.memory import Buffer
 from bounds.model.program import VERDICTS, Answer, Opaque
 
-SPACES = (None, "any", "hbm", "host", "vmem", "vmem_shared", "smem", "semaphore_mem")
+SPACES = (None, "any", "hbm", "host", "cmem", "vmem", "vmem_shared", "smem", "semaphore_mem")
 _SEMAPHORES = re.compile(r"!(tpu|xir)\.(dma_)?semaphore")
 _SEMANTICS = ("arbitrary", "parallel", "core_parallel", "subcore_parallel")
 _OF_KERNELS = """
     arg_attrs dimension_semantics function_type iteration_bounds res_attrs scalar_prefetch scratch_operands sym_name
     sym_visibility tpu.core_type tpu.main window_params xir.core_type xir.main
 """
-_OF_ARGUMENTS = ("llo.passthrough_operand", "llo.type", "llo.unspecified_memory_space", "sc.persistent")
+_OF_ARGUMENTS = ("llo.layout", "llo.passthrough_operand", "llo.type", "llo.unspecified_memory_space", "sc.persistent")
 _OF_WINDOWS = {
     "transform_indices": ".*",
     "window_bounds": ".*",

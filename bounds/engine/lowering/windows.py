@@ -33,7 +33,7 @@ class Windows:
     @cached_property
     def outputs(self) -> set[str]:
         """As the user says; else the trailing operands that the kernel may write, and always the last one."""
-        if self.inputs.outputs:
+        if self.inputs.knows_outputs:
             return self.inputs.outputs
         found: set[str] = set()
         for argument in reversed([argument for argument in self.function.arguments if argument.role == "operand"]):
@@ -66,8 +66,10 @@ class Windows:
             with lowering.nested() as statements:
                 statements += self._copies(argument, window)
                 if moving and window.buffer in lowering.memory.changing:
+                    aliased = any(argument.name == source for source, _ in self.inputs.setup.aliases)
+                    written_here = window.is_fetched and (window.is_output or aliased)
                     with lowering.nested() as refill:
-                        lowering.memory.deliveries.refill(place, window.buffer)
+                        lowering.memory.deliveries.refill(place, window.buffer, written_here)
                     statements.append(Branch(e.not_(first), refill, []))
             lowering.statements += [Branch(changed, statements, []), Assign(tuple(moving))]
             previous += [(last, e.const(int(max(last.lo, min(0, last.hi))))) for last, _ in moving]
