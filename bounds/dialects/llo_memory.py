@@ -17,6 +17,7 @@ from bounds.model.tiling import ROW, SUBLANES, logical_index, static_shape
 
 declare, declare_effect = (partial(each, attributes="") for each in (registry.declare, registry.declare_effect))
 WORD = 4
+_MOST_SUBLANES = 1024
 _ALLOCAS = {"vmem": ("vmem", ROW), "smem": ("smem", WORD), "sflag": ("semaphore", WORD)}
 
 
@@ -243,8 +244,10 @@ def _access_rows(op: Context, writes: bool) -> None:
     pointer = op.pointer("pointer").plus(op.term("row") * ROW if op.has("row") else e.ZERO)
     spelt = "sublane_" in op.node.text
     stride = op.attribute("sublane_stride", int, 1) * ROW if spelt else ROW
-    count = min(op.attribute("sublane_count", int, SUBLANES), 64) if spelt else SUBLANES
+    count = op.attribute("sublane_count", int, SUBLANES) if spelt else SUBLANES
     mask = op.term("rows").constant if op.has("rows") else -1
+    if not 0 <= count <= _MOST_SUBLANES:
+        raise op.node.error(f"the sublane_count of {op.node.name} is not from 0 to {_MOST_SUBLANES}")
     places = spelt and op.integers("sublane_offsets") or range(count)
     if not 0 <= min(places, default=0) <= max(places, default=0) < 1 << 16:
         raise op.node.error(f"the sublane_offsets of {op.node.name} are out of range")

@@ -141,7 +141,7 @@ def _barrier(op: Context) -> None:
 @declare_effect(
     "tpu.fetch_and_add_sync",
     "memref indices* amount subcore",
-    "adds to a cell on another subcore at once; it gives any value, as does every load from that memref",
+    "adds to a cell on another subcore at once; it gives any value",
     types="i32",
 )
 def _fetch_and_add(op: Context) -> None:
@@ -149,6 +149,5 @@ def _fetch_and_add(op: Context) -> None:
     cell = subview(op, op.view("memref"), indices, [e.ONE] * len(indices), padding=False)
     op.require(e.between(0, op.term("subcore"), op.host.own_core().subcores - 1), "there is no such subcore")
     op.host.expose(cell.buffer)
-    op.emit(
-        Access(op.node, cell.footprint(), True, "atomic", op.host.peer(None, None, None, op.term("subcore")).number)
-    )
+    owner = op.host.peer(None, None, None, op.term("subcore")).number
+    op.emit(Access(op.node, cell.footprint(), True, "atomic", owner, adds=op.term("amount")))

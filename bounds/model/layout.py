@@ -105,7 +105,9 @@ class _Form:
             elif token in "{}" or braces:
                 braces += (token == "{") - (token == "}")
             elif literals and token.lstrip("-").isdecimal():
-                current.append(int(token[:40]))
+                if len(token) > 40:
+                    raise op.error(f"a size or an offset of {op.name} has over 40 digits")
+                current.append(int(token))
             elif (group := next((group for group in waiting if group.anchor == token), None)) is not None:
                 waiting.remove(group)
                 current = found[group.name] = []

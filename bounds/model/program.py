@@ -130,6 +130,7 @@ class Access(NamedTuple):
     by: Literal["core", "atomic", "pipeline", "scope", "step"] = "core"
     copy: Term | None = None  # which of the buffer's copies, if not its present one
     until: Footprint | None = None  # it goes on until this semaphore, which is given 1, has been waited for
+    adds: Term | None = None  # if it is atomic
 
 
 class Visit(NamedTuple):

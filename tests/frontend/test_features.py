@@ -347,3 +347,20 @@ def test_the_trips_of_a_parallel_loop_must_keep_apart(stride, verdict):
             words[pl.ds(stride * i, 8)] += 1
 
     assert on_subcores(kernel, pltpu.VMEM((32,), jnp.int32)).check().race_free.status == verdict
+
+
+def test_a_shared_counter_is_at_most_what_all_subcores_add():
+    def kernel(x, out, counter, row):
+        counter[0] = 1
+        plsc.subcore_barrier()
+
+        @pl.when(subcore() % 4 == 0)
+        def _():
+            pl.loop(0, 3)(lambda _: (plsc.fetch_and_add(counter.at[0], 1, subcore_id=0), None)[1])
+
+        plsc.subcore_barrier()
+        pl.when(subcore() == 0)(lambda: pl.loop(0, counter[0])(lambda i: pltpu.sync_copy(x.at[i], row)))
+
+    found = on_subcores(kernel, pltpu.SMEM((1,), jnp.int32), pltpu.VMEM((128,), jnp.int32))
+    assert found.dma().explicit.max == (1 + 4 * 3) * 512
+    assert found.check().proved

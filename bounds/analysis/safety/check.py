@@ -131,7 +131,10 @@ class _Checker:
             return []
         unhurried = Budget()  # it has run before, so it is known to be short
         seen = [each for each in self._real(values, unhurried, limits.MOST_STEPS) if each.verdict == kind]
-        return self._worded.of(seen, values, self.budget, _MOST_FINDINGS)
+        found = self._worded.of(seen, values, self.budget, _MOST_FINDINGS + 1)
+        if found[_MOST_FINDINGS:]:
+            self.notes.append(f"only the first {_MOST_FINDINGS} findings on {kind} are listed; `run` gives them all")
+        return found[:_MOST_FINDINGS]
 
     # The proved side
 

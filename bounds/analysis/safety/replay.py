@@ -47,11 +47,15 @@ class Replayer:
     def thorough(self, aspect: Aspect) -> list[Statement]:
         """A slice whose runs show every fault of one aspect, and perhaps some more."""
         wanted = {aspect, *_NEEDS.get(aspect, ())}
+        counts = self.hazards.is_contested if aspect == "cores" else self.hazards.may_race
+        held = {site.semaphore.buffer for site in self.sites if site.semaphore and counts(site)}
 
         def kept(tag: int) -> bool:
             concern, (_, given, _) = self.concerns[tag], self.calls[tag]
             if concern is None:
                 return self.calls[tag].function is Monitor.end
+            if concern[0] == "semaphores" and aspect in _NEEDS:
+                return concern[1] in held
             is_semaphore = concern[0] == "bounds" and given[0].fault.party == "semaphore"  # type: ignore[attr-defined]
             return concern[0] in wanted or (is_semaphore and not wanted.isdisjoint(("semaphores", "meeting")))
 

@@ -7,29 +7,13 @@ from collections.abc import Hashable
 from bounds import expr as e
 from bounds.engine.inputs.tables import DELIVERED
 from bounds.engine.lowering.lanes import Lanes
+from bounds.engine.lowering.survey import Survey
 from bounds.engine.lowering.worklist import ConstraintSet, instance_for
 from bounds.expr import Term
 from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint
 from bounds.model.program import Assign, Assume, Branch, Copy, Delivery, Statement
 from bounds.model.tiling import logical_index
-
-
-class Survey:
-    """What is true of buffers, by name, anywhere in a program. An op may need to know it before it is found.
-
-    If that has happened, the program is lowered again with the same survey.
-    """
-
-    def __init__(self) -> None:
-        self.exposed: set[str] = set()  # changed at times that this core does not decide
-        self.atomic: set[str] = set()  # updated by other cores
-        self.written: set[str] = set()
-        self.counted: set[str] = set()  # semaphores that are read
-        self.relied_on: set[tuple[str, str]] = set()  # one of the above, and a name that was looked for in it
-
-    def answers(self) -> set[tuple[str, str]]:
-        return {(what, name) for what in ("exposed", "atomic", "written", "counted") for name in getattr(self, what)}
 
 
 class Deliveries:

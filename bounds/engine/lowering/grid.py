@@ -10,10 +10,10 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
-from bounds.engine.lowering.delivery import Survey
 from bounds.engine.lowering.host import Lowering
 from bounds.engine.lowering.regions import Induction, LoopRecord
 from bounds.engine.lowering.slicing import flatten, instrumented, sliced
+from bounds.engine.lowering.survey import Survey
 from bounds.engine.lowering.undeclared import EVERYTHING, of_kernel
 from bounds.engine.lowering.windows import Windows
 from bounds.expr import INF, Term
@@ -49,7 +49,6 @@ class Program:
         self.inputs, self.function = inputs, inputs.function
         survey = Survey()
         while True:
-            known = survey.answers()
             self.lowering = Lowering(inputs, granule, accesses, survey)
             self.inductions, self.loops = self.lowering.regions.inductions, self.lowering.regions.loops
             self.point: list[Term] = []  # the indices on the parallel axes, unless they only name the core
@@ -58,7 +57,7 @@ class Program:
             self.parties: list[Term] = []  # the counters of all loops over cores
             self.windows = Windows(self.lowering)
             self.statements = self._build()
-            if (survey.answers() - known).isdisjoint(survey.relied_on):
+            if not survey.has_news(self.statements, self.parties):
                 break
 
     @cached_property

@@ -10,10 +10,10 @@ from bounds import expr as e
 from bounds.engine.inputs.signature import last_defined
 from bounds.engine.inputs.tables import Fact, Inputs
 from bounds.engine.lowering.aliases import References
-from bounds.engine.lowering.delivery import Survey
 from bounds.engine.lowering.lanes import Lanes
 from bounds.engine.lowering.memory import MemoryState
 from bounds.engine.lowering.regions import Regions
+from bounds.engine.lowering.survey import Survey
 from bounds.engine.lowering.undeclared import of_attributes, of_op, of_type
 from bounds.engine.lowering.worklist import ConstraintSet
 from bounds.expr import Term
@@ -51,7 +51,7 @@ class Lowering(ConstraintSet):
                 self._facts_after.setdefault(last_defined(values, self.function), []).append(fact)
 
     def emit(self, statement: Statement) -> None:
-        if self.accesses or not isinstance(statement, Access):
+        if self.accesses or not isinstance(statement, Access) or statement.adds is not None:
             self.statements.append(statement)
         if isinstance(statement, Copy) and not statement.window:
             self.memory.copy(statement)

@@ -10,8 +10,9 @@ from bounds.dialects.accesses import buffer_for
 from bounds.engine.inputs.signature import Argument
 from bounds.engine.inputs.tables import DELIVERED, table_for
 from bounds.engine.lowering.aliases import References
-from bounds.engine.lowering.delivery import Deliveries, Survey
+from bounds.engine.lowering.delivery import Deliveries
 from bounds.engine.lowering.lanes import Lanes
+from bounds.engine.lowering.survey import Survey
 from bounds.engine.lowering.undeclared import SPACES
 from bounds.engine.lowering.worklist import ConstraintSet
 from bounds.expr import Table, Term
@@ -157,6 +158,9 @@ class MemoryState:
         """What another core or chip writes may arrive at any time, on any path."""
         assert buffer.state is not None
         name, state = self.lowering.function.name_of(op.results[0]), buffer.state
+        if buffer.name in self.survey.added and buffer.name not in self.survey.sent_to:
+            added = self.lowering.approximated(op, f"what others add for {name}", *self.survey.added[buffer.name])
+            return e.wrap(own + added, buffer.bits)
         sent = None if buffer.name in self.survey.atomic else self.inputs.tables.get(buffer.name + DELIVERED)
         limits = sent.hull(index) if sent is not None and sent.shape == state.data.shape else (state.lo, state.hi)
         other = self.lowering.approximated(op, f"what others write for {name}", *limits)
@@ -201,6 +205,7 @@ class MemoryState:
             self.survey.exposed.add(semaphore.buffer.name)  # when it ends is not known
         if copy.remote:
             self.survey.exposed.add(target.name)
+            self.survey.sent_to.add(target.name)
         if target.anywhere:
             self.clobber(copy.op, target)
         elif target in self.changing:

@@ -10,12 +10,17 @@ from bounds.solve import limits
 from bounds.solve.smt.prover import Prover
 
 
-class Simplifier(e.Rewrite):
+class Simplifier:
     """Gives terms that are equal to the old ones wherever the prover's conditions and `guard` hold."""
 
     def __init__(self, prover: Prover, guard: Term = e.TRUE) -> None:
         self.prover, self.guard = prover, guard
-        super().__init__(self._simplified, enters_binders=False)
+        self._done: dict[Term, Term] = {}
+
+    def __call__(self, term: Term) -> Term:
+        rewrite = e.Rewrite(self._simplified, enters_binders=False)  # kept, it would hold the solver in a cycle
+        rewrite.done = self._done
+        return rewrite(term)
 
     def holds(self, claim: Term) -> bool:
         return claim is e.TRUE or (
