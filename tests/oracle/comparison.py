@@ -1,6 +1,6 @@
 """Compares what bounds says about a program with what JAX's interpreter does.
 
-The generator avoids most limits of the interpreter, and says so where it does. The hooks mend a few. Three rules excuse
+The generator avoids most limits of the interpreter, and says so where it does. The hooks mend a few. Four rules excuse
 the rest:
 
 stopped by another fault    The interpreter stops at an access out of bounds or a deadlock, where a run of bounds goes
@@ -8,6 +8,8 @@ stopped by another fault    The interpreter stops at an access out of bounds or 
 stopped short of the bytes  For the same reason, a witness may move fewer bytes than it attains, but not more.
 split DMA                   The interpreter's DMAs arrive at once, so a wait for some of the bytes orders all of them.
                             A race is excused on an input that leaves the rest of such bytes on their semaphore.
+signal sent to core 0       It sends a signal without a target to core 0, so on further cores the wait hangs before a
+                            race between parallel steps can show.
 """
 
 from functools import cached_property
@@ -93,6 +95,10 @@ class Comparison:
         for schedule in _SHUFFLED:
             yield self._run(arguments, schedule)
 
+    def _hangs_on_further_cores(self, arguments):
+        signals = "regular semaphore" in self.program.features and self.program.parallel > self.program.cores
+        return signals and self._core_for_each_point.run(arguments).faults.get("balanced") == "deadlock"
+
     def _check_refutation(self, kind, witness):
         if (arguments := self._legal_arguments(witness)) is None:
             return
@@ -105,6 +111,8 @@ class Comparison:
             self.excused.append("stopped by another fault")
         elif kind == "race_free" and "balanced" in run.faults and self._run(arguments, NEWEST_FIRST).split_a_dma:
             self.excused.append("split DMA")
+        elif kind == "race_free" and self._hangs_on_further_cores(arguments):
+            self.excused.append("signal sent to core 0")
         else:
             message = next((finding.message for finding in self.safety.findings if finding.kind == kind), "")
             self._disagree(f"false refutation of {kind}", f"no sign of '{message}'", arguments)
