@@ -190,8 +190,9 @@ class Replayer:
         if races:
             now.append(self._call(("flight", op), Monitor.touch, site, *where, data, trip, certain=sure))
         if shared:
+            common = e.const(-1) if source is None or source.buffer.private else data  # each core has its own scratch
             now.append(
-                self._call(("parallel", op), Monitor.share, site, *where, data, hazards.point, trip, certain=sure)
+                self._call(("parallel", op), Monitor.share, site, *where, common, hazards.point, trip, certain=sure)
             )
         if contested:
             now.append(self._call(("cores", op), Monitor.contest, site, *where, party, until, trip, certain=sure))
