@@ -23,6 +23,7 @@ from soundness import answers, facts, methods
 from soundness.case import Case
 from soundness.generator import TESTS, generate
 
+from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound
 from bounds.errors import InputError
 from bounds.solve.limits import SECOND
@@ -167,7 +168,7 @@ def main():
         tally["programs" if checked is not None else "programs without a legal input"] += 1
         for answer in checked or ():
             outcome = ("exact" if answer.exact else "not exact") if isinstance(answer, Bound) else answer.status
-            if getattr(answer, "reason", None) != answers.values.UNREACHED:
+            if getattr(answer, "reason", None) != because("unreached"):
                 tally[f"{trial.mode}, {'starved' if trial.work < SECOND // 15 else 'with budget'}: {outcome}"] += 1
     signal.alarm(0)
     print(*(f"{count:8} {what}" for what, count in sorted(tally.items())), sep="\n")
