@@ -61,6 +61,7 @@ class Run:
         self.sizes = defaultdict(list)  # of each copy, by line
         self.trips, self.runs, self.seen = defaultdict(list), Counter(), defaultdict(list)
         self.faults, self.writers, self.fuel = set(), {}, MOST_TRIPS
+        self.far_cells = []  # of each core: those that it reads, and those that it writes
         self.finished, self.legal, self.divided_by_zero = True, True, False
         try:
             for points in steps_by_core(program.grid, given.get("grid", ()), program.parallel, program.cores):
@@ -70,7 +71,8 @@ class Run:
 
     def _core(self, step, points):
         self.tables = {name: list(self.given[name]) for name in TABLES}
-        self.levels, self.flying, self.blocks = Counter(), [], {}
+        self.levels, self.flying, self.blocks, self.visited = Counter(), [], {}, set()
+        self.far_cells.append((set(), set()))
         for point in points:
             self.point = tuple(at for at, parallel in zip(point, self.program.parallel) if parallel)
             step(self, *point)
@@ -117,6 +119,12 @@ class Run:
     def _share(self, cells):
         self.require(all(self.writers.setdefault(cell, self.point) == self.point for cell in cells), "race_free")
 
+    def _touch_far(self, cells, writes):
+        """Nothing orders the two cores of these programs."""
+        *others, own = self.far_cells
+        own[writes].update(cells)
+        self.require(not any(cells & (read | wrote if writes else wrote) for read, wrote in others), "race_free")
+
     def touch(self, writes, row):
         self.require(0 <= row < NEAR_ROWS)
         self._touch({("near", row, 0)}, writes)
@@ -135,6 +143,7 @@ class Run:
         self._touch(source, False)
         self._touch(target, True)
         self._share(target if outward else ())
+        self._touch_far(far, outward)
         self.flying += [(source, False, semaphore), (target, True, semaphore)]
 
     def wait(self, rows, half, semaphore):
@@ -153,5 +162,7 @@ class Run:
         if self.blocks.get(line) != index:
             clipped = rows is not None and index == rows // 8 and rows % 8 and self.program.dialect == "tpu"
             self.sizes[line].append(512 * (rows % 8 if clipped else 8))
+            self.require(not output or (line, index) not in self.visited, "race_free")
+            self.visited.add((line, index))
         self.blocks[line] = index
         self._share({("window", index)} if output else ())
