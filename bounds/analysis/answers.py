@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from bounds import expr as e
+from bounds.analysis.advice import advised
 from bounds.analysis.reasons import Reason, because
 from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
@@ -75,7 +76,7 @@ def is_huge(items: Sequence[Item], highest: Callable[[Sequence[Item]], Limit], p
 
 def explained(subject: Subject, bound: Bound, high: Bracket, budget: Budget, huge: bool = False) -> Bound:
     """The bound with advice, and the reason why it is not exact."""
-    advice = subject.advice(high.objective.statements, bound.depends_on) if huge or bound.max is None else ()
+    advice = advised(subject, high.objective.statements, bound.depends_on, budget) if huge or bound.max is None else ()
     reason = approximated(high.approximated) or (because("unlimited", *advice) if advice else None)
     if reason is None and not bound.exact:
         reason = why_open(high, budget, because("no limit" if bound.max is None else "not attained"))

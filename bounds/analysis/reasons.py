@@ -66,3 +66,13 @@ class Advice(NamedTuple):
     low: int
     high: int
     indexed: bool = True  # whether `i`, `j` and `k` are free to serve as its subscripts
+    is_example: bool = False  # nothing in the kernel suggests a limit
+
+    @property
+    def subject(self) -> str:
+        return str(self.cell) + "".join(f"[{index}]" for index in "ijk"[: self.rank * self.indexed])
+
+    @property
+    def assumption(self) -> str:
+        form = "{0} <= {1} <= {2}" if self.indexed else "{0} <= min({1}) and max({1}) <= {2}"
+        return form.format(self.low, self.subject, self.high)

@@ -27,6 +27,8 @@ class Bound(NamedTuple):
     min_attained: int | None = None
     min_witness: Witness | None = None
     candidate: Witness | None = None  # would be the witness, but its run rests on an approximated value
+    plain_formula: Term | None = None  # what `formula` would be without wrap-around, which it is within `plain_when`
+    plain_when: tuple[Advice, ...] = ()
 
     @property
     def exact(self) -> bool:
@@ -49,6 +51,12 @@ class Bound(NamedTuple):
         """The bound on a count that may be any amount lower."""
         upper = self.upper_formula if self.formula is None else self.formula
         return Bound(0, self.max, upper_formula=upper, depends_on=self.depends_on, reason=reason)
+
+
+class BestFormula(NamedTuple):
+    term: Term | None
+    is_exact: bool = True  # or else it is an upper one
+    when: tuple[Advice, ...] = ()
 
 
 class Place(NamedTuple):
@@ -153,6 +161,7 @@ class Run(NamedTuple):
     pipeline_bytes: int | None
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
+    is_checked: bool = True  # if not, `findings` says nothing
 
 
 class Query(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, TypeVar, cast
 
 from bounds.analysis.reasons import Reason
-from bounds.analysis.results import Bound, LoopTrips, Query, Reuse, Safety, Site, Traffic, Trips
+from bounds.analysis.results import BestFormula, Bound, LoopTrips, Query, Reuse, Safety, Site, Traffic, Trips
 from bounds.expr import INF
 
 Answer = TypeVar("Answer")
@@ -31,6 +31,8 @@ def _better(old: Any, new: Any) -> Any:
     if hasattr(old, "status"):  # a verdict or an overlap
         chosen = old if old.status != "unknown" or (getattr(old, "meeting", 0) and not new.meeting) else new
         return chosen._replace(shared=_bound(old.shared, new.shared)) if hasattr(old, "shared") else chosen
+    if isinstance(old, BestFormula):
+        return max(new, old, key=lambda each: (each.term is not None, each.is_exact))
     if isinstance(old, Reuse):
         return max(new, old, key=lambda each: each.distinct.attained or 0)
     if isinstance(old, Traffic | Site | Trips | LoopTrips | Query):
@@ -52,5 +54,6 @@ def _bound(old: Bound, new: Bound) -> Bound:
     top, highest, lowest = best("max", -1), best("attained", 1), best("min_attained", -1)
     found = top._replace(min=best("min", 1).min, attained=highest.attained, witness=highest.witness)
     formulas = {name: _better(getattr(old, name), getattr(new, name)) for name in Bound._fields if "formula" in name}
+    formulas["plain_when"] = new.plain_when or old.plain_when
     found = found._replace(**formulas).with_least(lowest.min_attained, lowest.min_witness)
     return found._replace(reason=None) if found.exact and not found.advice else found

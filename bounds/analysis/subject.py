@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from bounds import expr as e
-from bounds.analysis.reasons import Advice, Cell
+from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Place, Witness
 from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.inputs.json import from_witness, outside_values, to_witness
-from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.inputs.repair import FactCheck, clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
@@ -20,12 +19,11 @@ from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Assumed, places, summarise
 from bounds.engine.lowering.granule import Granule, granule_of, missing_granule
 from bounds.engine.lowering.grid import Program
-from bounds.engine.lowering.slicing import sliced, tables_of
+from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
 from bounds.expr import Table, Valuation
-from bounds.expr.identifiers import FREE_NAMES
 from bounds.ir import Op
-from bounds.model.program import Assumption, Statement
+from bounds.model.program import Assumption
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
@@ -41,6 +39,10 @@ class Subject:
         self.legal = LegalInputs(self.inputs, lambda: self.program().statements)
         self._programs: dict[bool, Program] = {}
         self._validated = False
+
+    def assuming(self, conditions: Iterable[str]) -> Subject:
+        added = [Assumption(condition, derived=True) for condition in conditions]
+        return Subject(self.function, self.setup._replace(assumptions=(*self.setup.assumptions, *added)))
 
     @cached_property
     def granule(self) -> Granule:
@@ -156,19 +158,3 @@ class Subject:
             table: at if at and () not in at and len(at) <= _MOST_CELLS_NAMED else {()} for table, at in places.items()
         }
         return tuple(sorted(Cell(self.name(table.name), at) for table in few for at in few[table]))
-
-    def advice(self, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> tuple[Advice, ...]:
-        """An assumption to add for each input that has the whole range of its type."""
-        found = []
-        inputs = self.inputs
-        for table in tables_of(statements):
-            if table.name in inputs.undefined or not can_be_assumed(inputs, table):
-                continue
-            for cell in (cell for cell in depends_on if cell.name == self.name(table.name)):
-                at = cell.subscripts
-                lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)
-                if hi >= HUGE:
-                    rank, low = len(table.shape) - len(at), int(max(lo, 0))
-                    indexed = rank <= len(FREE_NAMES) and {*FREE_NAMES[:rank]}.isdisjoint(self.names.values())
-                    found.append(Advice(cell, rank, low, low + 1024, indexed))
-        return tuple(dict.fromkeys(found))

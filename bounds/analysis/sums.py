@@ -7,6 +7,7 @@ from functools import cached_property
 from math import gcd
 
 from bounds import expr as e
+from bounds.analysis import formulas
 from bounds.analysis.answers import attained, explained, is_huge
 from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound, Witness
@@ -14,19 +15,16 @@ from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.bracket import Bracket
 from bounds.engine.execution.enumeration import every_input
 from bounds.engine.execution.legal_inputs import finite
+from bounds.engine.execution.search import Search
 from bounds.engine.loops.summary import Event, Item, all_terms, places
-from bounds.engine.loops.transitions import amount
-from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.methods import tightened
 from bounds.engine.totals import closed_forms
 from bounds.engine.totals.total import Part, Tags, Total, Totals
 from bounds.expr import Term, Valuation
-from bounds.expr.printing import printable
 from bounds.model.program import Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.limits import SECOND, Share
-from bounds.solve.smt.prover import Prover
 
 _WORK_PER_BOUND = SECOND // 50
 
@@ -73,12 +71,14 @@ class Sums:
         known: tuple[int | None, int | None] = (None, None),
         formula: Term | None = None,
         label: str | None = None,
+        upper: Term | None = None,
     ) -> Bound:
-        """`known` limits hold, and so does `formula`. `parts` are groups of tags that may be bounded apart."""
+        """`known` limits hold, and so do the formulas. `parts` are groups of tags that may be bounded apart."""
         most, least = Total(self.totals, tags, 1, parts), Total(self.totals, tags, -1)
-        if formula is None:
-            formula = closed_forms.formula(most.amounts, Prover(most.legal.theory, budget.share(limits.FORMULA)))
-        most.formula = least.formula = formula
+        most.formula = least.formula = formula = formulas.summed(most, budget) if formula is None else formula
+        is_scalar = not formulas.reads_tables(most)
+        if formula is None:  # without tables, an upper formula is also the best way to a limit
+            most.upper = formulas.upper(most, budget) if upper is None and is_scalar else upper
         high = self._seeded(most, e.INF if known[1] is None else known[1], label)
         if high.proved >= HUGE and is_huge(most.amounts, _highest, high.proved):
             budget = budget.share(limits.HUGE_TOTAL)  # an assumption will help more than work
@@ -89,7 +89,7 @@ class Sums:
         tightened(low, budget.share(limits.LEAST_SMALL_TOTAL if cheap else limits.LEAST_TOTAL))
         bound = Bound(finite(-low.proved), finite(high.proved), value, witness, formula)
         bound = bound.with_least(*self._attained(low, budget, limits.BRIEF_SHRINKING))
-        bound = self._with_formulas(bound, most.amounts, budget)
+        bound = self._with_formulas(bound, most, budget, None if is_scalar or label is None else high.search)
         bound = explained(self.subject, bound, high, budget, is_huge(most.amounts, _highest, high.proved))
         self.record(tags, bound)
         return bound
@@ -101,19 +101,21 @@ class Sums:
             reached = sum(amounts[tag] for tag in part.tags) if amounts else 0
             self.slack += [(part.tags, finite(proved), reached)] if proved > reached else []
 
-    def _with_formulas(self, bound: Bound, items: list[Item], budget: Budget) -> Bound:
+    def _with_formulas(self, bound: Bound, total: Total, budget: Budget, search: Search | None) -> Bound:
         """Where summing gave no formula: the constant, a short unrolled one, or else one above and one below."""
         formula = e.const(bound.min) if bound.min is not None and bound.min == bound.max else bound.formula
-        if formula is None:
-            flat = unrolled(
-                items, self.subject.legal.theory, budget.share(limits.UNROLLED_FORMULA), limits.FORMULA_TERMS
-            )
-            formula = amount(flat) if flat and printable(amount(flat), 400) else None
+        formula = formulas.written_out(total, budget) if formula is None else formula
         if formula is not None:
             return bound._replace(formula=formula, depends_on=self.subject.depends_on([formula]))
-        lower, upper = (closed_forms.relaxed(items, upper) for upper in (False, True))
+        if total.upper is None and search is not None and search.value and not budget.stopped():
+            total.upper = formulas.upper(total, budget, search)
+        return self._with_relaxed(bound, total.amounts, total.upper)
+
+    def _with_relaxed(self, bound: Bound, items: list[Item], upper: Term | None = None) -> Bound:
         return bound._replace(
-            lower_formula=lower, upper_formula=upper, depends_on=self.subject.depends_on(all_terms(items))
+            lower_formula=closed_forms.relaxed(items, upper=False),
+            upper_formula=closed_forms.relaxed(items, upper=True) if upper is None else upper,
+            depends_on=self.subject.depends_on(all_terms(items)),
         )
 
     def _shape(self, tags: Tags) -> tuple[object, int]:
@@ -134,26 +136,28 @@ class Sums:
                 found.setdefault(item.tag, []).append(((item.guard, *[c.counter for c in around]), item.terms[0]))
         return found
 
-    def minor_bound(self, tags: Tags, budget: Budget, ceiling: int | None) -> Bound:
+    def minor_bound(self, tags: Tags, budget: Budget, ceiling: int | None, needs_formula: bool = False) -> Bound:
         """One of many lesser totals. Like ones are bounded once, and without budget only intervals are used."""
         key, unit = self._shape(tags)
         if key not in self._known:
             budget.spend(_WORK_PER_BOUND)
             share = budget.part(1 / 3)
-            quick = self._quick(tags, ceiling)
+            formula = formulas.summed(Total(self.totals, tags), budget) if needs_formula else None
+            quick = self._quick(tags, ceiling, formula)
             settled = budget.expired() or (quick.exact and quick.min == quick.min_attained)
-            self._known[key] = (quick if settled else self.bound(tags, share, known=(None, ceiling))), unit
+            self._known[key] = (quick if settled else self.bound(tags, share, (), (None, ceiling), formula)), unit
         return scaled(self._known[key][0], unit, self._known[key][1])
 
-    def _quick(self, tags: Tags, ceiling: int | None) -> Bound:
+    def _quick(self, tags: Tags, ceiling: int | None, formula: Term | None) -> Bound:
         items = self.totals.selected(tags)
         lo, hi = closed_forms.interval(items)
-        formula = None if self.budget.stopped() else closed_forms.formula(items, None)
+        formula = closed_forms.formula(items, None) if formula is None and not self.budget.stopped() else formula
         if formula is not None:
             lo, hi = max(lo, formula.lo), min(hi, formula.hi)
         depends_on = self.subject.depends_on(all_terms(items) if formula is None else [formula])
         most = finite(hi if ceiling is None else min(hi, ceiling))
         bound = Bound(finite(max(lo, 0)), most, formula=formula, depends_on=depends_on)
+        bound = self._with_relaxed(bound, items) if formula is None and not self.budget.stopped() else bound
         seen = sorted(((sum(amounts[tag] for tag in tags), at) for at, (_, _, amounts) in enumerate(self.pool)))
         if seen:
             bound = bound._replace(attained=seen[-1][0], witness=self.pool[seen[-1][1]][1])
@@ -184,4 +188,5 @@ def scaled(bound: Bound, times: int, over: int = 1, plus: int = 0) -> Bound:
         formula=term(bound.formula),
         lower_formula=term(bound.lower_formula),
         upper_formula=term(bound.upper_formula),
+        plain_formula=term(bound.plain_formula),
     )

@@ -31,6 +31,10 @@ class Bound(Result[results.Bound]):
     formula: Formula | None = field("formula", "The exact value in terms of the inputs.", formula_of)
     lower_formula: Formula | None = field("lower_formula", convert=formula_of)
     upper_formula: Formula | None = field("upper_formula", convert=formula_of)
+    plain_formula: Formula | None = field(
+        "plain_formula", "Where wrap-around spoils `formula`, the plain one. It holds within `plain_when`.", formula_of
+    )
+    plain_when: tuple[str, ...] = field("plain_when", convert=advised)
     depends_on: tuple[str, ...] = field("depends_on", convert=lambda cells, _: tuple(map(str, cells)))
     reason: str | None = field("reason", "Why there is no bound, or why it is not exact.", worded)
     advice: tuple[str, ...] = field(

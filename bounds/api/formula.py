@@ -11,31 +11,35 @@ from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Term, Valuation, leaves
 from bounds.expr.codegen import evaluator
 from bounds.expr.printing import latex, printable, show
+from bounds.expr.quantified import with_cells
 
 
 class Formula:
-    """An integer in terms of the inputs. It holds for the inputs that meet the kernel's assumptions."""
+    """An integer in terms of the inputs. It holds for the inputs that meet the kernel's assumptions.
 
-    __slots__ = ("_evaluate", "_names", "_spellings", "_tables", "_term")
+    One from `Kernel.formula` may also need its `conditions`, and is only an upper one unless it is `exact`.
+    """
 
-    def __init__(self, term: Term, names: Names) -> None:
-        self._term, self._names = term, names
+    __slots__ = ("_evaluate", "_names", "_tables", "_term", "conditions", "exact")
+
+    def __init__(self, term: Term, names: Names, exact: bool = True, conditions: tuple[str, ...] = ()) -> None:
+        self._term, self._names, self.exact, self.conditions = term, names, exact, conditions
         tables: list[Table] = [leaf.data for leaf in leaves(term) if leaf.op == "table"]
         self._tables = sorted(tables, key=lambda table: table.name)
         self._evaluate: Callable[[Valuation], list[int]] | None = None
-        self._spellings: dict[str, str] = {}
 
-    def __reduce__(self) -> tuple[type[Formula], tuple[Term, Names]]:
-        return Formula, (self._term, self._names)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Formula, (self._term, self._names, self.exact, self.conditions)
 
     def __str__(self) -> str:
         return show(self._term, self._names)
 
     def __repr__(self) -> str:
-        return f"<Formula {self}>"
+        when = f" when {' and '.join(self.conditions)}" if self.conditions else ""
+        return f"<Formula {'' if self.exact else 'at most '}{self}{when}>"
 
     def _repr_latex_(self) -> str:
-        return rf"$\displaystyle {self.latex()}$"
+        return "$\\displaystyle " + ("" if self.exact else r"\le ") + self.latex() + "$"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Formula) and str(self) == str(other)
@@ -70,17 +74,41 @@ class Formula:
         found = to_affine_map(self._term)
         return found and (found[0], found[1], tuple(show(operand, self._names) for operand in found[2]))
 
+    def substitute(self, input: Mapping[str, Any] | None = None, /, **named: Any) -> Formula:
+        """The formula with values for some of its inputs, simplified again."""
+        from bounds.solve.algebra.forms import closed_form, normal_form
+
+        given = self._given(input, named)
+        cells = {
+            table: _assumed_cells(self._names.get(table.name, table.name), given[table.name], table)
+            for table in self._tables
+            if table.name in given
+        }
+        term = with_cells(self._term, cells)
+        closed = closed_form(term)
+        return Formula(normal_form(term if closed is None else closed), self._names, self.exact, self.conditions)
+
+    def leading_term(self, *growing: str) -> Any:
+        """A sympy expression, whose ratio to the formula goes to 1 as the inputs named grow together.
+
+        By default all inputs grow. Raises ValueError if there is no such term.
+        """
+        from bounds.solve.export.growth import leading_term
+
+        chosen = self._given(dict.fromkeys(growing or self.inputs), {})
+        return leading_term(self._term, [table.term for table in self._tables if table.name in chosen], self._names)
+
+    def _given(self, input: Mapping[str, Any] | None, named: Mapping[str, Any]) -> dict[str, Any]:
+        """By our names."""
+        spellings = _spellings({table.name: table.name for table in self._tables} | dict(self._names))
+        given = {**(input or {}), **named}
+        for key in (key for key in given if key not in spellings and key != INSTANCES):
+            raise InputError(f"the kernel has no input {key}{suggestion(str(key), list(spellings))}")
+        return {spellings[key]: value for key, value in given.items() if key in spellings}
+
     def __call__(self, input: Mapping[str, Any] | None = None, /, **named: Any) -> int:
         """The value on one input. As in a witness, what `input` leaves out is zero; keywords alone must give all."""
-        if self._evaluate is None:
-            self._spellings = _spellings({table.name: table.name for table in self._tables} | dict(self._names))
-            self._evaluate = evaluator([self._term])
-        given = {}
-        for key, value in (named if input is None else {**input, **named}).items():
-            if key in self._spellings:
-                given[self._spellings[key]] = value
-            elif key != INSTANCES:
-                raise InputError(f"the kernel has no input {key}{suggestion(str(key), list(self._spellings))}")
+        self._evaluate, given = self._evaluate or evaluator([self._term]), self._given(input, named)
         cells = {}
         for table in self._tables:
             name = self._names.get(table.name, table.name)

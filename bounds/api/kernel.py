@@ -11,6 +11,7 @@ from bounds.api import setups
 from bounds.api.bound import Bound
 from bounds.api.control import Loop, Regions, Trips
 from bounds.api.files import assumptions_in_file, read_json
+from bounds.api.formula import Formula
 from bounds.api.queries import Query
 from bounds.api.session import ENGINE, Session, asked, supervised
 from bounds.api.traffic import Change, Traffic
@@ -18,6 +19,7 @@ from bounds.api.verdicts import Run, Safety, Verdict
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.errors import InputError
+from bounds.expr.printing import printable
 from bounds.model.program import Assumption
 
 if TYPE_CHECKING:
@@ -137,6 +139,18 @@ class Kernel:
         from bounds.analysis.trips import trips
 
         return Trips(asked(partial(trips, self._session.subject), timeout, effort), self._session)
+
+    def formula(self, of: str | int = "total", *, timeout: float | None = None, effort: float = 1) -> Formula | None:
+        """The best formula alone, with no search for a limit or a worst input.
+
+        It is of the `total`, `explicit` or `pipeline` bytes; or by line, of a loop's runs in all or of a DMA's bytes.
+        """
+        from bounds.analysis.formula_question import formula
+
+        found = asked(partial(formula, self._session.subject, of), timeout, effort)
+        if found.term is None or not printable(found.term):
+            return None
+        return Formula(found.term, self._session.names, found.is_exact, tuple(it.assumption for it in found.when))
 
     @property
     def loops(self) -> tuple[Loop, ...]:

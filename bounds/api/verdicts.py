@@ -127,6 +127,7 @@ class Run(Result[results.Run]):
     unit: str = field("unit")
     explicit_bytes: int | None = field("explicit_bytes")
     pipeline_bytes: int | None = field("pipeline_bytes")
+    checked: bool = field("is_checked", "Whether faults were looked for. They are not in a run that is added up.")
     notes: tuple[str, ...] = field("notes")
 
     @property

@@ -83,9 +83,10 @@ def check(job: Job) -> Outcome:
 
 
 def run(job: Job) -> Outcome:
-    job.unanswered = lambda reason: json.run(results.Run("unknown", None, None, (), ()))
+    job.unanswered = lambda reason: json.run(results.Run("unknown", None, None, (), (), False))
     found = job.ask(job.kernel(), "run", job.options.input)
-    return Outcome(FAULT if found.findings else UNKNOWN if found.total_bytes is None else OK, found._json, found._lines)
+    is_whole = found.checked and found.total_bytes is not None
+    return Outcome(FAULT if found.findings else OK if is_whole else UNKNOWN, found._json, found._lines)
 
 
 def overlap(job: Job) -> Outcome:

@@ -31,7 +31,7 @@ def sizes_of(op: Context, type: Type, dynamic: Sequence[Term]) -> tuple[Term, ..
     if type.shape is None or type.shape.count(None) != len(dynamic):
         raise op.node.error(f"{op.node.name} gives {len(dynamic)} sizes for the type {type.text}")
     rest = iter(dynamic)
-    return tuple(next(rest) if extent is None else e.const(extent) for extent in type.shape)
+    return tuple(next(rest) if extent is None else op.host.extent(extent) for extent in type.shape)
 
 
 def typed_operand(op: Context, value: Value, kind: str, position: int) -> Denotation:
@@ -116,7 +116,7 @@ def access_block(
     vector = next((type for type in (*(op.node.result_types() or ()), *op.node.types()) if type.kind == "vector"), None)
     if vector is None or vector.shape is None:
         raise op.node.error(f"{op.node.name} needs a vector type")
-    shape = scaled(op.host.environment, vector, [e.const(extent or 1) for extent in vector.shape])
+    shape = scaled(op.host.environment, vector, [op.host.extent(extent or 1) for extent in vector.shape])
     sizes, steps = ((e.ONE,) * len(indices) + shape)[len(shape) :], [e.const(stride) for stride in strides]
     footprint = subview(op, view, indices, sizes, steps).footprint()
     footprint = footprint._replace(exact=False) if masked else footprint

@@ -50,7 +50,7 @@ declare("llo.pand", "a b", "`a and b`", types="i1")(lambda op: e.and_(op.term("a
 declare("llo.por", "a b", "`a or b`", types="i1")(lambda op: e.or_(op.term("a"), op.term("b")))
 declare("llo.pneg", "a", "`not a`", types="i1")(lambda op: e.not_(op.term("a")))
 declare("llo.sclz", "a", "the number of leading zero bits", types="i32")(
-    lambda op: 32 - e.bit_length(_word(op, "a").unsigned, 32)
+    lambda op: 32 - e.bit_length(_word(op, "a").unsigned)
 )
 declare("llo.sselect", "condition a b", "`a if condition else b`")(
     lambda op: merge(op.term("condition"), op.operand("a"), op.operand("b"))

@@ -60,7 +60,7 @@ def _squeeze(op: Context) -> Outcome:
 @declare("tpu.memref_reshape", "memref", "the same elements in another shape")
 def _reshape(op: Context) -> Outcome:
     view, shape = op.view("memref"), op.type.shape or ()
-    fixed = e.product(e.const(extent) for extent in shape if extent is not None)
+    fixed = e.product(op.host.extent(extent) for extent in shape if extent is not None)
     return view.reshape(sizes_of(op, op.type, [e.product(view.sizes) // fixed] if None in shape else []))
 
 

@@ -43,6 +43,7 @@ class Objective:
 
     def __init__(self, part: ProgramSlice) -> None:
         self.part, self.legal = part, part.legal
+        self.steps = limits.WITNESS_STEPS  # that a run may take
 
     @cached_property
     def statements(self) -> list[Statement]:
@@ -66,6 +67,9 @@ class Objective:
 
     def score(self, values: Valuation, budget: Budget) -> Score:
         raise NotImplementedError
+
+    def learn(self, model: Model) -> None:
+        """The model's input is about to be scored."""
 
     def by_solver(self, bracket: Bracket, items: Sequence[Item], budget: Budget) -> Limit:
         """A limit over the runs that a summary, or an unrolled one, describes. It asks through `bracket.maximum`."""
@@ -97,6 +101,8 @@ class Bracket:
         self.is_small = False  # whether the slice can be unrolled, or run on every input, at little cost
         self.work_per_run = 0  # of the last
         self.closed = self.ran_out = False  # whether the question was settled, or else its budget ended the work
+        self.goal: Limit = INF
+        self.is_unbounded = False  # whether runs were seen to grow with inputs that have no limit, so that work stopped
         self.steps: list[Step] = []
         self.potentials: list[tuple[int, Term, int]] = []  # a loop's line, and a term there over a denominator
         self._last: tuple[Valuation, Score] | None = None
@@ -105,9 +111,10 @@ class Bracket:
         """Stops early once the limit is down to `enough`, or a run is up to `goal`."""
 
         def settled() -> bool:
-            return self.proved <= enough or (self.reached is not None and self.reached >= min(goal, self.proved))
+            met = self.reached is not None and self.reached >= min(goal, self.proved)
+            return met or self.proved <= enough or self.is_unbounded
 
-        supervisor, starved = budget.supervisor, budget.supervisor.starved
+        supervisor, starved, self.goal = budget.supervisor, budget.supervisor.starved, goal
         if supervisor.brackets is not None and self.label is not None:
             supervisor.brackets.append(self)
         self.steps.append(Step("intervals, and earlier runs", self.proved, self.reached))
@@ -143,6 +150,7 @@ class Bracket:
         def replay(model: Model) -> None:
             with suppress(Undecided):
                 value, pins = model(term), [] if pinned is None else pinned(model)
+                self.objective.learn(model)
                 values = self.legal.legality.completed(model, self.search.start)
                 self.search.offer(values, prover.budget)
                 short = self.reached is None or self.reached < value
@@ -186,7 +194,9 @@ class Bracket:
 
     def witness(self, budget: Budget, shrinking: Share = limits.SHRINKING) -> Valuation | None:
         """A small and plain input that attains `reached`. None if there is none, or if its run may not be real."""
-        return None if self.reached is None or self.approximated else self.search.shrink(budget.share(shrinking))
+        if self.reached is None or self.approximated or self.is_unbounded:
+            return None
+        return self.search.shrink(budget.share(shrinking))
 
     def candidate(self, budget: Budget) -> Valuation | None:
         """The input that would be the witness, if its run did not rest on an approximated value."""

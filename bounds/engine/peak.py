@@ -11,7 +11,7 @@ from bounds.engine.loops.summary import Item, events, loops, reaching
 from bounds.expr import INF, Limit, Valuation
 from bounds.solve import limits
 from bounds.solve.budget import Budget
-from bounds.solve.smt.prover import Prover
+from bounds.solve.smt.prover import Model, Prover
 
 
 class Peak(Objective):
@@ -31,9 +31,14 @@ class Peak(Objective):
 
     def score(self, values: Valuation, budget: Budget) -> Score:
         """What a run has seen counts for a proof if it then breaks an assumption, and as a witness if it is cut."""
-        ending, seen, _ = self.part.extremes.run(values, budget)
+        ending, seen, _ = self.part.extremes.run(values, budget, self.steps)
         value = seen[0] if self.sign > 0 else -seen[2]
-        return Score(None if ending == "illegal" or value == -INF else value, INF if ending == "cut" else value)
+        whole = ending != "cut" and not self.part.extremes.is_shortened
+        return Score(None if ending == "illegal" or value == -INF else value, value if whole else INF)
+
+    def learn(self, model: Model) -> None:
+        for loop in loops(self.items):
+            self.part.telling_trips.setdefault(loop.counter.data, set()).add(model(loop.counter))
 
     def trip(self, values: Valuation, budget: Budget) -> tuple[int, ...]:
         """Where the run of an input has its peak."""

@@ -1,6 +1,6 @@
 """Integer terms and conditions: normal form, intervals, substitution, evaluation, parsing and printing."""
 
-from bounds.expr.bits import bit_and, bit_length, bit_or, bit_xor, pow2
+from bounds.expr.bits import bit_and, bit_length, bit_or, bit_xor, isqrt, pow2
 from bounds.expr.division import cdiv, congruence, signed_range, wrap
 from bounds.expr.linear import combine, content, divide_exactly, parts, total
 from bounds.expr.logic import (

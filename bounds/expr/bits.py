@@ -1,10 +1,13 @@
-"""Bitwise operations on two's complement integers of unlimited width."""
+"""Bitwise operations on two's complement integers of unlimited width, and the inverses of powers."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+
 from bounds.expr.linear import by_key, total
-from bounds.expr.logic import and_, clamp, ge, ite, ne, or_, truth
-from bounds.expr.term import INF, ZERO, Limit, Term, const, node
+from bounds.expr.logic import and_, clamp, ite, ne, or_, truth
+from bounds.expr.term import INF, ZERO, Limit, Term, TermKind, node
 
 LARGEST_SHIFT = 256
 
@@ -85,6 +88,18 @@ def _within_width(result: Term, left: Term, right: Term) -> Term:
     return clamp(result, 0 if left.lo >= 0 and right.lo >= 0 else -(1 << bits), (1 << bits) - 1)
 
 
-def bit_length(value: Term, bits: int) -> Term:
-    """The position of the highest set bit, counted from 1, of a value in `0 .. 2**bits - 1`."""
-    return total(ge(value, const(1 << bit)) for bit in range(bits))
+def bit_length(value: Term) -> Term:
+    """The position of the highest set bit, counted from 1; 0 unless the value is positive."""
+    return _growing("bit_length", int.bit_length, value)
+
+
+def isqrt(value: Term) -> Term:
+    """The square root, rounded down; 0 unless the value is positive."""
+    return _growing("isqrt", math.isqrt, value)
+
+
+def _growing(op: TermKind, function: Callable[[int], int], value: Term) -> Term:
+    if value.op == "max" and len(value.args) == 2 and ZERO in value.args:
+        (value,) = (arg for arg in value.args if arg is not ZERO)
+    lo, hi = (INF if limit == INF else function(int(max(limit, 0))) for limit in (value.lo, value.hi))
+    return node(op, (value,), None, lo, hi)

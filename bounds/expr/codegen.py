@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import isqrt
 from typing import Any
 
 from bounds.expr.tables import Table, subscripts
@@ -33,7 +34,7 @@ class Code:
         self.computed: dict[Term, str] = {}
         self.readers: dict[Term, list[Term]] = {}
         self.scope: list[Term] = []
-        self.objects: dict[str, Any] = {"quot": _quot}
+        self.objects: dict[str, Any] = {"quot": _quot, "isqrt": isqrt}
         self.inputs: list[str] = []
         self.count = 0
 
@@ -179,6 +180,8 @@ _TEMPLATES = {
     "eq": "{0} == 0",
     "not": "not {0}",
     "pow2": "1 << {0}",
+    "bit_length": "max({0}, 0).bit_length()",
+    "isqrt": "isqrt(max({0}, 0))",
     "bitand": "{0} & {1}",
 }
 

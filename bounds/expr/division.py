@@ -31,6 +31,7 @@ def floordiv(dividend: Term, divisor: Term) -> Term:
         near, far = int(divisor.lo), divisor.hi
         lo = floor_of(dividend.lo, near) if dividend.lo < 0 else 0 if far == INF else floor_of(dividend.lo, int(far))
         hi = floor_of(dividend.hi, near) if dividend.hi >= 0 else -1 if far == INF else floor_of(dividend.hi, int(far))
+        lo = 1 if lo == 0 and combine(((dividend, 1), (divisor, -1))).lo >= 0 else lo
         return node("div", (dividend, divisor), None, lo, hi)
     if divisor.data <= 0:
         return floordiv(-dividend, -divisor) if divisor.data else ZERO

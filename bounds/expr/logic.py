@@ -67,9 +67,9 @@ def _nonpositive(value: Term) -> Term:
         return _nonpositive(combine([(atom, k // common) for atom, k in atoms.items()], -(-constant // common)))
     if len(atoms) == 1:
         ((atom, sign),) = atoms.items()
-        if atom.op == "div" and atom.args[1].op == "const":
-            dividend, divisor = atom.args[0], atom.args[1].data
-            return lt(dividend, (1 - constant) * divisor) if sign > 0 else ge(dividend, constant * divisor)
+        if atom.op == "div" and atom.args[1].lo > 0:
+            dividend, divisor = atom.args
+            return lt(dividend, divisor * (1 - constant)) if sign > 0 else ge(dividend, divisor * constant)
     return node("le", (value,), None, 0, 1)
 
 

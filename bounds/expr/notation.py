@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-CHOICE, OR, AND, NOT, COMPARISON, BITS, SUM, PRODUCT, ATOM = range(9)
+CHOICE, OR, AND, NOT, COMPARISON, BITS, SUM, PRODUCT, POWER, ATOM = range(10)
 Text = tuple[str, int]  # with how tightly its outermost operator binds
-Loop = tuple[str, Text]  # a bound variable and its count
+Loop = tuple[str, Text | None, Text]  # a bound variable, where it starts unless at 0, and where it ends
 
 
 class Plain:
     """The language of assumptions."""
 
-    brackets = "({})"
+    brackets, raised = "({})", "{} ** {}"
     spellings: dict[str, str] = {}
 
     def word(self, word: str) -> str:
@@ -32,8 +32,11 @@ class Plain:
     def call(self, function: str, operands: Sequence[Text]) -> Text:
         return f"{function}({', '.join(text for text, _ in operands)})", ATOM
 
-    def quotient(self, dividend: Text, divisor: Text) -> Text:
-        return self.infix("//", (dividend, divisor), PRODUCT)
+    def quotient(self, dividend: Text, divisor: Text, of_product: bool) -> Text:
+        return self.infix("//", ((dividend[0], ATOM) if of_product else dividend, divisor), PRODUCT)
+
+    def power(self, base: Text, exponent: int) -> Text:
+        return base if exponent == 1 else (self.raised.format(self.operand(base, ATOM), exponent), POWER)
 
     def power_of_two(self, exponent: Text) -> Text:
         return f"1 << {self.operand(exponent, ATOM)}", BITS
@@ -42,12 +45,14 @@ class Plain:
         return f"{self.operand(then, BITS)} if {self.operand(condition, OR)} else {otherwise[0]}", CHOICE
 
     def over(self, function: str, body: Text, loops: Sequence[Loop], where: Text | None) -> Text:
-        clauses = "".join(f" for {name} in range({count[0]})" for name, count in loops)
+        clauses = "".join(
+            f" for {name} in range({f'{start[0]}, ' if start else ''}{end[0]})" for name, start, end in loops
+        )
         return f"{function}({body[0]}{clauses}{f' if {self.operand(where, OR)}' if where else ''})", ATOM
 
 
 class Latex(Plain):
-    brackets = r"\left({}\right)"
+    brackets, raised = r"\left({}\right)", "{{{}}}^{{{}}}"
     spellings = {
         "*": r"\cdot",
         "<=": r"\le",
@@ -75,9 +80,12 @@ class Latex(Plain):
             return rf"\left|{operands[0][0]}\right|", ATOM
         if function == "mod":
             return self.infix(r"\bmod", operands, BITS, ATOM)
-        return "\\" + function + self.brackets.format(", ".join(text for text, _ in operands)), ATOM
+        if function == "isqrt":
+            return rf"\left\lfloor \sqrt{{{operands[0][0]}}} \right\rfloor", ATOM
+        name = self.name(function) if function == "bit_length" else "\\" + function
+        return name + self.brackets.format(", ".join(text for text, _ in operands)), ATOM
 
-    def quotient(self, dividend: Text, divisor: Text) -> Text:
+    def quotient(self, dividend: Text, divisor: Text, of_product: bool) -> Text:
         return rf"\left\lfloor \frac{{{dividend[0]}}}{{{divisor[0]}}} \right\rfloor", ATOM
 
     def power_of_two(self, exponent: Text) -> Text:
@@ -89,7 +97,10 @@ class Latex(Plain):
 
     def over(self, function: str, body: Text, loops: Sequence[Loop], where: Text | None) -> Text:
         sign = {"sum": r"\sum", "all": r"\bigwedge", "any": r"\bigvee"}[function]
-        ranges = [rf"0 \le {self.name(name)} < {self.operand(count, SUM)}" for name, count in loops]
+        ranges = [
+            rf"{self.operand(start or ('0', ATOM), SUM)} \le {self.name(name)} < {self.operand(end, SUM)}"
+            for name, start, end in loops
+        ]
         if where:
             ranges[-1] += rf",\ {where[0]}"
         signs = " ".join(f"{sign}_{{{text}}}" for text in ranges)

@@ -12,7 +12,7 @@ from math import prod
 from typing import NamedTuple
 
 from bounds.errors import InputError, suggestion
-from bounds.expr.bits import LARGEST_SHIFT, bit_and, bit_or, bit_xor, pow2
+from bounds.expr.bits import LARGEST_SHIFT, bit_and, bit_length, bit_or, bit_xor, isqrt, pow2
 from bounds.expr.division import cdiv
 from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.linear import combine, parts, total
@@ -37,9 +37,11 @@ _USAGE = {
     "abs": "abs(a)",
     "all": "all(t[i] > 0 for i in range(n))",
     "any": "any(t[i] > 0 for i in range(n))",
+    "bit_length": "bit_length(a)",
     "cdiv": "cdiv(a, b)",
     "dim": "dim(%t, 0)",
     "distinct": "distinct(t)",
+    "isqrt": "isqrt(a)",
     "len": "len(t)",
     "max": "max(a, b)",
     "min": "min(a, b)",
@@ -355,8 +357,8 @@ class _Reader:
             cause = "`range` may only follow `in`" if name == "range" else f"unknown function `{name}`{advice}"
             raise self.error(cause, node)
         match name, node.args:
-            case "abs", [value]:
-                return absolute(self.integer(value))
+            case "abs" | "bit_length" | "isqrt", [value]:
+                return {"abs": absolute, "bit_length": bit_length, "isqrt": isqrt}[name](self.integer(value))
             case "mod", [dividend, divisor]:
                 return self.integer(dividend) % self._divisor(divisor)
             case "cdiv", [dividend, divisor]:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, count
+from itertools import chain, count, groupby
 
 from bounds.expr.linear import combine, content, divide_exactly, parts
 from bounds.expr.logic import maximum, not_
 from bounds.expr.notation import AND, ATOM, BITS, COMPARISON, NOT, OR, PRODUCT, SUM, Latex, Loop, Plain, Text
-from bounds.expr.rewrite import rebuild
+from bounds.expr.rewrite import rebuild, substitute
 from bounds.expr.tables import is_state, subscripts
-from bounds.expr.term import BINDERS, ZERO, Term, const, leaves, walk
+from bounds.expr.term import BINDERS, INF, ZERO, Term, const, leaves, mentions, node, size, walk
 
 DEEPEST = 60  # deeper operands are elided, which also bounds the recursion here
 LONGEST = 20_000  # and so is whatever comes after about this many characters
-_OVERHEAD = {"wrap": 45, "sum": 22, "all": 22, "ite": 6, "min": 3, "max": 3, "div": 4, "mod": 3, "pow2": 5, "le": 3}
+_OVERHEAD = {
+    "wrap": 45, "sum": 22, "all": 22, "ite": 6, "min": 3, "max": 3, "div": 4, "mod": 3, "pow2": 5, "le": 3,
+    "bit_length": 10, "isqrt": 5,
+}  # fmt: skip
 
 
 def show(term: Term, names: Mapping[str, str] | None = None) -> str:
@@ -25,6 +28,12 @@ def show(term: Term, names: Mapping[str, str] | None = None) -> str:
 
 def latex(term: Term, names: Mapping[str, str] | None = None) -> str:
     return _Printer(term, names or {}, Latex()).text(term)[0]
+
+
+def length(term: Term) -> int:
+    """Of the text, for choosing between equal terms. A minus sign in front reads badly."""
+    text = show(term)
+    return len(text) + 4 * (text.startswith("-") + text.count("(-"))
 
 
 def printable(term: Term, limit: int = 2000) -> bool:
@@ -147,12 +156,13 @@ class _Printer:
             case "box":
                 return self.text(args[0])
             case "mul":
-                return notation.infix("*", self._commuting(args), PRODUCT)
+                powers = [notation.power(text, len(list(run))) for text, run in groupby(self._commuting(args))]
+                return notation.infix("*", powers, PRODUCT)
             case "div":
                 dividend, divisor = args
                 if divisor.lo > 0 and _rounds_up(dividend, divisor):
                     return notation.call("cdiv", [self.text(dividend - divisor + 1), self.text(divisor)])
-                return notation.quotient(self.text(dividend), self.text(divisor))
+                return notation.quotient(self.text(dividend), self.text(divisor), dividend.op == "mul")
             case "mod":
                 return notation.call("mod", [self.text(args[0]), self.text(args[1])])
             case "quot" | "rem":
@@ -276,7 +286,8 @@ class _Printer:
                 limit = maximum(*[arg for arg in limit.args if arg is not ZERO])
             letters = chain("ijklmpqr", (f"i{number}" for number in count(1)))
             name = next(letter for letter in letters if letter not in self.taken)
-            loops.append((name, self.text(limit)))
+            body, index, start = _from_its_start(body, index)
+            loops.append((name, None if start is ZERO else self.text(start), self.text(start + limit)))
             self.bound, self.taken = {**self.bound, index: name}, self.taken | {name}
         where = None
         if function == "any":
@@ -287,6 +298,20 @@ class _Printer:
         self.bound, self.taken = outer, outer_taken
         self.room -= 20 * len(loops)
         return text
+
+
+def _from_its_start(body: Term, index: Term) -> tuple[Term, Term, Term]:
+    """A body that reads `t[first + i]` is shorter with `i` running from `first`."""
+    parts_of_body = list(walk([body]))
+    inner = {part for part in parts_of_body if part.op in BINDERS}
+    own = {index, *[binder.args[1] for binder in inner]}
+    places = (at for part in parts_of_body if part.op == "cell" for at in part.args[1:] if parts(at)[0].get(index) == 1)
+    start = next((at - index - parts(at)[1] for at in places), ZERO)
+    if start is ZERO or mentions(start, own) or start.hi - start.lo == INF:
+        return body, index, ZERO
+    moved = node("index", (), index.data, start.lo, start.hi + index.hi)
+    shifted = substitute(body, {index: moved - start})
+    return (shifted, moved, start) if size(shifted) < size(body) and moved not in own else (body, index, ZERO)
 
 
 def _rounds_up(dividend: Term, divisor: Term) -> bool:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
-from bounds.expr.logic import ge, ite, ne, or_
-from bounds.expr.rewrite import for_all, substitute, sum_over
-from bounds.expr.tables import cell, table_of
-from bounds.expr.term import FALSE, TRUE, ZERO, Term, leaves, var
+from bounds.errors import InputError
+from bounds.expr.linear import combine
+from bounds.expr.logic import and_, eq, ge, ite, ne, or_
+from bounds.expr.rewrite import Rewrite, expand, for_all, rebuild, substitute, sum_over
+from bounds.expr.tables import Table, cell, table_of
+from bounds.expr.term import BINDERS, FALSE, TRUE, ZERO, Term, const, leaves, mentions, var, walk
 
 LONGEST_FREE_RANGE = 1 << 24
+_MOST_WRITTEN_OUT = 4096
 _WIDEST_EXTREME = 12  # `minimum` compares its operands pairwise
 
 
@@ -67,6 +70,29 @@ def extreme(pick: Callable[..., Term], values: Sequence[Term]) -> Term:
     while len(values) > _WIDEST_EXTREME:
         values = [pick(*values[at : at + _WIDEST_EXTREME]) for at in range(0, len(values), _WIDEST_EXTREME)]
     return pick(*values)
+
+
+def with_cells(root: Term, known: Mapping[Table, Sequence[int]]) -> Term:
+    """The term without some tables, whose cells are known. A sum that reads one by its variable is written out."""
+    tables = {table.term for table in known}
+
+    def step(term: Term, args: Sequence[Term]) -> Term:
+        if term.op == "cell" and args[0] in tables:
+            table, index = args[0].data, args[len(args) - len(args[0].data.shape) :]
+            if all(at.op == "const" for at in index):
+                position = table.position([at.data for at in index])
+                return const(table.filler if position is None else known[table][position])
+            if not any(part.op == "index" for part in walk(index)):
+                hits = (and_(*map(eq, index, table.index(at))) for at in range(table.size))
+                return combine(zip(hits, [value - table.filler for value in known[table]]), table.filler)
+        return rebuild(term, args)
+
+    while mentions(root := Rewrite(step)(root), tables):
+        outermost = next(part for part in reversed(list(walk([root]))) if part.op in BINDERS and mentions(part, tables))
+        if outermost.args[2].hi > _MOST_WRITTEN_OUT:
+            raise InputError(f"a table's values cannot be put into a sum of over {_MOST_WRITTEN_OUT} terms")
+        root = substitute(root, {outermost: expand(outermost)})
+    return root
 
 
 def free_counts(variables: Sequence[Term], in_range: Term) -> dict[Term, int]:

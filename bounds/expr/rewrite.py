@@ -26,6 +26,8 @@ _BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "not": lambda term, args: logic.not_(args[0]),
     "and": lambda term, args: logic.and_(*args),
     "pow2": lambda term, args: bits.pow2(args[0]),
+    "bit_length": lambda term, args: bits.bit_length(args[0]),
+    "isqrt": lambda term, args: bits.isqrt(args[0]),
     "bitand": lambda term, args: bits.bit_and(*args),
     "cell": lambda term, args: tables.cell(args[0], args[1:]),
     "instance": lambda term, args: tables.instance(args[0], args[1:]),

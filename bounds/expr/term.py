@@ -17,7 +17,8 @@ CONDITIONS = frozenset({"le", "eq", "not", "and", "all"})
 BINDERS = frozenset({"sum", "all"})  # args: body, bound variable, count
 TermKind = Literal[
     "const", "var", "index", "table", "add", "box", "mul", "div", "mod", "quot", "rem", "wrap", "min", "max", "ite",
-    "le", "eq", "not", "and", "pow2", "bitand", "cell", "instance", "write", "overlay", "either", "sum", "all",
+    "le", "eq", "not", "and", "pow2", "bitand", "bit_length", "isqrt", "cell", "instance", "write", "overlay", "either",
+    "sum", "all",
 ]  # fmt: skip
 # The normal form is built on terms, so its modules enter here what a term's own operators do.
 OPERATORS: dict[str, Callable[..., Term]] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jax.extend.mlir import ir, passmanager
@@ -13,6 +13,7 @@ from jax.extend.mlir import ir, passmanager
 from bounds.errors import InputError
 from bounds.frontend.extracted import Extracted
 from bounds.frontend.jax_internals import parse
+from bounds.model.sizes import EXPORTED, SIZE
 
 DYNAMIC = -(2**63)
 
@@ -25,6 +26,7 @@ class Signature(NamedTuple):
     argument_count: int
     in_smem: frozenset[str]  # inputs that the kernel sees in SMEM, whole or block by block
     has_two_cores: bool  # if the grid is a mesh
+    symbolic_axes: tuple[int, ...]  # among the dynamic ones
 
 
 def kernel_calls(root: Any) -> list[Any]:
@@ -129,18 +131,26 @@ def _has_own_tiles(call: Any) -> bool | None:
     return {"TILING_SPARSE_CORE": True, "TILING_COMPACT": False}.get(configured.get("tiling", ""))
 
 
-def read_call(call: Any) -> tuple[Extracted, Signature]:
+def read_call(
+    call: Any, stated: Mapping[str, str] | None = None, whole: Sequence[tuple[int, ...]] = ()
+) -> tuple[Extracted, Signature]:
+    """With symbolic sizes, `stated` has attributes for the module, and `whole` the shapes of inputs and results."""
     module = _kernel_module(call)
+    for name, text in (stated or {}).items():
+        module.operation.attributes[name] = ir.StringAttr.get(text, module.context)
     functions = [op for op in module.body.operations if op.operation.name.endswith("func.func")]
     if not functions:
         raise InputError("the body of the tpu_custom_call holds no function")
     attributes = functions[0].attributes
     types = list(attributes["function_type"].value.inputs)
     grid = list(attributes["iteration_bounds"]) if "iteration_bounds" in attributes else []
-    dynamic_axes = tuple(axis for axis, bound in enumerate(grid) if bound == DYNAMIC)
+    listed = module.operation.attributes
+    symbolic = tuple(axis for axis, n in enumerate(grid) if f"{SIZE}{n}" in listed or f"{EXPORTED}{n}" in listed)
+    dynamic_axes = tuple(axis for axis, bound in enumerate(grid) if bound == DYNAMIC or axis in symbolic)
     scratch = attributes["scratch_operands"].value if "scratch_operands" in attributes else 0
 
-    inputs = list(call.operands)[len(dynamic_axes) :]
+    result_shapes = len(call.results) * ("indices_of_shape_operands" in call.attributes)
+    inputs = list(call.operands)[len(dynamic_axes) : len(call.operands) - result_shapes]
     arrays = [*inputs, *call.results]
     keys = [f"arg{len(grid) + position}" for position in range(len(arrays))]
     if len(grid) + len(arrays) + scratch != len(types):
@@ -149,8 +159,8 @@ def read_call(call: Any) -> tuple[Extracted, Signature]:
     for position, (key, array, block) in enumerate(zip(keys, arrays, types[len(grid) :])):
         if not isinstance(array.type, ir.RankedTensorType) or not isinstance(block, ir.MemRefType):
             continue
-        if array.type.has_static_shape and array.type.rank == block.rank:
-            shapes[key] = tuple(array.type.shape)
+        if (array.type.has_static_shape or whole) and array.type.rank == block.rank:
+            shapes[key] = whole[position - len(arrays)] if whole else tuple(array.type.shape)
         if position < len(inputs) and "smem" in str(block.memory_space) and key in shapes:
             in_smem.add(key)
     operands = zip(["grid"] * len(dynamic_axes) + keys, call.operands)
@@ -174,4 +184,4 @@ def read_call(call: Any) -> tuple[Extracted, Signature]:
         if "iteration_bounds" in each.attributes and "tpu.core_type" in each.attributes
     )
     two_cores = any("<tc>" in kind and list(each.attributes["iteration_bounds"]) == [2] for kind, each in described)
-    return kernel, Signature(len(grid), dynamic_axes, len(types), frozenset(in_smem), two_cores)
+    return kernel, Signature(len(grid), dynamic_axes, len(types), frozenset(in_smem), two_cores, symbolic)

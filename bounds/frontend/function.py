@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
+from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from bounds.errors import InputError
@@ -19,6 +21,7 @@ from bounds.frontend.custom_call import Signature, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
 from bounds.frontend.installation import has_libtpu
 from bounds.frontend.locations import with_checked_lines
+from bounds.frontend.symbolic import Sizes, sizes_in
 from bounds.model.chips import Chip
 
 
@@ -29,16 +32,23 @@ def kernels_of_function(
         raise InputError(f"expected a JAX function, not a {type(fn).__name__}")
     kernels, modules = [], []
     lowered: dict[int, tuple[Extracted, Signature, str]] = {}  # a jitted layer that is called often is lowered once
-    with jax_internals.targeting(chip, has_libtpu()):
+    symbolic = sizes_in(jax.tree.leaves((args, kwargs)))
+    sizes = Sizes(symbolic) if symbolic else None
+    if sizes and llo:
+        raise InputError("llo=True needs sizes that are numbers, since the compiler does")
+    with (
+        jax_internals.targeting(chip, has_libtpu()),
+        pl.pallas_export_experimental(dynamic_shapes=True) if sizes else contextlib.nullcontext(),
+    ):
         if not pltpu.is_tpu_device():
             raise InputError(f"jax {jax.__version__} does not know the {chip.name}; it needs a newer one")
         found = _calls_of(fn, args, kwargs, chip)
         _refuse_hidden_kernels(found)
         for call in found.calls:
             if id(call.equation) not in lowered:
-                lowered[id(call.equation)] = _lower(call, chip, llo)
+                lowered[id(call.equation)] = _lower(call, chip, llo, sizes)
             kernel, signature, module = lowered[id(call.equation)]
-            kernels.append(_with_caller_facts(kernel, signature, call))
+            kernels.append(_with_caller_facts(kernel, signature, call, sizes))
             modules.append(module)
     if llo and kernels:
         kernels = _compiled(kernels, modules, chip)
@@ -61,7 +71,8 @@ def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
 
 
 def _is_array(leaf: Any) -> bool:
-    return hasattr(leaf, "shape") and hasattr(leaf, "dtype") and not isinstance(leaf, type)
+    is_shaped = hasattr(leaf, "shape") and hasattr(leaf, "dtype")
+    return is_shaped and not isinstance(leaf, type) and not jax.export.is_symbolic_dim(leaf)
 
 
 def _refuse_hidden_kernels(found: Found) -> None:
@@ -83,15 +94,19 @@ def _refuse_hidden_kernels(found: Found) -> None:
             )
 
 
-def _lower(call: Call, chip: Chip, keep_module: bool) -> tuple[Extracted, Signature, str]:
+def _lower(call: Call, chip: Chip, keep_module: bool, sizes: Sizes | None) -> tuple[Extracted, Signature, str]:
     try:
-        module = jax_internals.lower_alone(call.equation, call.mesh)
+        module = (sizes.lower if sizes else jax_internals.lower_alone)(call.equation, call.mesh)
     except Exception as error:  # Pallas rejects kernels with errors of many types
         raise InputError(f"a kernel does not lower for {chip.name}: {type(error).__name__}: {error}") from error
+    if sizes:
+        atoms = (*call.equation.invars, *call.equation.outvars)
+        whole = [tuple(map(sizes.number, getattr(atom.aval, "shape", ()))) for atom in atoms]
+        return *read_call(kernel_calls(module)[0], sizes.attributes, whole), ""
     return *read_call(kernel_calls(module)[0]), module.operation.get_asm() if keep_module else ""
 
 
-def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call) -> Extracted:
+def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call, sizes: Sizes | None) -> Extracted:
     keys = [f"arg{n}" for n in range(signature.grid_rank, signature.argument_count)]
     bounds = dict(zip(signature.dynamic_axes, call.operands))
     smem = {
@@ -100,7 +115,7 @@ def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call) -> E
         if key in signature.in_smem and value is not None
     }
     constants, constant_notes = constant_facts(smem)
-    links, link_notes = grid_facts(bounds, smem)
+    links, link_notes = grid_facts({at: n for at, n in bounds.items() if at not in signature.symbolic_axes}, smem)
     loop_notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
     dtypes = dict(zip(keys, call.dtypes)) if len(keys) == len(call.dtypes) else {}
     truths = [key for key in keys if key in signature.in_smem and str(dtypes.get(key)) == "bool"]
@@ -117,8 +132,10 @@ def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call) -> E
         unsigned=tuple(key for key in keys if key in kernel.unsigned or str(dtypes.get(key)).startswith("uint")),
         computed=tuple(computed),
         cores=2 if signature.has_two_cores and call.on_mesh else None,
-        names=identifiers(dict(zip(keys, call.parameters))) if len(keys) == len(call.parameters) else {},
-        assumptions=(*constants, *flags, *ranges, *links),
+        names=identifiers(dict(zip(keys, call.parameters)), sizes.names if sizes else ())
+        if len(keys) == len(call.parameters)
+        else {},
+        assumptions=(*constants, *flags, *ranges, *links, *(sizes.constraints if sizes else ())),
         notes=(*constant_notes, *link_notes, *loop_notes),
     )
 

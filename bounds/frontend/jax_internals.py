@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -15,6 +16,7 @@ from jax._src import config, core, effects, hardware_utils, source_info_util, xl
 from jax._src.interpreters import mlir as private_mlir
 from jax._src.interpreters import partial_eval
 from jax._src.lib import tpu
+from jax._src.pallas.mosaic import lowering as mosaic_lowering
 from jax._src.state import discharge
 from jax.experimental.pallas import tpu as pltpu
 from jax.extend.backend import clear_backends
@@ -144,6 +146,9 @@ def _lower_in_place(context: Any, *, equation: Any, mesh: Any) -> list[Any]:
     rule = mlir.lower_fun(_as_callable(equation), equation.primitive.multiple_results)
     with _axes_of(mesh):
         rule(context.replace(module_context=module_context, avals_in=avals), *operands)
+    for op in ir.InsertionPoint.current.block.operations if context.dim_var_values else ():
+        if op.operation.name == "stablehlo.custom_call":  # or exporting would drop it as dead
+            op.attributes["has_side_effect"] = ir.BoolAttr.get(True)
     return [mlir.ir_constant(np.int32(0))]
 
 
@@ -153,20 +158,69 @@ _opaque.def_abstract_eval(lambda **_: jax.core.ShapedArray((), np.int32))
 mlir.register_lowering(_opaque, _lower_in_place)
 
 
-def lower_alone(equation: Any, mesh: Any) -> Any:
-    """A StableHLO module with just this equation, inside a `shard_map` over `mesh` if there is one.
-
-    Lowering the whole program could fail on ops that have nothing to do with a kernel. `jax.export` writes the
-    ops of an older Mosaic than `jit` does, and refuses kernels that need the current one.
-    """
+@contextlib.contextmanager
+def _with_user_lines() -> Iterator[None]:
     with (
         config.include_full_tracebacks_in_locations(True),
         # libtpu then finds the lines in the kernel itself, and dumps them.
         getattr(config, "jax_mosaic_unzip_debug_locations", contextlib.nullcontext)(False),
         _replaced(vars(private_mlir), "_traceback_to_location", _user_line),
     ):
+        yield
+
+
+def lower_alone(equation: Any, mesh: Any) -> Any:
+    """A StableHLO module with just this equation, inside a `shard_map` over `mesh` if there is one.
+
+    Lowering the whole program could fail on ops that have nothing to do with a kernel. `jax.export` writes the
+    ops of an older Mosaic than `jit` does, and refuses kernels that need the current one.
+    """
+    with _with_user_lines():
         traced = jax.jit(lambda: _opaque.bind(equation=equation, mesh=mesh)).trace()
         return traced.lower(lowering_platforms=("tpu",)).compiler_ir()
+
+
+class _Unexported(dict[int, Any]):
+    """JAX would export a program for each size that it finds here, and fail on a symbol that no operand has."""
+
+    def items(self) -> Any:
+        return ()
+
+
+def lower_symbolic(equation: Any, mesh: Any, symbols: Sequence[Any], number: Callable[[Any], int]) -> Any:
+    """Like `lower_alone`, with symbolic sizes. Mosaic gets `number(size)` for each, and blocks of any alignment."""
+
+    class Numbering(mosaic_lowering.LoweringDynamicShapeEnv):  # type: ignore[misc]  # JAX is not typed here
+        def __init__(self) -> None:
+            super().__init__()
+            self.placeholder_to_dim_expr = _Unexported()
+
+        def to_placeholder(self, size: Any) -> Any:
+            known = self.dim_expr_to_placeholder
+            return known.setdefault(size, number(size)) if jax.export.is_symbolic_dim(size) else size
+
+    def memref(shape: Sequence[Any], *args: Any, **options: Any) -> Any:  # JAX forgets the sizes of slices
+        return plain_memref([number(size) for size in shape], *args, **options)
+
+    plain_memref = ir.MemRefType.get
+    with (
+        _with_user_lines(),
+        mock.patch.object(ir.MemRefType, "get", memref),
+        _replaced(vars(mosaic_lowering), "LoweringDynamicShapeEnv", Numbering),
+        _replaced(vars(mosaic_lowering), "_check_block_mappings", lambda *args, **options: None),
+    ):
+        function = jax.jit(lambda _: _opaque.bind(equation=equation, mesh=mesh), keep_unused=True)
+        checks = [jax.export.DisabledSafetyCheck.custom_call("arbitrary")]
+        export = jax.export.export(function, platforms=("tpu",), disabled_checks=checks)
+        return parse(export(jax.ShapeDtypeStruct(tuple(symbols), np.int8)).mlir_module())
+
+
+def symbols_of(size: Any) -> set[str]:
+    return set(size._get_vars())
+
+
+def constraints_of(scope: Any) -> list[str]:
+    return [constraint.debug_str for constraint in scope._explicit_constraints]
 
 
 def parse(source: str | bytes) -> Any:

@@ -43,6 +43,9 @@ class Assume(NamedTuple):
         return f"the assumption {self.origin.text}" if isinstance(self.origin, Assumption) else self.origin
 
 
+BELOW_BOUND = "an induction variable is below its bound"  # the origin of a hint to solvers, which no run breaks
+
+
 class Probe(NamedTuple):
     """Observe some values each time control passes here. Whoever places the probes numbers them."""
 

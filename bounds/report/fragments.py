@@ -74,6 +74,8 @@ class Fragments:
         return Html() if term is None or text is None else self.math(relation, term, text)
 
     def formulas(self, bound: Bound, brief: bool = False) -> list[Html]:
+        if plain := self.term(bound.plain_formula, "", brief):
+            return [plain, styled(("when " + " and ".join(wording.advice(bound.plain_when)), "dim"))]
         if exact := self.term(bound.formula, "", brief):
             return [exact]
         return [self.term(bound.upper_formula, "<=", brief), self.term(bound.lower_formula, ">=", brief)]

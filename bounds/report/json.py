@@ -38,6 +38,8 @@ def bound(found: results.Bound, formulas: Formulas) -> Json:
         "min_attained": found.min_attained,
         "min_witness": found.min_witness,
         "candidate": found.candidate,
+        "plain_formula": formulas.for_json.text(found.plain_formula),
+        "plain_when": wording.advice(found.plain_when),
     }
 
 
@@ -159,6 +161,7 @@ def run(found: results.Run) -> Json:
         "explicit_bytes": found.explicit_bytes,
         "pipeline_bytes": found.pipeline_bytes,
         "findings": [finding(each) for each in found.findings],
+        "checked": found.is_checked,
     }
     return document(keys, found.notes)
 

@@ -35,10 +35,21 @@ def formula_lines(bound: Bound, names: Names, quantity: str = "") -> list[Line]:
         text = None if term is None or term.op == "const" else formulas.text(term)
         return text and f"{quantity} {relation} {text}".lstrip(" =")
 
+    if plain := shown("=", bound.plain_formula):
+        return [*labelled("formula", [plain]), *labelled("when", wording.advice(bound.plain_when))]
     exact = shown("=", bound.formula)
     return labelled(
         "formula", [exact] if exact else [shown("<=", bound.upper_formula), shown(">=", bound.lower_formula)]
     )
+
+
+def brief_formula(bound: Bound, formulas: Formulas) -> str:
+    """In one line. Nothing for a constant."""
+    if plain := formulas.text(bound.plain_formula):
+        return f"{plain} when {' and '.join(wording.advice(bound.plain_when))}"
+    term = bound.upper_formula if bound.formula is None else bound.formula
+    text = None if term is None or term.op == "const" or bound.min == bound.max is not None else formulas.text(term)
+    return "" if text is None else text if term is bound.formula else f"<= {text}"
 
 
 def explanation(bound: Bound, names: Names, witness_label: str) -> list[Line]:
@@ -54,7 +65,10 @@ def explanation(bound: Bound, names: Names, witness_label: str) -> list[Line]:
 
 
 def advice(assumptions: Iterable[Advice]) -> list[Line]:
-    return labelled("try", map(phrases.assume_flag, wording.advice(assumptions)))
+    found = list(assumptions)
+    remark = "  (with your own limit: the kernel suggests none)"
+    examples = wording.advice(each for each in found if each.is_example)
+    return labelled("try", [phrases.assume_flag(text) + remark * (text in examples) for text in wording.advice(found)])
 
 
 def value(expression: str, bound: Bound, names: Names) -> list[Line]:
@@ -89,10 +103,11 @@ def _loop_tree(loops: Sequence[LoopTrips], names: Names) -> list[Line]:
     formulas = Formulas(names, _LONGEST_FORMULA)
     rows: list[list[Piece]] = []
     depths: list[int] = []
+    in_all: list[str] = []
     for loop in loops:
         depths.append(0 if loop.parent is None else depths[loop.parent] + 1)
-        exact, upper = formulas.text(loop.trips.formula), formulas.text(loop.trips.upper_formula)
-        formula = "" if loop.trips.min == loop.trips.max is not None else exact or (f"<= {upper}" if upper else "")
+        formula, whole = (brief_formula(bound, formulas) for bound in (loop.trips, loop.runs))
+        in_all += [f"line {loop.place.line}: {whole}"] if whole and whole != formula else []
         rows.append(
             [
                 str(loop.place.line),
@@ -107,8 +122,9 @@ def _loop_tree(loops: Sequence[LoopTrips], names: Names) -> list[Line]:
     remarks = [f"line {loop.place.line}: {why}" for loop in loops if (why := wording.reason(loop.trips.reason))]
     return [
         *headed(("line", "loop", "trips", "", "runs in all", "source", "formula"), rows, right=(0,)),
+        *labelled("in all", in_all),
         *labelled("why", remarks),
-        *advice(each for loop in loops for each in loop.trips.advice),
+        *advice(each for loop in loops for each in loop.runs.plain_when or loop.trips.advice),
     ]
 
 

@@ -7,10 +7,12 @@ from math import inf
 
 from bounds.analysis.results import Bound, Site, Slack, Traffic
 from bounds.report import phrases, reuse_text
+from bounds.report.formulas import Formulas
 from bounds.report.lines import Line, Piece, table
-from bounds.report.text import Names, explanation, formula_lines, headed, labelled, notes
+from bounds.report.text import Names, brief_formula, explanation, formula_lines, headed, labelled, notes
 
 MOST_ROWS = 10
+_LONGEST_FOR_A_SITE = 300
 UNITS = {"physical": "physical bytes, with tile padding", "logical": "logical bytes, without tile padding"}
 
 
@@ -29,6 +31,7 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
         *explanation(total, names, "worst input" if total.exact else "best found"),
         *labelled("slack", [*map(_slack, found.slack[:most]), _more(len(found.slack), most, "place")]),
         *_sites(found, most),
+        *_site_formulas(found, names, most),
         *_breakdown("direction", found.by_direction, None),
         *_breakdown("buffer", found.by_buffer, most),
         *reuse_text.reuse(found.sites, most),
@@ -109,6 +112,22 @@ def _sites(found: Traffic, most: int | None) -> list[Line]:
     titles = "line", "most bytes", "", "copies", "bytes each", "buffers", "", "source"
     more = _more(len(groups), most, "row")
     return ["", *headed(titles, rows, right=(1, 2, 3, 4)), *([f"  {more}"] if more else [])] if rows else []
+
+
+def _site_formulas(found: Traffic, names: Names, most: int | None) -> list[Line]:
+    """Sites with one formula share a line. That of a kernel's only site has been given."""
+    formulas, alike = Formulas(names, _LONGEST_FOR_A_SITE), dict[str, list[Site]]()
+    for site in sorted(found.sites if found.sites[1:] else (), key=lambda site: -_weight(site.bytes.max)):
+        if text := brief_formula(site.bytes, formulas):
+            alike.setdefault(text, []).append(site)
+
+    def label(sites: list[Site]) -> str:
+        windows = dict.fromkeys(site.source for site in sites if site.kind == "pipeline")
+        lines = [site.place.line for site in sites if site.kind == "explicit"]
+        return ", ".join([*windows, *[f"line{'s' * bool(lines[1:])} {phrases.line_list(lines)}"] * bool(lines)])
+
+    texts = [f"{label(sites)}{' each' * bool(sites[1:])}: {text}" for text, sites in list(alike.items())[:most]]
+    return ["", *labelled("by site", [*texts, _more(len(alike), most, "formula")])] if texts else []
 
 
 def _breakdown(title: str, bounds: Mapping[str, Bound], most: int | None) -> list[Line]:

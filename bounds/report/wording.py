@@ -102,7 +102,7 @@ def reason(found: Reason | None) -> str | None:
     about = [fault(part, certain) if isinstance(part, Fault) else part for part in found.about]
     about = [reason(part) if isinstance(part, Reason) else part for part in about]
     if found.kind == "unlimited":
-        about = [", ".join(_limited(part) for part in found.about if isinstance(part, Advice))]
+        about = [", ".join(part.subject for part in found.about if isinstance(part, Advice))]
     return _REASONS[found.kind].format(*about)
 
 
@@ -141,14 +141,8 @@ def _fault(found: Fault, certain: bool) -> str:
     return text if certain else text.replace(" is ", " may be ", 1)
 
 
-def _limited(found: Advice) -> str:
-    return str(found.cell) + "".join(f"[{index}]" for index in "ijk"[: found.rank * found.indexed])
-
-
 def advice(found: Iterable[Advice]) -> list[str]:
-    """In the language of assumptions."""
-    forms = {True: "{0} <= {1} <= {2}", False: "{0} <= min({1}) and max({1}) <= {2}"}
-    return [forms[each.indexed].format(each.low, _limited(each), each.high) for each in dict.fromkeys(found)]
+    return [each.assumption for each in dict.fromkeys(found)]
 
 
 def stop(found: Stop, with_answer: bool = True) -> str:

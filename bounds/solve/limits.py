@@ -56,10 +56,15 @@ CURVES, ONE_CURVE, CURVE_WIDTH = Share(1), Share(1 / 2), Share(1 / 10, of_left=1
 # Around the brackets
 LEGAL_INPUT, CONTRADICTION = Share(8, kind="needed"), Share(2, kind="needed")
 FORMULA, BETTER_FORMULA, UNROLLED_FORMULA = Share(1 / 2, kind="needed"), Share(6, kind="extra"), Share(1 / 50)
+SHORTENING = Share(1, kind="extra")
+UPPER_FORMULA, PLAIN_FORMULA, ADVICE = Share(3, kind="extra"), Share(6, kind="extra"), Share(1, kind="extra")
 TIDYING, DOMAIN, SIDE_CONDITION = Share(1), Share(2), Share(1, kind="needed")
 SHRINKING, BRIEF_SHRINKING = Share(1 / 4, kind="extra"), Share(1 / 20, kind="extra")
 TOTAL_SHRINKING, FAULT_SHRINKING = Share(1 / 2, of_left=1 / 8, kind="extra"), Share(1, kind="extra")
 REPLAY, HARMLESS = Share(4, kind="needed"), Share(1 / 4, kind="extra")
+
+# Symbolic work on one formula, in the units of `expr.term.effort`, of which a second has about 600,000
+ALGEBRA_EFFORT, BODY_EFFORT, BRIEF_EFFORT = 600_000, 200_000, 30_000
 
 # Terms of an unrolled program
 FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 1500, 4000, 60_000
@@ -68,5 +73,6 @@ FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 15
 FEW_INPUTS = 300
 
 # Statements of one run. No effort raises the last, which is the limit of `bounds run`.
+SHORT_STEPS = 50_000
 SAMPLE_STEPS, EXPLORING_STEPS, FAULT_STEPS, WITNESS_STEPS = 100_000, 300_000, 4_000_000, 12_000_000
-MOST_STEPS = 200_000_000
+MOST_STEPS, MOST_COPIES = 200_000_000, 20_000_000

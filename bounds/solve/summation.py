@@ -1,25 +1,23 @@
 """Closed forms for `sum(body for t in range(count))`.
 
-The rules are: terms free of `t`; differences that telescope; polynomials; short periods; tiles, as in
-`min(c, x - c * t)`; a remainder that is drained; and a split of the range where a test that is linear in `t` changes.
-What is left stays a `sum`, which is exact too.
+These are the rules for a body that reads tables: terms free of `t`, differences that telescope, and unrolled copies
+that roll back up. Others go to `algebra`, but for a tile or a drained remainder that only the solver can tell. What is
+left stays a `sum`, which is exact too.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import islice
-from math import comb, factorial, lcm
 
 from bounds import expr as e
 from bounds.expr import INF, Limit, Term
 from bounds.expr.codegen import evaluate
+from bounds.solve import limits
+from bounds.solve.algebra.forms import closed_form, normal_form
 
-_MOST_SPLITS = 4
 _WORDIEST = 24  # nodes by which a closed form may outgrow the sum; past that the sum reads better
 _MOST_GUESSES = 4
-_HIGHEST_DEGREE = 4
-_LONGEST_PERIOD = 8
 _MOST_WRITTEN_OUT = 4096  # trips, where the body depends on nothing but the trip
 Holds = Callable[[Term], bool]
 
@@ -29,7 +27,7 @@ def summed(variable: Term, count: Term, body: Term, holds: Holds = lambda claim:
 
     `holds` proves claims about the trips that run, in terms of `variable`.
     """
-    return _Sum(variable, holds).over(count, join_tiles(body), _MOST_SPLITS)
+    return _Sum(variable, holds).over(count, join_tiles(body))
 
 
 class _Sum:
@@ -42,7 +40,7 @@ class _Sum:
     def at(self, term: Term, value: Term | int) -> Term:
         return e.substitute(term, {self.t: e.as_term(value)})
 
-    def over(self, count: Term, body: Term, splits: int) -> Term:
+    def over(self, count: Term, body: Term) -> Term:
         if count.hi <= 1:
             return e.ite(e.ge(count, 1), self.at(body, 0), 0)
         atoms, constant = e.parts(body)
@@ -63,66 +61,57 @@ class _Sum:
             and (rolled := self._rerolled(count, list(atoms))) is not None
         ):
             return result + rolled * next(iter(atoms.values()))
-        if list(atoms) == [self.t]:  # an arithmetic series reads best as the count times the mean of its ends
-            common = e.content(body)
-            ends = e.divide_exactly(self.at(body, 0) * 2 + (count - 1) * atoms[self.t], common)
-            return (
-                count * ends // 2 * common
-                if all(atom is self.t or atom not in varying for atom in e.parts(body)[0])
-                else result + _power_sum(count, 1) * atoms[self.t]
-            )
+        if atoms and _is_polynomial(rest := e.combine(atoms.items()), self.t):
+            return result + self._algebraic(count, rest, e.INF)
         left = []
         for atom, factor in atoms.items():
-            closed = self._atom(count, atom, splits)
+            closed = self._atom(count, atom)
             if closed is None:
                 left.append((atom, factor))
             else:
                 result += closed * factor
         return result + e.sum_over(self.t, count, e.combine(left))
 
-    def _atom(self, count: Term, atom: Term, splits: int) -> Term | None:
+    def _atom(self, count: Term, atom: Term) -> Term | None:
         if atom.op == "sum" and atom.args[2].op == "const":
             body, index, width = atom.args
             if (
                 rows := self._rolled(count, e.substitute(body, {index: width - 1}), width.data, {index: body})
             ) is not None:
                 return rows
-        if (coefficients := self._polynomial(atom)) is not None:
-            return e.total(factor * _power_sum(count, degree) for degree, factor in enumerate(coefficients))
         if count.op == "const" and count.data <= _MOST_WRITTEN_OUT and e.leaves(atom) == [self.t]:
             return e.const(evaluate(e.sum_over(self.t, count, atom)))
-        if (periodic := self._periodic(count, atom)) is not None:
-            return periodic
         if atom.op == "ite" and not self.varies(atom.args[0]):
-            sides = [self.over(count, side, splits) for side in atom.args[1:]]
+            sides = [self.over(count, side) for side in atom.args[1:]]
             return e.ite(atom.args[0], *sides)
         if atom.op == "ite" and atom.args[2] is e.ZERO:
             fixed = [test for test in e.conjuncts(atom.args[0]) if not self.varies(test)]
             if fixed:
                 rest = e.and_(*[test for test in e.conjuncts(atom.args[0]) if test not in fixed])
                 under = _Sum(self.t, lambda claim: self.holds(e.implies(e.and_(*fixed), claim)))
-                return e.ite(e.and_(*fixed), under.over(count, e.ite(rest, atom.args[1], 0), splits), 0)
+                return e.ite(e.and_(*fixed), under.over(count, e.ite(rest, atom.args[1], 0)), 0)
         if atom.op == "mul" and sum(map(self.varies, atom.args)) == 1:
-            return e.product(self.over(count, arg, splits) if self.varies(arg) else arg for arg in atom.args)
+            return e.product(self.over(count, arg) if self.varies(arg) else arg for arg in atom.args)
         tile = _as_tile(atom, self.holds)
         if tile is not None and not self.varies(start := tile[0] + self.t * tile[1]):
             return e.clamp(start, 0, count * tile[1])
         reads = any(part.op == "cell" and self.varies(part) for part in e.walk([atom]))
         if reads:
             return None
-        drained = self._drain(count, atom) if splits == _MOST_SPLITS else None
-        return self._split(count, atom, splits) if drained is None and splits else drained
-
-    def _periodic(self, count: Term, atom: Term) -> Term | None:
-        """For a short cycle of constants: each is added once for every trip that has its residue."""
-        period = lcm(*[part.args[1].constant or 1 for part in e.walk([atom]) if part.op == "mod"])
-        if (
-            not 1 < period <= _LONGEST_PERIOD
-            or e.leaves(atom) != [self.t]
-            or self.at(atom, self.t + period) is not atom
-        ):
+        if (drained := self._drain(count, atom)) is not None:
+            return drained
+        if e.size(atom) > _WORDIEST:
             return None
-        return e.total(self.at(atom, first) * e.cdiv(count - first, period) for first in range(period))
+        closed = self._algebraic(count, atom, _WORDIEST + 2 * e.size(atom, count))
+        return None if has_sum(closed) else closed
+
+    def _algebraic(self, count: Term, body: Term, largest: Limit) -> Term:
+        """The count stands as an unknown, so that its own cases do not multiply those of the body."""
+        trips = count if count.op == "const" else e.var(f"count of {self.t.data}", max(count.lo, 0), count.hi)
+        closed = closed_form(e.sum_over(self.t, trips, body), work=limits.BRIEF_EFFORT)
+        if closed is not None:
+            closed = e.substitute(normal_form(closed, work=limits.BRIEF_EFFORT), {trips: count})
+        return e.sum_over(self.t, count, body) if closed is None or e.size(closed) > largest else closed
 
     def _drain(self, count: Term, atom: Term) -> Term | None:
         """Each trip takes `min(left, ...)` from what is left, so the sum is what is gone at the end."""
@@ -159,72 +148,15 @@ class _Sum:
             claim is e.TRUE or (len(columns) > 1 and self.holds(claim)) for claim in claims
         ):
             return None
-        return _Sum(k, lambda claim: claim is e.TRUE).over(count * width, general, 0)
-
-    def _polynomial(self, term: Term) -> list[Term] | None:
-        """The coefficient of each power of the variable."""
-        if not self.varies(term):
-            return [term]
-        if term is self.t:
-            return [e.ZERO, e.ONE]
-        if term.op not in ("add", "mul"):
-            return None
-        result = [e.const(term.data[1]) if term.op == "add" else e.ONE]
-        for at, arg in enumerate(term.args):
-            part = self._polynomial(arg)
-            if part is None or len(part) + len(result) > 2 * _HIGHEST_DEGREE:
-                return None
-            rows = (
-                [(0, result), (0, [x * term.data[0][at] for x in part])]
-                if term.op == "add"
-                else [(shift, [x * y for y in part]) for shift, x in enumerate(result)]
-            )
-            degree = max(shift + len(row) for shift, row in rows)
-            result = [
-                e.total(row[n - shift] for shift, row in rows if 0 <= n - shift < len(row)) for n in range(degree)
-            ]
-        return result
-
-    def _split(self, count: Term, atom: Term, splits: int) -> Term | None:
-        for part in e.walk([atom], children=lambda term: () if term.op in ("sum", "all") else term.args):
-            if part.op in ("le", "eq"):
-                test, sides = part, (e.TRUE, e.FALSE)
-            elif part.op in ("min", "max"):
-                rest = e.rebuild(part, part.args[1:])
-                test, sides = (e.le if part.op == "min" else e.ge)(part.args[0], rest), (part.args[0], rest)
-            else:
-                continue
-            slope = e.parts(test.args[0])[0].get(self.t, 0) if test.op in ("le", "eq") else 0
-            if (
-                not slope
-                or self.varies(offset := test.args[0] - self.t * slope)
-                or (test.op == "eq" and abs(slope) > 1)
-            ):
-                continue
-            when, unless = (e.substitute(atom, {part: side}) for side in sides)
-            if test.op == "eq":
-                point = offset * -slope
-                extra = e.ite(e.between(0, point, count - 1), self.at(when - unless, point), 0)
-                closed = self.over(count, unless, splits - 1) + extra
-            else:
-                early, late = (when, unless) if slope > 0 else (unless, when)
-                turn = e.clamp(-offset // slope + 1 if slope > 0 else e.cdiv(offset, -slope), 0, count)
-                closed = self.over(turn, early - late, splits - 1) + self.over(count, late, splits - 1)
-            return None if has_sum(closed) or e.size(closed) > _WORDIEST + 2 * e.size(atom, count) else closed
-        return None
+        return _Sum(k, lambda claim: claim is e.TRUE).over(count * width, general)
 
 
 def has_sum(term: Term) -> bool:
     return any(part.op == "sum" for part in e.walk([term]))
 
 
-def _power_sum(count: Term, degree: int) -> Term:
-    """`sum(t ** degree for t in range(count))`, through falling powers, so that each division is exact."""
-    pieces = []
-    for k in range(degree + 1):
-        stirling = sum((-1) ** (k - j) * comb(k, j) * j**degree for j in range(k + 1)) // factorial(k)
-        pieces.append(e.product(count - j for j in range(k + 1)) // (k + 1) * stirling)
-    return e.total(pieces)
+def _is_polynomial(term: Term, variable: Term) -> bool:
+    return all(part.op in ("add", "mul", "var") for part in e.dependents([term], (variable,)))
 
 
 def _as_ramp(atom: Term) -> tuple[Term, Limit, Limit] | None:

@@ -60,8 +60,20 @@ def test_deeper_ones_are_refused_with_their_place(cli, write, command, text, cau
     assert (done.status, done.out) == (2, "") and cause in done.err
 
 
-def test_a_run_that_is_too_long_is_refused(cli, write):
-    done = cli("run", write("k.mlir", loops(1)), "--arg", "arg0[0]=2000000000")
+def test_a_run_that_is_too_long_to_step_through_is_added_up(cli, write):
+    done = cli("run", write("k.mlir", loops(2)), "--arg", "arg0[0]=2000000000", "--json")
+    assert (done.status, done.json["checked"], done.json["explicit_bytes"]) == (3, False, 4096 * 2_000_000_000**2)
+
+
+def test_a_run_that_is_too_long_and_cannot_be_added_up_is_refused(cli, write):
+    body = f"""scf.for %i = %zero to %n step %one iter_args(%x0 = %n) -> i32 : i32 {{
+      %x1 = arith.muli %x0, %x0 : i32
+      %x2 = arith.addi %x1, %i : i32
+      %p = arith.cmpi eq, %x2, %one : i32
+      scf.if %p {{\n{START}{WAIT}}}
+      scf.yield %x2 : i32
+    }}\n"""
+    done = cli("run", write("k.mlir", kernel("%r = " + body)), "--arg", "arg0[0]=2000000000")
     assert (done.status, done.out) == (2, "") and "200,000,000 steps" in done.err
 
 

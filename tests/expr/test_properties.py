@@ -1,5 +1,6 @@
 """Terms against plain Python integers. Set BOUNDS_CASES for a longer run."""
 
+import math
 import os
 import pickle
 import random
@@ -69,6 +70,7 @@ def is_total(term):
 def python_value(text, point):
     calls = {call.__name__: call for call in (min, max, abs, sum, all, any, range)}
     calls.update(mod=lambda a, b: a % b, cdiv=lambda a, b: -(-a // b))
+    calls.update(bit_length=lambda a: max(a, 0).bit_length(), isqrt=lambda a: math.isqrt(max(a, 0)))
     cells = point.cells
     names = {**{name: cells[name][0] for name in "abc"}, "t": cells["t"], "u": [cells["u"][:3], cells["u"][3:]]}
     return eval(text, {"__builtins__": calls, **names})

@@ -70,7 +70,8 @@ OPERATIONS = {
     "bit_or": (2, expr.bit_or, operator.or_),
     "bit_xor": (2, expr.bit_xor, operator.xor),
     "pow2": (1, lambda a: expr.pow2(expr.minimum(a, 40)), lambda a: 2 ** max(0, min(a, 40))),
-    "bit_length": (1, lambda a: expr.bit_length(a % 16, 4), lambda a: (a % 16).bit_length()),
+    "bit_length": (1, expr.bit_length, lambda a: max(a, 0).bit_length()),
+    "isqrt": (1, expr.isqrt, lambda a: math.isqrt(max(a, 0))),
     **{f"wrap{n}": (1, lambda a, n=n: expr.wrap(a, n), lambda a, n=n: wrap(a, n)) for n in (1, 3, 8, 32)},
 }
 AFFINE = ["add", "sub", "neg", "scale", "div by", "mod by", "min", "max", "ite", "le", "eq", "and", "or", "not"]

@@ -276,7 +276,7 @@ def test_what_arrives_in_scoped_smem_can_be_assumed_as_the_advice_says():
     kernel = copies_by(count, spec=ANY)
     advice = kernel.dma(effort=0.1).explicit.advice
     assert len(advice) == 2
-    assert kernel.assume(*advice).dma().explicit.max == 2 * 16 + 2048 * 4096
+    assert kernel.assume(*advice).dma().explicit.max == 2 * 16 + 14 * 4096  # each count is advised up to 7
 
 
 TWO = pytest.importorskip("numpy").array([2, 2], "int32")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 
 from bounds import expr as e
+from bounds.analysis.advice import advised
 from bounds.analysis.answers import approximated, stopped, why_open
 from bounds.analysis.reasons import Party, because
 from bounds.analysis.results import Finding, Safety, Verdict
@@ -185,7 +186,7 @@ class _Checker:
                 tag, _, terms = obligations.open[0]
                 op, fault, _ = self.hazards.obligations[tag]
                 cells = self.subject.depends_on(terms[:1]) or self.subject.depends_on(all_terms(obligations.part.plain))
-                advice = self.subject.advice(self.replayer.statements, [c for c in cells if c.name[0] != "%"])
+                advice = advised(self.subject, self.replayer.statements, [c for c in cells if c.name[0] != "%"], budget)
                 cause = self.legal.resting_on(obligations.part.statements).get(tag)
                 reason = why_open(bracket, budget, because("unproved", fault))
                 reason = reason if cause is None else because("perhaps", fault, approximated([cause]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from bounds import expr as e
 from bounds.analysis.results import Run
 from bounds.analysis.safety.findings import Findings
 from bounds.analysis.safety.hazards import KINDS, Hazards
@@ -11,9 +12,15 @@ from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.arrays import with_arrays
 from bounds.engine.inputs.json import given_arrays, given_tables
+from bounds.engine.lowering.slicing import sliced
+from bounds.engine.totals.total import Totals
 from bounds.errors import InputError
+from bounds.expr import Valuation
+from bounds.model.program import Copy, Effect, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
+
+_EXPLICIT, _PIPELINE, _COPIES = range(3)
 
 
 def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
@@ -23,13 +30,15 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
     filled = with_arrays(inputs, program.statements, arrays, values, budget)
     subject.require_in_range(values)
     replayer = Replayer(hazards, given_tables(inputs, data) | filled)
+    if (added_up := _added_up(subject, values, budget)) is not None:
+        return added_up
     ending, monitor, broken = replayer.run(values, budget, limits.MOST_STEPS)
     if broken is not None:
         raise InputError(f"the input breaks {broken.reason}", subject.function.module.source.name, broken.line)
     if ending == "cut":
         if not budget.stopped():
             raise InputError(f"the run is longer than the limit of {limits.MOST_STEPS:,} steps")
-        return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"))
+        return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"), False)
     faults = [seen for seen in replayer.unprevented(monitor) if replayer.rests_on(seen) is None]
     notes = list(subject.notes(program))
     for _, op, name in list(dict.fromkeys(replayer.resting.values()))[:1]:
@@ -53,3 +62,22 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         tuple(Findings(replayer).of(faults, values, budget)),
         tuple(notes),
     )
+
+
+def _added_up(subject: Subject, values: Valuation, budget: Budget) -> Run | None:
+    """The bytes alone, of a run with too many copies to look at each."""
+
+    def probes(effect: Effect | Probe) -> list[Statement]:
+        if not isinstance(effect, Copy):
+            return []
+        return [Probe(_PIPELINE if effect.window else _EXPLICIT, (effect.size,)), Probe(_COPIES, (e.ONE,))]
+
+    program = subject.program()
+    totals = Totals(subject.legal, sliced(program.statements, probes), budget)
+    found = totals.amounts(values)
+    if found is None or found[_COPIES] <= limits.MOST_COPIES or subject.legal.approximated(totals.statements):
+        return None
+    explicit = None if program.hiding("explicit") else found[_EXPLICIT]
+    pipeline = None if program.hiding("pipeline") else found[_PIPELINE]
+    note = f"the run makes {found[_COPIES]:,} copies, so its loops were added up, and faults were not looked for"
+    return Run(subject.unit, explicit, pipeline, (), (*subject.notes(program), note), is_checked=False)

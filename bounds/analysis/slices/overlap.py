@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.advice import advised
 from bounds.analysis.answers import approximated, attained, explained, informative, why_open
 from bounds.analysis.reasons import Advice, Cell, Reason, because
 from bounds.analysis.results import Bound, Verdict, Witness
@@ -188,7 +189,7 @@ class Slices:
         return self.subject.depends_on(all_terms(self.pairs.part.plain))
 
     def _advice(self) -> tuple[Advice, ...]:
-        return self.subject.advice(self.pairs.statements, self._depends_on())
+        return advised(self.subject, self.pairs.statements, self._depends_on(), self.budget)
 
     def _over_inputs(self, term: Term) -> bool:
         return all(leaf.op == "table" and leaf.data.name in self.subject.inputs.entry for leaf in e.leaves(term))

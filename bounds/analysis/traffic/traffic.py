@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 from bounds import expr as e
+from bounds.analysis import formulas
 from bounds.analysis.answers import value_bound
 from bounds.analysis.reasons import Reason, because
-from bounds.analysis.results import Bound, Site, Slack, Traffic
+from bounds.analysis.results import BestFormula, Bound, Site, Slack, Traffic
 from bounds.analysis.subject import Subject
 from bounds.analysis.sums import Sums, scaled
 from bounds.analysis.traffic.channels import Channel, channels
@@ -17,13 +19,15 @@ from bounds.engine.execution.legal_inputs import finite
 from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.summary import Item, events
 from bounds.engine.lowering.slicing import flatten, sliced
-from bounds.expr import Term
+from bounds.engine.totals.total import Total
+from bounds.expr import Term, Valuation
 from bounds.expr.printing import printable
 from bounds.model.memory import Buffer
 from bounds.model.program import Answer, Copy, Effect, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.limits import SECOND
+from bounds.solve.sum_forms import shortened
 
 _BYTES, _COUNT = 0, 1
 _SHORT_FORMULA = 200  # characters; for a longer one, the waits may give a better
@@ -43,11 +47,42 @@ def direction(copy: Copy) -> str:
     return f"{space(copy.source.buffer)} -> {'remote' if copy.remote else space(copy.target.buffer)}"
 
 
+def _in_order(subject: Subject) -> list[Copy]:
+    return sorted(copies_of(subject.program().statements), key=lambda copy: (copy.op.line, copy.op.column))
+
+
+def formula_of_bytes(subject: Subject, windows: Sequence[bool], line: int | None, budget: Budget) -> BestFormula:
+    """Of the copies that are windows, or are not, or both; on one line or on all."""
+    subject.require_sizes()
+    subject.validate(budget)
+
+    def wanted(copy: Copy) -> bool:
+        return copy.window in windows and line in (None, copy.op.line)
+
+    if any(subject.program().hiding(_PARTS[window]) for window in windows):
+        return BestFormula(None)
+    copies = list(filter(wanted, _in_order(subject)))
+    part = _Part(subject, copies, budget)
+    return formulas.best(subject, Total(part.sums.totals, part.tags(copies)), partial(_exact, wanted), budget)
+
+
+def _exact(wanted: Callable[[Copy], bool], subject: Subject, budget: Budget) -> Term | None:
+    copies = list(filter(wanted, _in_order(subject)))
+    found = [
+        _Part(subject, [c for c in copies if c.window == window], budget).formula(budget) for window in (False, True)
+    ]
+    return None if found[0] is None or found[1] is None else _tidy(subject, found[0] + found[1], budget)
+
+
+def _tidy(subject: Subject, formula: Term, budget: Budget) -> Term:
+    return shortened(formula, subject.legal.theory, (), budget.share(limits.SHORTENING))
+
+
 def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     subject.require_sizes()
     program = subject.program()
     subject.validate(budget)
-    copies = sorted(copies_of(program.statements), key=lambda copy: (copy.op.line, copy.op.column))
+    copies = _in_order(subject)
     explicit, windows = (_Part(subject, [c for c in copies if c.window == window], budget) for window in (False, True))
     hidden, unmodelled = (
         (item := program.hiding(part)) and because("at line", item.op.line, item.reason) for part in _PARTS
@@ -55,6 +90,12 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     pipeline = windows.bound(budget.part(1 / 3 if explicit.copies else 1), unmodelled, "pipeline bytes")
     moved = explicit.bound(budget, hidden, "explicit bytes")
     total = _together(subject, copies, moved, pipeline, budget)
+    if total.formula is not None and e.ZERO not in (moved.formula, pipeline.formula):
+        total = total._replace(formula=_tidy(subject, total.formula, budget))
+    if total.advice and not (hidden or unmodelled):
+        everything = _Part(subject, copies, budget).sums.totals.statements
+        found_plain = formulas.plain(subject, everything, total.formula, partial(_exact, lambda copy: True), budget)
+        total = formulas.with_plain(total, found_plain)
     notes = [*subject.notes()]
     if unshaped := [subject.name(name) for name in program.windows.unshaped]:
         notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
@@ -62,6 +103,7 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     budget.supervisor.interim = found = Traffic(subject.unit, moved, pipeline, total, (), {}, {}, slack, tuple(notes))
     detail = budget.share(limits.DETAILS)
     sites = {id(copy): part.site(copy, detail) for part in (explicit, windows) for copy in part.copies}
+    sites = {key: it._replace(bytes=formulas.within(subject, it.bytes, total.plain_when)) for key, it in sites.items()}
     for key, loops in refetching_loops(program, copies).items() if hidden is None else ():
         if loops and sites[key].count.max not in (0, 1):
             sites[key] = sites[key]._replace(refetched_by=loops)
@@ -123,9 +165,9 @@ def _together(subject: Subject, copies: list[Copy], explicit: Bound, pipeline: B
     for witness in (explicit.witness, pipeline.witness, explicit.min_witness, pipeline.min_witness):
         if witness is not None:
             whole.sums.add_input(subject.valuation(witness), witness)
-    return whole.sums.bound(
-        whole.tags(copies), budget.share(limits.JOINT_TOTAL), (), (added.min, added.max), added.formula, "total bytes"
-    )
+    known, share = (added.min, added.max), budget.share(limits.JOINT_TOTAL)
+    found = whole.sums.bound(whole.tags(copies), share, (), known, added.formula, "total bytes", added.upper_formula)
+    return found._replace(lower_formula=added.lower_formula) if found.formula is None else found
 
 
 class _Part:
@@ -153,28 +195,40 @@ class _Part:
         if hidden is not None:
             self.whole = Bound(0, None, reason=hidden)
             return self.whole
-        proofs: dict[object, list[Item] | None] = {}
-        groups = [
-            Channel(self.subject, self.sums.totals, group, self.tags(group), waits, proofs)
-            for group, waits in channels(self.subject, self.copies)
-        ]
-        self.whole = self.sums.bound(self.tags(self.copies), budget, groups, label=label if self.copies else None)
-        if not budget.stopped() and (self.whole.formula is None or not printable(self.whole.formula, _SHORT_FORMULA)):
-            self._improve_formula(groups, budget.share(limits.BETTER_FORMULA))
-        return self.whole
-
-    def _improve_formula(self, groups: Sequence[Channel], budget: Budget) -> None:
-        inputs, formula = [values for values, _, _ in self.sums.pool], e.ZERO
-        for group in groups:
-            if (found := group.formula(inputs, budget)) is None:
-                return
-            formula += found
-        if self.whole.formula is None or e.size(formula) < e.size(self.whole.formula):
+        self.whole = self.sums.bound(
+            self.tags(self.copies), budget, self.channels, label=label if self.copies else None
+        )
+        formula = self._by_waits(self.whole.formula, lambda: [values for values, _, _ in self.sums.pool], budget)
+        if formula is not None and formula is not self.whole.formula:
             depends_on = self.subject.depends_on([formula])
             self.whole = self.whole._replace(
                 formula=formula, lower_formula=None, upper_formula=None, depends_on=depends_on
             )
             self.sums.record(self.tags(self.copies), self.whole)
+        return self.whole
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        proofs: dict[object, list[Item] | None] = {}
+        groups = channels(self.subject, self.copies)
+        return [Channel(self.subject, self.sums.totals, it, self.tags(it), waits, proofs) for it, waits in groups]
+
+    def formula(self, budget: Budget) -> Term | None:
+        total = Total(self.sums.totals, self.tags(self.copies))
+        found = self._by_waits(formulas.summed(total, budget), lambda: formulas.samples(total, budget), budget)
+        return formulas.written_out(total, budget) if found is None else found
+
+    def _by_waits(self, known: Term | None, inputs: Callable[[], list[Valuation]], budget: Budget) -> Term | None:
+        """The formula that the waits give, if it is better."""
+        if budget.stopped() or (known is not None and printable(known, _SHORT_FORMULA)):
+            return known
+        samples, share, formula = inputs(), budget.share(limits.BETTER_FORMULA), e.ZERO
+        for channel in self.channels:
+            if (found := channel.formula(samples, share)) is None:
+                return known
+            formula += found
+        formula = _tidy(self.subject, formula, budget)
+        return formula if known is None or e.size(formula) < e.size(known) else known
 
     def share(self, wanted: Sequence[Copy], budget: Budget) -> Bound:
         copies = [copy for copy in wanted if id(copy) in self.numbers]

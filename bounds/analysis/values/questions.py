@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bounds import expr as e
+from bounds.analysis.advice import advised
 from bounds.analysis.answers import candidate, informative_limit, value_bound, why_open
 from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound, Verdict
@@ -155,7 +156,7 @@ class Point:
         if failure.reached == 1 and (values := failure.witness(budget, limits.SHRINKING if shrink else Share(0))):
             trip = peak.trip(values, budget.share(limits.REPLAY)) if shrink else ()
             return Verdict("refuted", self.subject.witness(values), line=line, iteration=tuple(zip(variables, trip)))
-        advice = self.subject.advice(observed.statements, self.subject.depends_on(all_terms(observed.plain)))
+        advice = advised(self.subject, observed.statements, self.subject.depends_on(all_terms(observed.plain)), budget)
         lines = [item.source.line for item in observed.plain if isinstance(item, LoopSummary) and item.results()]
         cause = because("weak invariants", lines[0]) if lines else because("undecided")
         possible = candidate(self.subject, failure, budget) if failure.reached == 1 else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any, Literal, NamedTuple
 
@@ -53,9 +53,14 @@ class Interpreter:
     """
 
     def __init__(
-        self, statements: Sequence[Statement], reading: Literal["sum", "extremes", "call"], calls: Sequence[Call] = ()
+        self,
+        statements: Sequence[Statement],
+        reading: Literal["sum", "extremes", "call"],
+        calls: Sequence[Call] = (),
+        chosen: Mapping[Term, Callable[[str, int], Sequence[int]]] | None = None,
     ) -> None:
-        self.code, self.reading, self.calls = Code(), reading, calls
+        """`chosen` has, by counter, what picks a loop's trips from its name and their number."""
+        self.code, self.reading, self.calls, self.chosen = Code(), reading, calls, chosen or {}
         self._statements = 0
         self.steps = 0  # of the last run
         self._block(statements, 0)
@@ -164,7 +169,10 @@ class Interpreter:
         code = self.code
         changing = [loop.counter, *assigned(loop.body)]
         header = "while True:"
-        if loop.trips is not None:
+        if loop.trips is not None and loop.counter in self.chosen:
+            choice = f"{code.hold(self.chosen[loop.counter])}({code.hold(loop.counter.data)}, {code.value(loop.trips)})"
+            header = f"for {code.variable(loop.counter)} in {choice}:"
+        elif loop.trips is not None:
             trips = code.value(loop.trips)
             header = f"for {code.variable(loop.counter)} in range({trips}):"
             if loop.trips.hi > _STEPS_BETWEEN_CHECKS:

@@ -73,7 +73,7 @@ class Search:
         )
         return self.best
 
-    def _nearest_legal(
+    def nearest_legal(
         self, changes: dict[Table, list[int]], budget: Budget, start: Valuation | None = None
     ) -> Valuation | None:
         """The nearest legal input. Where repair fails, as with a budget on a sum, as many cells change as may."""
@@ -128,7 +128,7 @@ class Search:
         for pick in (1, 0):
             if not self._done(target, budget):
                 corner = {table: [_ends(self._likely(table))[pick]] * table.size for table in self.tables}
-                self.offer(self._nearest_legal(corner, budget, self.start), budget)
+                self.offer(self.nearest_legal(corner, budget, self.start), budget)
 
     def extremes(self, target: float, budget: Budget) -> None:
         """Try whole tables at a time: all at once, and then each in turn while that helps."""
@@ -138,7 +138,7 @@ class Search:
         while not self._done(target, budget) and (steps := next(self._patterns, None)) is not None:
             values = None
             for change in steps:
-                values = self._nearest_legal(change, budget, values) or values
+                values = self.nearest_legal(change, budget, values) or values
             self.offer(values, budget)
 
     def _rounds_of_patterns(self) -> Iterator[list[dict[Table, list[int]]]]:
@@ -162,7 +162,7 @@ class Search:
         idle = 0
         while idle < patience and not self._done(target, budget):
             table = self.random.choice(self.tables)
-            moved = self._nearest_legal({table: self._moved(table)}, budget)
+            moved = self.nearest_legal({table: self._moved(table)}, budget)
             idle = 0 if self.offer(moved, budget, ties=True) else idle + 1
             budget.spend(100)
 
@@ -190,7 +190,7 @@ class Search:
                 cells = [self.random.randint(lo, hi if shape else (lo + hi) // 2) for _ in range(table.size)]
                 if shape == 1:
                     cells = self.random.choice([*patterns(self._likely(table), self.hints)])
-                base = self._nearest_legal({table: sorted(cells) if shape == 2 else cells}, budget, base) or base
+                base = self.nearest_legal({table: sorted(cells) if shape == 2 else cells}, budget, base) or base
             found.append(base)
             if budget.expired():
                 break

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from bounds.engine.inputs.calls import Calls
 from bounds.errors import InputError, suggestion
 from bounds.ir import Block, Module, Op, Raw, Type, Value, enclosing, flow, parse_affine_map
+from bounds.model import sizes
 from bounds.model.cores import TENSOR_CORE
 from bounds.model.layout import DYNAMIC
 
 _CORE_TYPES = ("tpu.core_type", "xir.core_type")
-_SYMBOLIC = "tpu.dynamic_dimension_mapping_module_"
 _KERNEL_ATTRIBUTES = ("dimension_semantics", "iteration_bounds", "scalar_prefetch", "scratch_operands")
 
 
@@ -57,7 +57,7 @@ class Function:
     @cached_property
     def grid(self) -> list[int | None]:
         """The bound of each axis; None where it is a run-time value."""
-        bounds = self._attribute("iteration_bounds", list, [])
+        bounds = self.written_grid
         if not all(isinstance(bound, int) for bound in bounds) or len(bounds) > len(self.body.blocks[0].arguments):
             raise self.op.error("the kernel's `iteration_bounds` is malformed")
         return [None if bound == DYNAMIC or bound in self.placeholders else bound for bound in bounds]
@@ -92,10 +92,22 @@ class Function:
         return self.op.parent.parent.parent.attributes if self.op.parent else {}
 
     @cached_property
-    def placeholders(self) -> frozenset[int]:
-        """The numbers that JAX writes in place of symbolic sizes."""
-        numbers = (name.removeprefix(_SYMBOLIC) for name in self.module_attributes if name.startswith(_SYMBOLIC))
-        return frozenset(int(number) for number in numbers if number.isdecimal())
+    def placeholders(self) -> dict[int, str | None]:
+        """The numbers that stand for symbolic sizes, each with its expression if the module has that."""
+        found: dict[int, str | None] = {}
+        for name, value in self.module_attributes.items():
+            for prefix in (prefix for prefix in (sizes.EXPORTED, sizes.SIZE) if name.startswith(prefix)):
+                if (number := name.removeprefix(prefix)[:18]).isdecimal():
+                    found[int(number)] = value if prefix == sizes.SIZE and isinstance(value, str) else None
+        return found
+
+    @property
+    def symbols(self) -> list[str]:
+        return str(self.module_attributes.get(sizes.SYMBOLS, "")).split()
+
+    @property
+    def written_grid(self) -> list[int]:
+        return list(self._attribute("iteration_bounds", list, []))
 
     @property
     def version(self) -> int:

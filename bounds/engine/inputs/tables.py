@@ -17,6 +17,7 @@ from bounds.expr.identifiers import DumpName, identifiers, is_name, python_path,
 from bounds.ir import Op, Type, Value
 from bounds.model.context import type_range
 from bounds.model.program import Assumption
+from bounds.model.sizes import LARGEST_SYMBOL
 from bounds.model.tiling import static_shape
 
 MOST_CELLS = 1 << 22  # a larger memref is not followed cell by cell
@@ -94,6 +95,11 @@ class Inputs:
         if function.grid:
             limits = [_I32 if bound is None else (bound, bound) for bound in function.grid]
             self._add(Table("grid", (len(limits),), cells=([lo for lo, _ in limits], [hi for _, hi in limits])))
+        for symbol in function.symbols:
+            if not is_name(symbol) or re.fullmatch(r"arg\d+|grid|device_id", symbol):
+                raise InputError(f"a symbolic size cannot be called {symbol!r:.40}")
+            self._add(Table(symbol, (), 1, LARGEST_SYMBOL))
+        self.notes += [f"each symbolic size is taken to be from 1 to {LARGEST_SYMBOL:,}"] * bool(function.symbols)
         if function.is_kernel or function.physical:
             self._add(Table("device_id", (), 0, _I32[1]))
         for argument in function.arguments[len(function.grid) :]:
@@ -152,7 +158,7 @@ class Inputs:
         names: dict[str, str] = {}
         references = [a for a in self.function.arguments if a.role != "plain" and a.type and a.type.kind == "memref"]
         paths = {argument.name: python_path(argument.value.name) for argument in references}
-        given = [name + suffix for _, name in self.setup.names for suffix in ("", DELIVERED)]
+        given = [name + suffix for _, name in self.setup.names for suffix in ("", DELIVERED)] + self.function.symbols
         self._dump_names = {old: DumpName(new) for old, new in identifiers(paths, given).items()}
         for old, new in self.setup.names:
             argument = self.argument(old, names)
@@ -235,9 +241,18 @@ class Inputs:
         return table.term
 
     def parse(self, source: Assumption, tables: dict[str, Table] | None = None) -> Term:
+        return e.truth(self._parsed(source, tables or self.declared))
+
+    def _parsed(self, source: Assumption, tables: dict[str, Table]) -> Term:
         from bounds.expr.parsing import parse
 
-        return e.truth(parse(source.text, self.resolver(tables or self.declared, self._stand_in), place=source.place))
+        return parse(source.text, self.resolver(tables, self._stand_in), place=source.place)
+
+    def extent(self, number: int) -> Term:
+        """What a size or a constant in the text is."""
+        text = self.function.placeholders.get(number)
+        symbols = {name: self.tables[name] for name in self.function.symbols}
+        return e.const(number) if text is None else self._parsed(Assumption(text), symbols)
 
     def is_assumed(self, name: str) -> bool:
         """Whether the user states anything of a table. It is then an input, whatever it stands for."""

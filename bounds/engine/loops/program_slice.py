@@ -9,11 +9,13 @@ from bounds import expr as e
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.loops.invariants import Guesser, refined
+from bounds.engine.loops.long_runs import Runner, skipping
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Item, all_terms, carried, events, results, summarise
 from bounds.engine.loops.unrolling import unrolled
+from bounds.engine.lowering.slicing import flatten
 from bounds.expr import Term
-from bounds.model.program import Statement
+from bounds.model.program import Loop, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.limits import Share
@@ -29,6 +31,7 @@ class ProgramSlice:
         share: Share = limits.INVARIANTS,
     ) -> None:
         self.legal, self.statements, self.budget = legal, statements, budget
+        self.telling_trips: dict[str, set[int]] = {}  # by the name of a counter, those that a solver has pointed to
         self._guessers, self._share = guessers, share
         self._unrolled: dict[tuple[int, int, float], tuple[Sequence[Item], list[Item] | None]] = {}
 
@@ -38,10 +41,14 @@ class ProgramSlice:
         return solved(summarise(self.statements))
 
     @cached_property
+    def is_plain(self) -> bool:
+        parts = e.walk(all_terms(self.plain))
+        return not results(self.plain) and not any(p.op == "wrap" or (p.op == "cell" and p.args[1:]) for p in parts)
+
+    @cached_property
     def summary(self) -> list[Item]:
         """Invariants cost solver time, so they are sought only where there is state, a subscript or wrap-around."""
-        parts = e.walk(all_terms(self.plain))
-        if not results(self.plain) and not any(p.op == "wrap" or (p.op == "cell" and p.args[1:]) for p in parts):
+        if self.is_plain:
             return self.plain
         return refined(self.plain, self.legal.theory, self.budget.share(self._share), self._guessers)
 
@@ -50,8 +57,12 @@ class ProgramSlice:
         return self.summary if "summary" in vars(self) else self.plain
 
     @cached_property
-    def extremes(self) -> Interpreter:
-        return Interpreter(self.statements, "extremes")
+    def extremes(self) -> Runner:
+        had = sum(isinstance(statement, Loop) for statement in flatten(self.statements))
+        return Runner(Interpreter(self.statements, "extremes"), lambda: skipping(self.plain, had, self._some_trips))
+
+    def _some_trips(self, loop: str, count: int) -> list[int]:
+        return sorted(at for at in {0, 1, count - 2, count - 1, *self.telling_trips.get(loop, ())} if 0 <= at < count)
 
     def unrolled(self, items: Sequence[Item], budget: Budget, terms: int, most_trips: float) -> list[Item] | None:
         """`items` are one of its summaries, or are made from one."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from bounds import expr as e
-from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, known_after, mapped
+from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, carried, known_after, mapped
 from bounds.engine.loops.termination import with_halving_limit
 from bounds.expr import Term
 from bounds.solve import limits
+from bounds.solve.algebra.polynomial import TooHard, poly
 from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
 from bounds.solve.summation import has_sum, summed
@@ -116,7 +117,8 @@ class _Solver:
         if trips is not None:
             self.known.done[loop.trips] = trips
             turn, counter = e.var(f"turn {loop.counter.data}", 0, trips.hi), e.var(loop.counter.data, 0, trips.hi - 1)
-            invariants = tuple(e.substitute(fact, {loop.turn: turn}) for fact in rest.invariants)
+            tested = [e.implies(e.lt(loop.turn, trips), rest.going)] * e.mentions(rest.going, carried([rest]))
+            invariants = tuple(e.substitute(fact, {loop.turn: turn}) for fact in (*rest.invariants, *tested))
             rest = rest._replace(
                 counter=counter, turn=turn, trips=trips, going=e.lt(turn, trips), counted=True, invariants=invariants
             )
@@ -176,11 +178,18 @@ def _drained_by(head: Term, after: Term) -> Term | None:
 
 
 def _trips(loop: LoopSummary, prover: Prover | None) -> Term | None:
-    """The trips of a loop whose test depends on the trip number alone: guessed without wraps, then proved with them."""
+    """The trips of a loop whose tests can be solved for the trip number.
+
+    One on that number alone is guessed without wraps, and then proved with them.
+    """
     never = e.ZERO if loop.at_entry()(loop.going) is e.FALSE else None
-    if e.mentions(loop.going, [phi.head for phi in loop.phis]):
+    heads = [phi.head for phi in loop.phis]
+    on_state = [test for test in e.conjuncts(loop.going) if e.mentions(test, heads)]
+    ends = [end for test in on_state if (end := _geometric_end(test, loop, prover)) is not None]
+    if len(ends) < len(on_state):
         return never
-    plain, ends, always = e.without_wraps(loop.going), [], []
+    rest = e.and_(*[test for test in e.conjuncts(loop.going) if test not in on_state])
+    plain, always = e.without_wraps(rest), []
     for test in e.conjuncts(plain):
         exact = test.op == "not" and test.args[0].op == "eq"
         value = test.args[0].args[0] if exact else test.args[0] if test.op == "le" else test
@@ -188,7 +197,9 @@ def _trips(loop: LoopSummary, prover: Prover | None) -> Term | None:
         if not e.mentions(test, [loop.turn]):
             always.append(test)
         elif not slope or e.mentions(offset := value - loop.turn * slope, [loop.turn]):
-            return None
+            if test.op != "le" or (end := _polynomial_end(value, loop.turn)) is None:
+                return None
+            ends.append(end)
         elif exact or slope > 0:
             ends.append(-offset // slope + (not exact))
         else:
@@ -196,7 +207,40 @@ def _trips(loop: LoopSummary, prover: Prover | None) -> Term | None:
     if not ends:
         return never
     trips = e.ite(e.and_(*always), e.maximum(e.minimum(*ends), 0), 0)
-    if plain is loop.going and all(test.op == "le" or test in always for test in e.conjuncts(plain)):
+    if plain is rest and all(test.op == "le" or test in always for test in e.conjuncts(plain)):
         return trips
-    agrees = e.implies(e.le(loop.turn, trips), e.eq(loop.going, e.lt(loop.turn, trips)))
-    return trips if prover is not None and prover.proves(agrees, loop.guard) else None
+    agrees = e.implies(e.le(loop.turn, trips), e.eq(rest, e.lt(loop.turn, trips)))
+    return trips if not on_state and prover is not None and prover.proves(agrees, loop.guard) else None
+
+
+def _polynomial_end(value: Term, turn: Term) -> Term | None:
+    """The first turn at which a value is positive, if it rises along a line of any slope, or a parabola."""
+    try:
+        scaled = poly(value)
+    except TooHard:
+        return None
+    powers = (scaled * scaled.denominator).powers(turn)
+    if len(powers) not in (2, 3) or powers[-1].term.lo <= 0 or any(each.mentions((turn,)) for each in powers):
+        return None
+    if len(powers) == 2:
+        return -powers[0].term // powers[1].term + 1
+    c, b, a = (each.term for each in powers)
+    a, b, c = (a, b // 2, c) if e.content(b) % 2 == 0 else (a * 2, b, c * 2)  # now of a * t**2 + 2 * b * t + c
+    return e.ite(e.le(c, 0), (e.isqrt(b * b - a * c) - b) // a + 1, 0)
+
+
+def _geometric_end(test: Term, loop: LoopSummary, prover: Prover | None) -> Term | None:
+    """The first turn at which a test fails, of a value that is multiplied or divided by a power of two on each trip."""
+    local = loop.own()
+    for phi in loop.scalars if test.op == "le" else ():
+        sign = e.parts(test.args[0])[0].get(phi.head, 0)
+        if abs(sign) != 1 or e.mentions(limit := phi.head - test.args[0] * sign, local):
+            continue
+        divisor = phi.next.args[1].constant if phi.next.op == "div" else None
+        factor = e.content(phi.next) if sign > 0 else divisor or 0
+        small, large = (phi.entry, limit) if sign > 0 else (limit, phi.entry)
+        if factor < 2 or factor & factor - 1 or phi.next is not (phi.head * factor if sign > 0 else phi.head // factor):
+            continue
+        if small.lo >= 1 or (prover is not None and prover.proves(e.ge(small, 1), loop.guard)):
+            return e.cdiv(e.bit_length(large // e.maximum(small, 1)), factor.bit_length() - 1)
+    return None

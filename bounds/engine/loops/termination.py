@@ -45,16 +45,19 @@ def _measures(loop: LoopSummary) -> Iterator[Term]:
     yield from (phi.head * sign for phi in loop.scalars for sign in (1, -1))
 
 
+def halved_distance(loop: LoopSummary, at_end_of_trip: Prover) -> Term | None:
+    """The loop's distance from its end when it is entered, if each trip at least halves it."""
+    for distance in (1 - test.args[0] for test in e.conjuncts(loop.going) if test.op == "le"):
+        halves = e.le(loop.at_next()(distance), loop.at_head()(distance) // 2)
+        if at_end_of_trip.proves(halves, work=limits.QUICK_CHECK):
+            return loop.at_entry()(distance)
+    return None
+
+
 def with_halving_limit(loop: LoopSummary, outer: Prover, inner: Prover) -> LoopSummary:
-    """Bound the trips of a loop whose distance from its end halves each time."""
-    for test in e.conjuncts(loop.going) if loop.trips.hi == e.INF else ():
-        distance = 1 - test.args[0] if test.op == "le" else e.ZERO
-        if distance is e.ZERO or not inner.proves(
-            e.le(loop.at_next()(distance), loop.at_head()(distance) // 2), work=limits.QUICK_CHECK
-        ):
-            continue
-        start = outer.maximum(loop.at_entry()(distance), loop.guard, work=limits.QUICK_CHECK)
-        if isinstance(start, int):
-            most = max(start, 0).bit_length()
-            return loop._replace(invariants=(*loop.invariants, e.le(loop.turn + e.truth(loop.going), most)))
-    return loop
+    distance = halved_distance(loop, inner) if loop.trips.hi == e.INF else None
+    start = INF if distance is None else outer.maximum(distance, loop.guard, work=limits.QUICK_CHECK)
+    if not isinstance(start, int):
+        return loop
+    limit = e.le(loop.turn + e.truth(loop.going), max(start, 0).bit_length())
+    return loop._replace(invariants=(*loop.invariants, limit))

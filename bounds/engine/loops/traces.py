@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.engine.execution.interpreter import Interpreter
-from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms
+from bounds.engine.loops.long_runs import as_statements, can_run
+from bounds.engine.loops.summary import Item, all_terms
 from bounds.expr import Term, Valuation
+from bounds.expr.codegen import evaluator
 from bounds.expr.term import BINDERS
-from bounds.model.program import Assign, Assume, Branch, Loop, Probe, Statement
+from bounds.model.program import Probe
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.axioms import expanded_size
@@ -26,30 +28,15 @@ class Visit(NamedTuple):
     spent: int  # the total so far
 
 
-def _statements(items: Sequence[Item], watched: dict[Term, Probe]) -> Iterator[Statement]:
-    for item in items:
-        if isinstance(item, Event):
-            yield Branch(item.guard, [Probe(0, item.terms[:1])], [])
-        elif isinstance(item, LoopSummary):
-            visit = [watched[item.counter]] if item.counter in watched else []
-            step = [(phi.head, phi.next) for phi in item.phis] + (
-                [] if item.counted else [(item.counter, item.counter + 1)]
-            )
-            body = [*visit, *_statements(item.body, watched), Assign(tuple(step))]
-            trips, going = (item.trips, None) if item.counted else (None, item.going)
-            repeated = Loop(item.counter, trips, going, body, item.source.line)
-            start = Assign(((item.counter, e.ZERO), *[(phi.head, phi.entry) for phi in item.phis]))
-            end = Assign(tuple(zip(item.results(), [*[phi.head for phi in item.phis], item.counter])))
-            yield Branch(item.guard, [start, repeated, end], [])
-        else:
-            yield Assume(item.condition, item.origin)
-
-
 def sampled_steps(
-    items: Sequence[Item], watched: dict[Term, Sequence[Term]], inputs: Sequence[Valuation], budget: Budget
+    items: Sequence[Item],
+    watched: dict[Term, Sequence[Term]],
+    initial: Sequence[Term],
+    inputs: Sequence[Valuation],
+    budget: Budget,
 ) -> Iterator[tuple[Visit, Visit]]:
-    """Pairs of visits in a row, with the values of the `watched` terms at the start of each loop's trips."""
-    if any(e.is_state(term) for term in all_terms(items)):
+    """Pairs of visits in a row, with the `watched` terms at the start of trips, and `initial` at the run's."""
+    if not inputs or not can_run(items):
         return
 
     spent = 0
@@ -61,9 +48,9 @@ def sampled_steps(
         else:
             spent += values[0]
 
-    nodes, choose = [None, *watched], random.Random(0)
+    nodes, choose, at_start = [None, *watched], random.Random(0), evaluator(initial)
     probes = {counter: Probe(tag, tuple(terms)) for tag, (counter, terms) in enumerate(watched.items(), 1)}
-    interpreter = Interpreter(list(_statements(items, probes)), "call")
+    interpreter = Interpreter(list(as_statements(items, probes, lambda event: Probe(0, event.terms[:1]))), "call")
     # A sum among the terms is a loop of its own, which the interpreter's steps do not count.
     terms = [*all_terms(items), *[term for terms in watched.values() for term in terms]]
     weight = (
@@ -75,7 +62,7 @@ def sampled_steps(
         if budget.expired():
             return
         spent = 0
-        visits: list[tuple[Term | None, tuple[int, ...], int]] = [(None, (), 0)]
+        visits: list[tuple[Term | None, tuple[int, ...], int]] = [(None, tuple(at_start(values)), 0)]
         ending = interpreter.run(values, budget, limits.SAMPLE_STEPS * len(inputs) // len(few) // weight, record).ending
         budget.spend(interpreter.work * (weight - 1))
         if ending != "finished":

@@ -55,6 +55,7 @@ class Program:
             self.steps: list[Term] = []  # the counters of the loops that one core's pipeline goes through
             self.core: Term | None = None  # the counter of the loop over two TensorCores
             self.parties: list[Term] = []  # the counters of all loops over cores
+            self._unshared: list[Opaque] = []
             self.windows = Windows(self.lowering)
             self.statements = self._build()
             if not survey.has_news(self.statements, self.parties):
@@ -105,7 +106,12 @@ class Program:
     def _build(self) -> list[Statement]:
         lowering, function = self.lowering, self.function
         grids = [
-            [e.cell(self.inputs.tables["grid"].term, [e.const(axis)]) for axis in range(len(function.grid))],
+            [
+                lowering.extent(bound)
+                if function.placeholders.get(bound)
+                else e.cell(self.inputs.tables["grid"].term, [e.const(axis)])
+                for axis, bound in enumerate(function.written_grid)
+            ],
             *[[e.const(bound or 0) for bound in body.grid] for body in function.bodies[1:]],
         ]
         plans = [self._plan(body, [e.maximum(n, 1) for n in grid]) for body, grid in zip(function.bodies, grids)]
@@ -115,7 +121,8 @@ class Program:
             lowering.party = lowering.variable("party", 0, cores.HIGHEST)
             lowering.memory.core_index = lowering.variable("its core", 0, cores.MOST_CORES - 1)
         statements: list[Statement] = [
-            *(each for body in function.bodies if body.is_kernel for each in of_kernel(body))
+            *(each for body in function.bodies if body.is_kernel for each in of_kernel(body)),
+            *self._unshared,
         ]
         shared = [lowering.memory.argument(argument) for argument in function.arguments[len(function.grid) :]]
         for body, grid, plan in zip(function.bodies, grids, plans):
@@ -214,6 +221,8 @@ class Program:
         if static and setup.cores is None and setup.tpu in (None, "v4"):
             note = "counted for one core; two (--cores 2) share the parallel axes, which can raise totals"
             lowering.notes[note] = None
+        if setup.core_count > 1 and any(function.written_grid[axis] in function.placeholders for axis in parallel):
+            self._unshared = [Opaque(function.op, "how two cores share a symbolic grid has no model", EVERYTHING)]
         shared = {} if setup.core_count < 2 else static
         halved = next((axis for axis, n in shared.items() if n % 2 == 0), None)
         flattened = tuple(shared) if halved is None else ()

@@ -43,7 +43,7 @@ class MemoryState:
         if type is None or type.shape is None:
             return None
         sizes = [
-            e.cell(tables[f"dim({name}, {axis})"].term) if n is None else e.const(n)
+            e.cell(tables[f"dim({name}, {axis})"].term) if n is None else self.inputs.extent(n)
             for axis, n in enumerate(type.shape)
         ]
         if type.kind != "memref":

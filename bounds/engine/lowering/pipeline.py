@@ -17,13 +17,24 @@ from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint, Range, View
 from bounds.model.program import Access, Assign, Branch, Copy, Opaque, Statement, Visit, Wait
 
+UNKNOWN_EXTENT = e.const(1 << 32)
+
+
+def _clipped(start: Term, side: Term, extent: Term) -> Term:
+    """Only the block that holds the array's end is cut."""
+    if extent is UNKNOWN_EXTENT or (rest := extent % side) is e.ZERO:
+        return side
+    if rest.op == "const":
+        return e.ite(e.eq(start, extent - rest), rest, side)
+    return e.ite(e.lt(start, extent), e.minimum(side, extent - start), side)
+
 
 class Window(NamedTuple):
     op: Op  # that stands for it in reports
     buffer: Buffer
     array: Buffer
     at: list[Term]  # its block index
-    block: list[int]
+    block: list[Term]
     padding: list[tuple[int, int]] | None  # low and high, if the index counts elements of the padded array
     buffers: int
     is_output: bool
@@ -36,15 +47,10 @@ class Window(NamedTuple):
 
     def sizes(self, index: Sequence[Term]) -> list[Term]:
         """Of the part that lies in the array."""
-        axes = zip(self.starts(index), self.block, [extent.data for extent in self.array.shape])
+        axes = zip(self.starts(index), self.block, self.array.shape)
         if self.padding is not None:
             return [e.minimum(start + side, extent) - e.maximum(start, 0) for start, side, extent in axes]
-        return [
-            e.ite(e.eq(start, extent - extent % side), extent % side, side)
-            if extent % side and extent < 1 << 32
-            else e.const(side)
-            for start, side, extent in axes
-        ]
+        return [_clipped(*axis) for axis in axes]
 
     def far(self, index: Sequence[Term]) -> Footprint:
         starts = [start if self.padding is None else e.maximum(start, 0) for start in self.starts(index)]

@@ -24,7 +24,19 @@ from bounds.model.control import (
     RegionBranch,
     forwarded_by,
 )
-from bounds.model.program import Assign, Assume, Branch, Copy, Loop, Marker, Opaque, Signal, Statement, Wait
+from bounds.model.program import (
+    BELOW_BOUND,
+    Assign,
+    Assume,
+    Branch,
+    Copy,
+    Loop,
+    Marker,
+    Opaque,
+    Signal,
+    Statement,
+    Wait,
+)
 
 __all__ = ["Induction", "LoopRecord", "Regions"]
 
@@ -173,7 +185,7 @@ class Regions:
             for variable, counter, _, lower, upper, step, bits in levels:
                 value = lower + step * counter
                 if not problem and step.op != "const":
-                    body.append(Assume(e.lt(value, upper), "an induction variable is below its bound", op.line))
+                    body.append(Assume(e.lt(value, upper), BELOW_BOUND, op.line))
                 if not problem and upper.hi != INF and value.hi >= upper.hi:
                     value = e.minimum(value, int(upper.hi) - 1)
                 wraps = control.unsigned and lower.hi + upper.hi >= 1 << 63 and not bits

@@ -10,6 +10,7 @@ from bounds.ir import Op, Type
 from bounds.model.cores import KINDS
 from bounds.model.memory import Buffer
 from bounds.model.program import VERDICTS, Answer, Opaque
+from bounds.model.sizes import LARGEST_SYMBOL
 
 SPACES = (None, "any", "hbm", "host", "cmem", "vmem", "vmem_shared", "smem", "semaphore_mem")
 _SEMAPHORES = re.compile(r"!(tpu|xir)\.(dma_)?semaphore")
@@ -57,7 +58,14 @@ def of_type(op: Op, type: Type, also: tuple[Answer, ...]) -> Iterator[Opaque]:
 
 def of_kernel(function: Function) -> Iterator[Opaque]:
     op = function.op
-    if function.placeholders:
+    if function.placeholders and all(function.placeholders.values()):
+        yield Opaque(op, "with symbolic sizes only traffic and trips have a model", VERDICTS)
+        types = (type for each in function.walk() for type in each.types() if type.shape)
+        for type in (*types, *[it.type for it in function.arguments if it.type and it.type.shape]):
+            huge = [n for n in type.shape or () if n and n > LARGEST_SYMBOL // 8]
+            if huge and (type.space == "semaphore_mem" or not set(huge) <= set(function.placeholders)):
+                yield Opaque(op, f"a symbolic size in {type.text} has no model", EVERYTHING)
+    elif function.placeholders:
         numbers = ", ".join(map(str, sorted(function.placeholders, reverse=True)[:3]))
         yield Opaque(op, f"symbolic sizes have no model, and JAX writes {numbers} in their place", EVERYTHING)
     yield from of_attributes(op, op.attributes, _OF_KERNELS.split(), EVERYTHING)

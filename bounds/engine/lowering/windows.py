@@ -10,7 +10,7 @@ from bounds import expr as e
 from bounds.dialects.affine import evaluate
 from bounds.engine.inputs.signature import Argument, functions_of, keyword
 from bounds.engine.lowering.host import Lowering
-from bounds.engine.lowering.pipeline import Pipeline, Window
+from bounds.engine.lowering.pipeline import UNKNOWN_EXTENT, Pipeline, Window
 from bounds.engine.lowering.undeclared import OF_WINDOWS
 from bounds.errors import InputError
 from bounds.expr import Term
@@ -19,8 +19,6 @@ from bounds.model.context import Int
 from bounds.model.memory import Buffer, View
 from bounds.model.program import Assign, Branch, Check, Copy, Opaque, Statement
 from bounds.model.tiling import padded_bytes, static_shape, tile_shape
-
-_UNKNOWN_EXTENT = 1 << 32
 
 
 class Windows:
@@ -60,12 +58,14 @@ class Windows:
         first = e.and_(*[e.eq(counter, 0) for counter, _ in steps])
         for argument in windowed:
             index, place = self._block_index(argument)
-            moving = [(lowering.variable("block", at.lo, at.hi), at) for at in index if at.op != "const"]
-            changed = e.or_(first, *[e.ne(last, at) for last, at in moving])
+            moves, moving = any(at.op != "const" for at in index), list[tuple[Term, Term]]()
+            if (changed := self._enters_by_counters(index)) is None:
+                moving = [(lowering.variable("block", at.lo, at.hi), at) for at in index if at.op != "const"]
+                changed = e.or_(first, *[e.ne(last, at) for last, at in moving])
             window = self._window(argument, index, place)
             with lowering.nested() as statements:
                 statements += self._copies(argument, window)
-                if moving and window.buffer in lowering.memory.changing:
+                if moves and window.buffer in lowering.memory.changing:
                     aliased = any(argument.name == source for source, _ in self.inputs.setup.aliases)
                     written_here = window.is_fetched and (window.is_output or aliased)
                     with lowering.nested() as refill:
@@ -75,6 +75,24 @@ class Windows:
             previous += [(last, e.const(int(max(last.lo, min(0, last.hi))))) for last, _ in moving]
             self.each.append(window)
         return Assign(tuple(previous))
+
+    def _enters_by_counters(self, index: Sequence[Term]) -> Term | None:
+        """Whether a step is on a new block, if the index tells each counter that it depends on. That needs no state.
+
+        The block stays while other counters advance, unless one of its own starts over meanwhile.
+        """
+        counters, leaves = {counter for counter, _ in self._steps}, e.leaves(*index)
+        told = {own[0] for at in index if len(own := [it for it in e.parts(at)[0] if e.mentions(it, counters)]) == 1}
+        used = counters.intersection(leaves)
+        if not used <= told or any(leaf not in self.lowering.counters for leaf in leaves):
+            return None
+        tests, starts_over = [], e.FALSE
+        for counter, trips in reversed(self._steps):
+            if counter in used:
+                starts_over = e.or_(starts_over, e.gt(trips, 1))
+            else:
+                tests.append(e.or_(e.eq(counter, 0), starts_over))
+        return e.and_(*tests)
 
     def around(self, body: list[Statement], start: list[Statement]) -> list[Statement]:
         """One step's body, with what the pipeline touches meanwhile. This adds to what comes before the first."""
@@ -143,7 +161,9 @@ class Windows:
             sides = [[int(n[:18]) for n in re.findall(r"\d+", side)] for side in re.findall(r"\[[^\]]*\]", kind)]
             low, high = ([*side, *[0] * len(block)] for side in (*sides, [], [])[:2])
             padding = list(zip(low, high))[: len(block)]
-        array = Buffer(argument.name, "hbm", tuple(map(e.const, shape or (_UNKNOWN_EXTENT,) * len(block))), buffer.bits)
+        block = [self.inputs.extent(side) for side in block]
+        extents = tuple(map(self.inputs.extent, shape or ())) or (UNKNOWN_EXTENT,) * len(block)
+        array = Buffer(argument.name, "hbm", extents, buffer.bits)
         array.private = False
         buffers = 1 if keyword(written.get("pipeline_mode")) == "synchronous" else 2
         refetched, is_output = keyword(written.get("revisit_mode")) == "any", argument.name in self.outputs
@@ -153,30 +173,31 @@ class Windows:
         return window
 
     def _copies(self, argument: Argument, window: Window) -> list[Statement]:
-        place, extents = window.op, [extent.data for extent in window.array.shape]
+        place, extents = window.op, window.array.shape
         fault = f"the block index of {self.inputs.names.get(argument.name, argument.name)} is out of range"
         statements: list[Statement] = []
         if window.padding is None:
-            statements.append(Check(place, e.contains(extents, window.starts(window.at)), fault))
+            inside = [e.between(0, start, extent - 1) for start, extent in zip(window.starts(window.at), extents)]
+            statements.append(Check(place, e.and_(*inside), fault))
         else:  # JAX's interpreter pads the array to whole windows
             ends = [low + extent + high for (low, high), extent in zip(window.padding, extents)]
             axes = list(zip(window.at, window.block, ends))
             meets = e.and_(*[e.between(1 - side, at, end - 1) for at, side, end in axes])
-            fits = e.and_(*[e.between(0, at, -(-end // side) * side - side) for at, side, end in axes])
+            fits = e.and_(*[e.between(0, at, e.cdiv(end, side) * side - side) for at, side, end in axes])
             statements += [Check(place, meets, fault), Check(place, e.implies(meets, fits), fault, certain=False)]
         far, near = window.far(window.at), View.whole(window.buffer).footprint()
         whole = window.padding is not None
-        size = self._bytes(argument, window.block, [*map(e.const, window.block)] if whole else window.sizes(window.at))
+        size = self._bytes(argument, window.block, window.block if whole else window.sizes(window.at))
         statements += [Copy(place, far, near, size, window=True)] * window.is_fetched
         return statements + [Copy(place, near, far, size, window=True)] * window.is_output
 
-    def _bytes(self, argument: Argument, block: list[int], sizes: list[Term]) -> Term:
+    def _bytes(self, argument: Argument, block: list[Term], sizes: list[Term]) -> Term:
         """An edge block is clipped to the array; in LLO, to whole tiles of it."""
         assert argument.type is not None
         bits = self.lowering.memory.buffers[argument.name].bits
         if not self.function.physical:
             return (e.product(sizes) * bits + 7) // 8
-        if all(size.constant == side for size, side in zip(sizes, block)):
+        if sizes == block:
             return e.const(padded_bytes(argument.type) or 0)
         tile = tile_shape(argument.type, len(block))
         return e.product(e.cdiv(size, side) * side for size, side in zip(sizes, tile)) * bits // 8

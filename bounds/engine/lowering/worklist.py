@@ -120,7 +120,10 @@ class ConstraintSet:
                 raise InputError(f"{pinned} does not fit {value.name}, which has {bits} bits")
             denotation = fitted(e.const(pinned), bits)
         elif isinstance(denotation, Int) and denotation.term.constant in self.function.placeholders:
-            denotation = Int(self.outside(value, 0, e.signed_range(32)[1]), denotation.bits)
+            size = self.extent(denotation.term.data)
+            denotation = fitted(
+                self.outside(value, 0, e.signed_range(32)[1]) if size is denotation.term else size, denotation.bits
+            )
         self.values[value] = denotation
 
     def quantity(self, value: Value, axis: int | None = None) -> Term:
@@ -150,6 +153,9 @@ class ConstraintSet:
         self._variables += 1
         return e.var(f"{label}.{self._variables}", lo, hi)
 
+    def extent(self, number: int) -> Term:
+        return self.inputs.extent(number)
+
     def environment(self, name: str, lo: Limit, hi: Limit) -> Term:
         return e.cell(self.inputs.outside(name, (), lo, hi).term)
 
@@ -178,7 +184,7 @@ class ConstraintSet:
         if type.shape is None:
             return None
         sizes = tuple(
-            self.outside(value, 0, INF, axis, provenance=provenance) if extent is None else e.const(extent)
+            self.outside(value, 0, INF, axis, provenance=provenance) if extent is None else self.extent(extent)
             for axis, extent in enumerate(type.shape)
         )
         if type.kind != "memref":

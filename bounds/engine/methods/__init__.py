@@ -7,6 +7,7 @@ from typing import get_args
 from bounds.engine.bracket import Bracket, Kind, Method
 from bounds.engine.loops.summary import loops
 from bounds.engine.methods import amortising, runs, search, solver, summing
+from bounds.engine.totals.total import Total
 from bounds.expr import INF, Limit
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -14,6 +15,14 @@ from bounds.solve.budget import Budget
 
 def _bounded(bracket: Bracket) -> bool:
     return bracket.proved < INF
+
+
+def _open(bracket: Bracket) -> bool:
+    return bracket.proved == bracket.goal == INF
+
+
+def _has_upper_formula(bracket: Bracket) -> bool:
+    return _open(bracket) and isinstance(bracket.objective, Total) and bracket.objective.upper is not None
 
 
 def _modest(bracket: Bracket) -> bool:
@@ -35,9 +44,13 @@ def _has_lead(bracket: Bracket) -> bool:
 
 
 _CLAIMS: set[Kind] = {"value", "pair", "safety"}
+_HUGE_INPUTS, _GROWING_INPUTS = search.growth(1 << 20, 1 << 40, 1 << 60, 1 << 62), search.growth(4, 16, 64)
 
 METHODS = (
     Method("running the plainest input", runs.plainest, limits.FIRST_RUN, {*get_args(Kind)} - {"safety"}),
+    Method("trying huge inputs", _HUGE_INPUTS, limits.GLANCE, {"total", "value"}, _open),
+    Method("trying growing inputs", _GROWING_INPUTS, limits.GLANCE, {"total"}, _has_upper_formula),
+    Method("maximising the formula", summing.over_ranges, limits.LOOK, {"total"}, summing.has_few_inputs),
     Method("trying extreme inputs", search.climbing(0), limits.ALL, {"plain faults"}),
     Method("trying extreme inputs", search.corners, limits.ALL, {"value"}, _modest),
     Method("trying extreme inputs", search.climbing(0), limits.GLANCE, {"total"}),
@@ -47,6 +60,7 @@ METHODS = (
     Method("unrolling", solver.without_invariants, limits.LONG_LOOK, {"safety"}),
     Method("asking the solver", solver.on_summary, limits.QUARTER, {"total"}),
     Method("asking the solver", solver.on_summary, limits.HALF_LEFT, {*_CLAIMS, "image"}),
+    Method("trying growing inputs", _GROWING_INPUTS, limits.GLANCE, {"value"}, _open),
     Method("maximising the formula", summing.maximise_formula, limits.BRIEF_GLANCE, {"total"}),
     Method("unrolling", solver.unrolling(limits.SHORT_TERMS), limits.LOOK, {"total"}, _abstracted),
     Method("unrolling", solver.unrolling(limits.LONG_TERMS), limits.TRY, {"value", "pair"}, _abstracted),

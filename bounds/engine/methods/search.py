@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from bounds import expr as e
 from bounds.engine.bracket import Bracket
+from bounds.engine.loops.summary import all_terms
+from bounds.expr import INF, Limit, Table, Term
+from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 
@@ -20,3 +24,34 @@ def climbing(patience: int) -> Callable[[Bracket, Budget], None]:
         bracket.search.climb(bracket.proved, budget, budget.size(patience))
 
     return climb
+
+
+def growth(*sizes: int) -> Callable[[Bracket, Budget], None]:
+    """Stops the work if the objective grows as inputs without a limit go through these sizes. It proves nothing."""
+
+    def look(bracket: Bracket, budget: Budget) -> None:
+        search, objective = bracket.search, bracket.objective
+        steps, objective.steps = objective.steps, limits.SHORT_STEPS
+
+        def rises(tables: list[Table]) -> bool:
+            last: Limit = -INF
+            for size in sizes:
+                cells = {table: [(size if table.hi == INF else -size) if table in tables else 3] for table in free}
+                values = search.nearest_legal(cells, budget, search.start)
+                found = None if values is None else objective.score(values, budget).attained
+                if found is None or found <= last:
+                    return False
+                last = found
+            return True
+
+        unclamped = set(e.walk(all_terms(objective.part.plain), children=_without_limit))
+        free = [table for table in search.tables if table.term in unclamped and table.size == 1]
+        free = [table for table in free if table.hi - table.lo == INF]
+        bracket.is_unbounded = any(map(rises, [*([table] for table in free), *[free] * bool(free[1:])]))
+        objective.steps = steps
+
+    return look
+
+
+def _without_limit(term: Term) -> tuple[Term, ...]:
+    return term.args if term.is_condition or term.hi - term.lo == INF else ()

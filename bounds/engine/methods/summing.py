@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from bounds import expr as e
 from bounds.engine.bracket import Bracket
-from bounds.engine.loops.summary import Assumed, Item, loops, results
+from bounds.engine.loops.summary import Item, loops
 from bounds.engine.loops.transitions import has_looped_events
 from bounds.engine.loops.unrolling import innermost_unrolled
 from bounds.engine.totals import closed_forms
 from bounds.engine.totals.total import Total
+from bounds.expr import Table, Term
 from bounds.solve import limits
+from bounds.solve.algebra import boxes
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
 
@@ -24,13 +26,39 @@ def fold(bracket: Bracket, budget: Budget) -> None:
     bracket.prove(closed_forms.interval(total.items)[1])
 
 
+def has_few_inputs(bracket: Bracket) -> bool:
+    total = bracket.objective
+    return isinstance(total, Total) and total.above is not None and bool(boxes.scalars_of(total.above))
+
+
+def over_ranges(bracket: Bracket, budget: Budget) -> None:
+    total, search = bracket.objective, bracket.search
+    assert isinstance(total, Total) and total.above is not None
+    cells = boxes.scalars_of(total.above) or []
+    if total.sign > 0 and total.part.is_plain:
+        bracket.prove(closed_forms.at_extremes(total.amounts))
+    facts = [fact for fact in (*total.legal.theory.facts, *closed_forms.given(total.amounts)) if _only(cells, fact)]
+    limit, point = boxes.maximum(total.above, e.and_(*facts), cells, bracket.proved, budget)
+    bracket.prove(limit)
+    changes: dict[Table, list[int]] = {}
+    for cell, value in zip(cells, point or ()):
+        table = cell.args[0].data
+        if (at := table.position([index.data for index in cell.args[1:]])) is not None:
+            changes.setdefault(table, list(search.best.of(table)))[at] = value
+    if changes:
+        search.offer(search.nearest_legal(changes, budget), budget)
+
+
+def _only(cells: list[Term], fact: Term) -> bool:
+    read = boxes.scalars_of(fact)
+    return read is not None and set(read) <= set(cells)
+
+
 def maximise_formula(bracket: Bracket, budget: Budget) -> None:
     total = bracket.objective
     assert isinstance(total, Total)
     if has_looped_events(total.items) and total.formula is not None and e.size(total.formula) <= _LARGEST_FORMULA:
-        state = results(total.items)
-        given = [each.condition for each in total.items if isinstance(each, Assumed)]
-        prover = Prover(total.legal.theory, budget, [fact for fact in given if not e.mentions(fact, state)])
+        prover = Prover(total.legal.theory, budget, closed_forms.given(total.items))
         bracket.prove(bracket.maximum(total.formula * total.sign, prover))
 
 

@@ -10,7 +10,10 @@ from enum import Enum, auto
 from fractions import Fraction
 
 from bounds import expr as e
+from bounds.engine.execution.interpreter import Interpreter
+from bounds.engine.loops.long_runs import as_statements, can_run, without_hints
 from bounds.engine.loops.summary import (
+    Assumed,
     Event,
     Item,
     LoopSummary,
@@ -18,6 +21,7 @@ from bounds.engine.loops.summary import (
     all_terms,
     carried,
     edited,
+    events,
     known_after,
     loops,
     results,
@@ -25,16 +29,21 @@ from bounds.engine.loops.summary import (
 from bounds.engine.loops.transitions import amount, has_events, has_looped_events
 from bounds.expr import Limit, Term
 from bounds.expr.linear import by_key, interval_product
+from bounds.model.program import Probe, Statement
+from bounds.solve import limits
+from bounds.solve.algebra.forms import closed_form, normal_form
 from bounds.solve.presburger.monotone import LOWER, UPPER, without
 from bounds.solve.smt.axioms import expanded_size
 from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
+from bounds.solve.sum_forms import reads_rows, shortened
 from bounds.solve.summation import has_sum, join_tiles, summed
 
 _MOST_CASED = 200  # amounts
 _AROUND_A_CHOICE = ("add", "min", "max", "wrap")
 _FEW_TRIPS = 4
 _FEW_TERMS = 16  # so short a sum may telescope once it is written out
+_WORTH_OF_CLOSING = 4  # nodes
 _SMALL = 64  # nodes
 
 
@@ -134,7 +143,8 @@ class Style(Enum):
 
     LINEAR = auto()  # only what solvers like
     SHORT = auto()  # the same, but a short innermost loop is written out where it has no such form
-    READABLE = auto()  # a `sum` or a product too
+    CLOSED = auto()  # a product too
+    READABLE = auto()  # and a `sum`
 
 
 def folded(
@@ -144,7 +154,9 @@ def folded(
     result: list[Item] = []
     for item in items:
         added: list[Item] = [item]
-        if isinstance(item, LoopSummary) and has_events(item.body):
+        if isinstance(item, LoopSummary) and (whole := _whole_nest(item, prover, style, keep)) is not None:
+            added = [_without_events(item), Event(0, item.guard, (whole,))]
+        elif isinstance(item, LoopSummary) and has_events(item.body):
             inner = None if prover is None else prover.fork(*item.inside())
             loop = item._replace(body=folded(item.body, inner, style, keep))
             stays = item.counter in keep or any(part.endless for part in loops([item]))
@@ -153,6 +165,44 @@ def folded(
         if prover is not None:
             prover.add(known_after(item))
     return result
+
+
+def as_sums(items: Sequence[Item]) -> Term:
+    """The total as it is written, for loops that are counted."""
+    nests = (item for item in items if isinstance(item, LoopSummary) and has_events(item.body))
+    return amount(items) + e.total(
+        e.ite(it.guard, e.sum_over(it.counter, it.trips, as_sums(it.body)), 0) for it in nests
+    )
+
+
+def _whole_nest(loop: LoopSummary, prover: Prover | None, style: Style, keep: Collection[Term]) -> Term | None:
+    """Summed at once, a nest can be taken in any order, which undoes tiles and skews."""
+    nest = loops([loop])
+    if not has_events(loop.body) or not all(each.counted and each.counter not in keep for each in nest):
+        return None
+    if style in (Style.LINEAR, Style.SHORT) and (nest == [loop] or e.size(*all_terms([loop])) > _SMALL):
+        return None
+    terms = all_terms([event for _, event in events([loop])]) + [each.trips for each in nest]
+    if not carried([loop]).isdisjoint(e.leaves(*terms)) or (reads_rows(*terms) and e.size(*terms) > _SMALL // 2):
+        return None
+    if e.mentions(written := as_sums([loop._replace(guard=e.TRUE)]), carried([loop])):
+        return None
+    facts = [loop.guard, *([] if prover is None else [*prover.theory.facts, *prover.conditions])]
+    is_wanted = style is Style.CLOSED or (style is Style.READABLE and prover is not None and not reads_rows(written))
+    work = limits.ALGEBRA_EFFORT if is_wanted else limits.BRIEF_EFFORT
+    if (total := closed_form(written, facts, work)) is None:
+        return None
+    total = normal_form(total, facts, work)
+    return None if _is_hard(total, written, style) or _is_wordier(total, written, style) else total
+
+
+def _is_wordier(closed: Term, written: Term, style: Style) -> bool:
+    """Where tables are read there is a sum anyway, and one more often reads better than its many cases."""
+    return style is Style.READABLE and reads_rows(written) and e.size(closed) > e.size(written) + _WORTH_OF_CLOSING
+
+
+def _without_events(loop: LoopSummary) -> Item:
+    return edited([loop], lambda item: None if isinstance(item, Event) else item)[0]
 
 
 def _fold(loop: LoopSummary, outer: Prover | None, inner: Prover | None, style: Style) -> list[Item]:
@@ -167,7 +217,11 @@ def _fold(loop: LoopSummary, outer: Prover | None, inner: Prover | None, style: 
     left = e.combine((atom, k) for atom, k in atoms.items() if atom in stateful)
     holds = (lambda claim: claim is e.TRUE) if inner is None else Simplifier(inner).holds
     total = summed(loop.counter, loop.trips, stateless, holds)
-    if style is not Style.READABLE and _hard(total, stateless):
+    if style is Style.READABLE and _is_wordier(
+        total, written := e.sum_over(loop.counter, loop.trips, stateless), style
+    ):
+        total = written
+    if _is_hard(total, stateless, style):
         short = loop.trips.hi <= _FEW_TRIPS and e.size(stateless) <= _SMALL and not has_looped_events(loop.body)
         if style is Style.SHORT and not short and not has_sum(total) and e.leaves(stateless) == [loop.counter]:
             pass  # a polynomial in the trip count alone, which the solver can still compare with a line
@@ -186,9 +240,9 @@ def _fold(loop: LoopSummary, outer: Prover | None, inner: Prover | None, style: 
     return [loop._replace(body=body), Event(0, loop.guard, (closed,))]
 
 
-def _hard(total: Term, body: Term) -> bool:
-    known = set(e.walk([body]))
-    return any(part.op in ("sum", "mul") and part not in known for part in e.walk([total]))
+def _is_hard(total: Term, body: Term, style: Style) -> bool:
+    known, hard = set(e.walk([body])), {Style.READABLE: (), Style.CLOSED: ("sum",)}.get(style, ("sum", "mul"))
+    return any(part.op in hard and part not in known for part in e.walk([total]))
 
 
 def _expanded(term: Term) -> tuple[dict[Term, int], int]:
@@ -225,28 +279,49 @@ def _rates(cost: Term, phis: Sequence[Phi], local: Collection[Term]) -> dict[Phi
     return {key: -int(value) for key, value in rest.items() if isinstance(key, Phi)}
 
 
+def given(items: Sequence[Item]) -> list[Term]:
+    """What holds of the inputs in every run that ends."""
+    state = results(items)
+    return [it.condition for it in items if isinstance(it, Assumed) and not e.mentions(it.condition, state)]
+
+
+def added_up(items: Sequence[Item], groups: Mapping[int, Collection[int]]) -> Interpreter | None:
+    """An interpreter for the total of each group of tags. It steps only through loops that have no closed form."""
+    statements: list[Statement] = []
+    shortens = False
+    for group, tags in groups.items():
+        own = selected(without_hints(items), dict.fromkeys(tags, 1))
+        flat = pruned(folded(own, None, Style.CLOSED))
+        if not can_run(flat):
+            return None
+        shortens |= len(loops(flat)) < len(loops(own))
+        statements += as_statements(flat, {}, lambda event, group=group: Probe(group, event.terms))  # type: ignore[misc]
+    return Interpreter(statements, "sum") if shortens else None
+
+
 def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
     """The total over the inputs alone, if the state drops out."""
     flat = folded(items, None if prover is None else prover.fork(), Style.READABLE)
     if has_looped_events(flat):
         return None
     total = amount(flat)
-    if prover is not None:
+    if prover is not None and any(part.op == "wrap" or part.args[1:] and part.op == "cell" for part in e.walk([total])):
         simplify = Simplifier(prover.fork(*map(known_after, flat)))
         total = join_tiles(simplify(total))
         sums = (part for part in e.walk([total]) if part.op == "sum" and part.args[2].op == "const")
         short = {it: e.expand(it) for it in sums if it.args[1].data == 1 and expanded_size(it) <= _FEW_TERMS}
         if short and e.size(written := e.substitute(total, short)) < 4 * _SMALL:
             total = min(total, join_tiles(simplify(written)), key=e.size)
-    state = results(items)
-    return None if e.mentions(total, state) else total
+    if e.mentions(total, results(items)):
+        return None
+    return (
+        total if prover is None else shortened(total, prover.theory, [*prover.conditions, *given(flat)], prover.budget)
+    )
 
 
-def relaxed(items: Sequence[Item], upper: bool) -> Term | None:
+def relaxed(items: Sequence[Item], upper: bool, also: Collection[Term] = ()) -> Term | None:
     """A formula that is above, or below, a total of amounts that are not negative, with the state at its extremes."""
-    state = carried(items)
-    state |= {loop.trips for loop in loops(items) if not loop.counted}
-
+    state = {*carried(items), *also, *[loop.trips for loop in loops(items) if not loop.counted]}
     side = UPPER if upper else LOWER
 
     def scope(inner: Sequence[Item]) -> Term | None:
@@ -256,7 +331,15 @@ def relaxed(items: Sequence[Item], upper: bool) -> Term | None:
             if body is None or trips is None or guard is None:
                 return None
             trips = trips if loop.counter.hi == e.INF else e.minimum(trips, int(loop.counter.hi) + 1)
-            pieces.append(e.ite(guard, summed(loop.counter, e.maximum(trips, 0), e.maximum(body, 0)), 0))
+            each = e.maximum(trips, 0), e.maximum(body, 0)
+            pieces.append(e.ite(guard, e.sum_over(loop.counter, *each) if also else summed(loop.counter, *each), 0))
         return None if None in pieces else e.total(piece for piece in pieces if piece is not None)
 
     return scope(items)
+
+
+def at_extremes(items: Sequence[Item]) -> Limit:
+    """The total with each use of an input at the end of its range that raises it. If it is monotone, its maximum."""
+    written = relaxed(items, True, [leaf for leaf in e.leaves(*all_terms(items)) if leaf.op == "table"])
+    total = None if written is None else closed_form(written)
+    return e.INF if total is None else total.hi

@@ -28,7 +28,7 @@ def features(
     own = terms_ahead(loop.body, [phi.next for phi in loop.scalars])
     controls = [term for outer in around for term in (outer.trips if outer.counted else outer.going, outer.guard)]
     twin = terms_ahead(next((other for other in loops(related) if other.counter is loop.counter), loop).body)
-    unknown = {leaf for leaf in e.leaves(*own, *controls, *twin) if leaf.op == "var"} - _known(items, around)
+    unknown = {leaf for leaf in e.leaves(*own, *controls, *twin) if leaf.op == "var"} - known_at(items, around)
 
     def usable(terms: Iterable[Term], most: int) -> list[Term]:
         varying = (term for term in dict.fromkeys(terms) if term.lo < term.hi)
@@ -63,7 +63,7 @@ def features(
     return {term: weight for term, weight in (extra | found).items() if term is not e.ZERO}
 
 
-def _known(items: Sequence[Item], around: Sequence[LoopSummary]) -> set[Term]:
+def known_at(items: Sequence[Item], around: Sequence[LoopSummary]) -> set[Term]:
     """The variables that have values at the start of a trip."""
     known = {variable for loop in around for variable in (loop.counter, *[phi.head for phi in loop.phis])}
     path = {loop.counter for loop in around}

@@ -12,7 +12,7 @@ cost follows the size of the program, not the number of trips.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import gcd
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
 _BOUND_WEIGHT = 10**18  # the bound matters before all else; among equal bounds, plain potentials generalise best
 _ESCALATIONS = 2
 _FINEST = 1 << 12  # coefficients with a larger denominator are rounded for the search, since they stall z3
+_FORMULA_DENOMINATORS = (1, 12)  # without limits on the inputs, exact coefficients would only be approached
+_HOPELESS = 1 << 400  # a denominator
 _SAMPLES_AT_ONCE = 12
 Features = Callable[[Sequence[LoopSummary]], dict[Term, int]]  # for the last of a nest: terms, and how odd each is
 Constraint = tuple[Vector, int]  # `sum(coefficient * value) + cost <= 0`
@@ -40,6 +42,7 @@ class _Obligation(NamedTuple):
     prover: Prover
     cost: Term
     cases: list[tuple[Term, dict[int, Term]]]
+    escalation: int  # how much worse a second counterexample must be; 0 if none is sought
 
 
 class Potential:
@@ -47,6 +50,9 @@ class Potential:
 
     `reached` is a total that occurs, so no bound is lower. `trip_limits` holds, by counter, a proved limit on all the
     trips of a loop, which the bound may lean on. With `endless`, the bound also covers runs that never end.
+
+    With `start`, the bound is a `formula`: a constant plus multiples of these terms over the inputs, which are not
+    negative. It is the least where they have the values given.
     """
 
     def __init__(
@@ -59,10 +65,12 @@ class Potential:
         inputs: Sequence[Valuation] = (),
         trip_limits: dict[Term, int] | None = None,
         endless: bool = True,
+        start: Mapping[Term, int] | None = None,
     ) -> None:
         self._whole, self.budget, self.proved = budget, budget.part(1), False
         self.bound: Limit = reached
         self.shown: list[tuple[int, Term, int]] = []  # once proved: each loop's line, a term, and its denominator
+        self.formula: Term | None = None  # once proved
         nodes = graph(items)
         self._lines = {node.around[-1].counter: node.around[-1].source.line for node in nodes[1:]}
         self._unit = gcd(*[e.content(node.cost) for node in nodes]) or 1
@@ -76,10 +84,13 @@ class Potential:
             spreads = [int(min(term.hi - term.lo + 1, 1 << 20)) for term in found]
             weights += [64 * odd * spread + at for at, (odd, spread) in enumerate(zip(found.values(), spreads))]
         self._prices = dict(zip(self._limits, range(len(weights), len(weights) + len(self._limits))))
-        self._count = len(weights) + len(self._prices)
+        self._start = dict(enumerate(start or {}, len(weights) + len(self._prices)))
+        self._count = len(weights) + len(self._prices) + len(self._start)
+        worth = [_BOUND_WEIGHT * value + e.size(term) for term, value in (start or {}).items()]
         self._negative = {at: self._count + at - 1 for at in range(1, len(weights))}  # a signed unknown is two columns
-        self._program = Simplex([*weights, *[64] * len(self._prices), *weights[1:]])
+        self._program = Simplex([*weights, *[64] * len(self._prices), *worth, *weights[1:]])
         self._obligations = [obligation for node in nodes for obligation in self._obligations_of(node, theory, endless)]
+        self._roundings = _FORMULA_DENOMINATORS if start else ()
         self._samples = self._sampled(items, inputs)
 
     def _debit(self, counter: Term | None) -> dict[int, int]:
@@ -90,22 +101,25 @@ class Potential:
 
     def _obligations_of(self, node: Node, theory: Theory, endless: bool) -> list[_Obligation]:
         counter = node.around[-1].counter if node.around else None
-        own = {} if counter is None else {at: -term for at, term in self._terms[counter].items()}
+        own = {at: -term for at, term in (self._start if counter is None else self._terms[counter]).items()}
         debit = own | {at: e.const(k) for at, k in self._debit(counter).items()}
         cost = e.divide_exactly(node.cost, self._unit) - (0 if node.around else self._floor)
         prover = Prover(theory, self.budget, node.conditions)
-        found = [_Obligation(prover, cost, [(e.TRUE, debit), *_arrivals(node, self._terms)])]
+        escalation = 1 << 14 if self._start else 4  # or a formula's constant would creep up to cover an input
+        if any(term.op == "mul" for term in self._start.values()):  # the solver stalls on large products
+            escalation = 0
+        found = [_Obligation(prover, cost, [(e.TRUE, debit), *_arrivals(node, self._terms)], escalation)]
         if endless and node.around and not node.around[-1].counted:  # or it could spend for ever, on credit
-            found.append(_Obligation(prover, e.ZERO, [(e.TRUE, own)]))
+            found.append(_Obligation(prover, e.ZERO, [(e.TRUE, own)], escalation))
         return found
 
     def _sampled(self, items: Sequence[Item], inputs: Sequence[Valuation]) -> list[Constraint]:
         rows = {}
         watched: dict[Term, Sequence[Term]] = {counter: list(terms.values()) for counter, terms in self._terms.items()}
-        for source, target in sampled_steps(items, watched, inputs, self.budget) if inputs else ():
+        for source, target in sampled_steps(items, watched, [*self._start.values()], inputs, self.budget):
             row = self._debit(source.node)
             for visit, sign in ((source, -1), (target, 1)):
-                for at, value in zip(self._terms[visit.node], visit.values) if visit.node is not None else ():
+                for at, value in zip(self._start if visit.node is None else self._terms[visit.node], visit.values):
                     row[at] = row.get(at, 0) + sign * value
             cost = (target.spent - source.spent) // self._unit - (self._floor if source.node is None else 0)
             rows[tuple(row.items()), cost] = {at: k for at, k in row.items() if k}, cost
@@ -121,12 +135,18 @@ class Potential:
                 self.bound = (self._floor + columns.get(0, 0) // scale) * self._unit
                 if self.bound > ceiling:
                     return
+                if scale > _HOPELESS and self._start:
+                    break
                 values = {
                     at: columns.get(at, 0) - columns.get(self._negative.get(at, -2), 0) for at in range(self._count)
                 }
-                rows = self._broken_samples(values, scale) or _broken(self._obligations, values, scale)
+                rows = self._broken_samples(values, scale)
+                if not rows:
+                    rows, values, scale = _broken(self._obligations, values, scale, self._roundings)
                 if not rows:
                     self.proved = True
+                    scaled = e.combine(((term, values[at]) for at, term in self._start.items()), values[0])
+                    self.formula = (scaled // scale + self._floor) * self._unit
                     for counter, terms in self._terms.items():
                         whole = e.combine((term, values[at] * self._unit) for at, term in terms.items())
                         common = gcd(e.content(whole), scale)
@@ -157,7 +177,7 @@ def _arrivals(node: Node, potentials: dict[Term, dict[int, Term]]) -> list[tuple
 
 def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> list[Constraint]:
     """Steps that break the potential. The search goes on to worse ones, since extreme steps teach the most."""
-    prover, cost, cases = obligation
+    prover, cost, cases, _ = obligation
     sides = [
         e.ite(taken, e.combine((term, values[at]) for at, term in terms.items() if values[at]), 0)
         for taken, terms in cases
@@ -165,7 +185,7 @@ def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> lis
     excess = cost * scale + e.total(sides)
     about = [cost, *[term for taken, terms in cases for term in (taken, *terms.values())]]
     rows, least = list[Constraint](), 1
-    for _ in range(_ESCALATIONS):
+    for _ in range(_ESCALATIONS if obligation.escalation else 1):
         try:
             model = prover.find(
                 e.ge(excess, least), about=about, work=limits.QUICK_CHECK if rows else limits.POTENTIAL_CHECK
@@ -177,18 +197,23 @@ def _counterexamples(obligation: _Obligation, values: Vector, scale: int) -> lis
         if model is None:
             break
         rows.append(_row(obligation, model))
-        least = max(4 * model(excess), scale)
+        least = max(obligation.escalation * model(excess), scale)
     return rows
 
 
-def _broken(obligations: Sequence[_Obligation], values: Vector, scale: int) -> list[Constraint]:
-    """Rows that the coefficients do not meet; none if they are a potential."""
-    if scale > _FINEST:
-        rounded = {at: (2 * value * _FINEST + scale) // (2 * scale) for at, value in values.items()}
-        near = [row for obligation in obligations for row in _counterexamples(obligation, rounded, _FINEST)]
-        if any(cost * scale + sum(k * values[at] for at, k in row.items()) > 0 for row, cost in near):
-            return near
-    return [row for obligation in obligations for row in _counterexamples(obligation, values, scale)]
+def _broken(
+    obligations: Sequence[_Obligation], values: Vector, scale: int, roundings: Sequence[int]
+) -> tuple[list[Constraint], Vector, int]:
+    """Rows that the coefficients do not meet; or none, with a potential, which may be one of their `roundings`."""
+    for finest in (*roundings, _FINEST):
+        if scale > finest:
+            rounded = {at: (2 * value * finest + scale) // (2 * scale) for at, value in values.items()}
+            near = [row for obligation in obligations for row in _counterexamples(obligation, rounded, finest)]
+            if not near and roundings:
+                return [], rounded, finest
+            if any(cost * scale + sum(k * values[at] for at, k in row.items()) > 0 for row, cost in near):
+                return near, values, scale
+    return [row for obligation in obligations for row in _counterexamples(obligation, values, scale)], values, scale
 
 
 def _row(obligation: _Obligation, model: Model) -> Constraint:

@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Protocol
 
-from bounds import expr as e
 from bounds.engine.bracket import Bracket, Objective, Score
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.loops.invariants import refined
+from bounds.engine.loops.long_runs import Runner
 from bounds.engine.loops.program_slice import ProgramSlice
-from bounds.engine.loops.summary import Item, all_terms, known_after, results
+from bounds.engine.loops.summary import Item, events, known_after
 from bounds.engine.loops.termination import with_ends
 from bounds.engine.loops.transitions import amount, has_looped_events
 from bounds.engine.lowering.slicing import sliced
@@ -23,6 +23,7 @@ from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
 
 Tags = Collection[int]
+_FEW_TAGS = 64
 
 
 class Part(Protocol):
@@ -40,7 +41,7 @@ class Totals(ProgramSlice):
 
     @cached_property
     def summary(self) -> list[Item]:
-        if not results(self.plain) and not any(leaf.op == "table" for leaf in e.leaves(*all_terms(self.plain))):
+        if self.is_plain:
             return self.plain
         items = refined(self.plain, self.legal.theory, self.budget.share(limits.INVARIANTS_OF_TOTALS))
         return with_ends(items, Prover(self.legal.theory, self.budget.share(limits.TERMINATION)))
@@ -49,12 +50,17 @@ class Totals(ProgramSlice):
         return closed_forms.selected(self.summary, dict.fromkeys(tags, 1))
 
     @cached_property
-    def _by_tag(self) -> Interpreter:
-        return Interpreter(self.statements, "sum")
+    def _by_tag(self) -> Runner:
+        def added_up() -> Interpreter | None:
+            tags = sorted({event.tag for _, event in events(self.plain)})
+            return closed_forms.added_up(self.plain, {tag: [tag] for tag in tags}) if len(tags) <= _FEW_TAGS else None
+
+        return Runner(Interpreter(self.statements, "sum"), added_up)
 
     def amounts(self, values: Valuation) -> dict[int, int] | None:
         """The total of each tag on an input, or None if the whole slice cannot be run on it."""
-        ending, found, _ = self._by_tag.run(values, self.budget.share(limits.REPLAY), 4 * limits.WITNESS_STEPS)
+        budget = self.budget.share(limits.REPLAY)
+        ending, found, _ = self._by_tag.run(values, budget, 4 * limits.WITNESS_STEPS)
         return found if ending == "finished" else None
 
 
@@ -68,11 +74,17 @@ class Total(Objective):
         self.totals, self.tags, self.sign, self.parts = totals, tags, sign, parts
         self.amounts = totals.selected(tags)  # without the sign, and as the program has them
         self.formula: Term | None = None
+        self.upper: Term | None = None  # a formula that the objective never passes
         self.part_bounds: dict[int, Limit] = {}
+
+    @property
+    def above(self) -> Term | None:
+        """The best formula that the objective never passes."""
+        return self.upper if self.formula is None else self.formula * self.sign
 
     def bracket(self, known: Limit, label: str | None = None) -> Bracket:
         lo, hi = closed_forms.interval(self.amounts)
-        by_formula = INF if self.formula is None else (self.formula * self.sign).hi
+        by_formula = INF if self.above is None else self.above.hi
         return Bracket(self, min(known, by_formula, hi if self.sign > 0 else -lo), label)
 
     @cached_property
@@ -87,11 +99,13 @@ class Total(Objective):
         return self.amounts if self.sign > 0 else closed_forms.selected(self.amounts, {0: -1})
 
     @cached_property
-    def _interpreter(self) -> Interpreter:
-        return Interpreter(self.statements, "sum")
+    def _runner(self) -> Runner:
+        return Runner(
+            Interpreter(self.statements, "sum"), lambda: closed_forms.added_up(self.part.plain, {0: self.tags})
+        )
 
     def score(self, values: Valuation, budget: Budget) -> Score:
-        ending, found, _ = self._interpreter.run(values, budget)
+        ending, found, _ = self._runner.run(values, budget, self.steps)
         total = found[0] * self.sign
         return Score(total, total) if ending == "finished" else Score(None, INF if ending == "cut" else -INF)
 

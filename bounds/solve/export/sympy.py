@@ -22,6 +22,16 @@ class BitAnd(sympy.Function):  # type: ignore[misc]  # sympy is not typed here
         return sympy.Integer(int(left) & int(right)) if left.is_Integer and right.is_Integer else None
 
 
+class BitLength(sympy.Function):  # type: ignore[misc]
+    """A rounded logarithm would be evaluated in floats."""
+
+    is_integer = True
+
+    @classmethod
+    def eval(cls, value: Any) -> Any:
+        return sympy.Integer(max(int(value), 0).bit_length()) if value.is_Integer else None
+
+
 def to_sympy(term: Term, names: Mapping[str, str] | None = None) -> Any:
     """Over integer symbols, with an `IndexedBase` for each table. A condition becomes a sympy boolean."""
     root, names = settle(term), names or {}
@@ -144,6 +154,10 @@ def _arithmetic(term: Term, args: list[Any]) -> Any:
             return (sympy.Min if term.op == "min" else sympy.Max)(*args, evaluate=False)
         case "pow2":
             return sympy.Pow(2, args[0])
+        case "isqrt":
+            return sympy.floor(sympy.sqrt(sympy.Max(args[0], 0, evaluate=False)))
+        case "bit_length":
+            return BitLength(args[0])
         case "bitand":
             return BitAnd(*args)
     raise ValueError("the state of a table is not an integer, and has no sympy form")

@@ -90,7 +90,7 @@ def from_operands(term: Term, side: int, ranges: Ranges) -> Derivation:
         if op == "and":
             return e.and_(*[_as_condition(bound, side) for bound in bounds])
         return tightest(side, bounds) if (op == "min") == (side == UPPER) else loosest(side, bounds)
-    if op in ("box", "pow2"):
+    if op in ("box", "pow2", "bit_length", "isqrt"):
         bound = yield args[0], side
         if bound is None:
             return None

@@ -14,6 +14,7 @@ _NARROW = 64  # terms of a sum that is always written out
 _MOST_SEGMENTS = 32
 _MOST_ORDERED = 12  # other cells of a monotone table that a new cell is compared with
 _LONGEST_UNFOLDING = 16
+_MOST_BITS = 66
 
 
 def in_range(term: Term, lo: Limit, hi: Limit) -> list[Term]:
@@ -60,6 +61,12 @@ class Axioms:
             from bounds.solve.smt.encoding import bitand_facts
 
             return [*in_range(term, term.lo, term.hi), *bitand_facts(term)]
+        if term.op == "bit_length":
+            bits = range(int(term.lo), int(min(term.hi, _MOST_BITS)))
+            steps = [e.eq(e.gt(term, bit), e.ge(term.args[0], 1 << bit)) for bit in bits]
+            return [*in_range(term, term.lo, term.hi), *steps]
+        if term.op == "isqrt":
+            return [*in_range(term, term.lo, term.hi), e.between(0, e.maximum(term.args[0], 0) - term * term, term * 2)]
         if term.op in BINDERS:
             return self._binder(term)
         known = self.matcher.ranges

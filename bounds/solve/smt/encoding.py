@@ -14,7 +14,8 @@ Ast = Any
 _WIDEST_CASE_SPLIT = 16  # a factor or divisor with so few values is split into cases, which keeps the query linear
 _WIDEST_BIT_BLAST = 12
 _HIGHEST_DEGREE = 16  # z3 writes products out, and cannot be stopped while it does
-OPAQUE = frozenset({"var", "index", "cell", "sum", "all", "bitand"})  # ops whose meaning needs side conditions
+_FUNCTIONS = ("bitand", "bit_length", "isqrt")
+OPAQUE = frozenset({"var", "index", "cell", "sum", "all", *_FUNCTIONS})  # ops whose meaning needs side conditions
 _OF_FIRST_DEGREE = OPAQUE | {"wrap", "div", "mod", "quot", "rem"}  # z3 multiplies nothing out through these
 
 
@@ -99,7 +100,7 @@ class Encoder:
             return best
         if op in OPAQUE:
             identity = (
-                term.args[0] if op == "cell" else term.args[:2] if op == "sum" else op if op == "bitand" else term
+                term.args[0] if op == "cell" else term.args[:2] if op == "sum" else op if op in _FUNCTIONS else term
             )
             unknown = self._apply(identity, [integer(arg) for arg in operands(term)])
             return make(z3.Z3_mk_eq, unknown, self.number(1)) if op == "all" else unknown
