@@ -10,8 +10,9 @@ from bounds import expr as e
 from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Place, Witness
 from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.inputs.checking import FactCheck
 from bounds.engine.inputs.json import from_witness, outside_values, to_witness
-from bounds.engine.inputs.repair import FactCheck, clamped
+from bounds.engine.inputs.repair import clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs, describe
@@ -149,9 +150,9 @@ class Subject:
         places: dict[Table, set[tuple[int, ...]]] = {}
         for part in e.walk(terms):
             if part.op == "cell" or e.is_state(part):
-                table = e.table_of(part.args[0] if part.op == "cell" else part)
+                table = self.legal.live.guessed(e.table_of(part.args[0] if part.op == "cell" else part).term).data
                 index = e.subscripts(part)[1] if part.op == "cell" else ()
-                if self.inputs.tables.get(table.name) is table:
+                if table in self.inputs.tables.values():
                     fixed = tuple(at.data for at in index) if all(at.op == "const" for at in index) else ()
                     places.setdefault(table, set()).update([fixed] * (part.op != "table"))
         few = {

@@ -184,7 +184,7 @@ class Bracket:
 
     def follow_lead(self, budget: Budget) -> None:
         """A model meets only some instances of the assumptions. Look for a legal input that does as well."""
-        lead, self.lead = self.lead or [], None
+        lead, self.lead = [*map(self.legal.live.guessed, self.lead or ())], None
         with suppress(Undecided):
             self.search.offer(self.legal.legality.solution(lead, self.search.start, budget), budget)
 

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from math import isqrt
 from typing import Any
 
+from bounds.expr.logic import conjuncts
 from bounds.expr.tables import Table, subscripts
-from bounds.expr.term import BINDERS, Term, dependents, walk
+from bounds.expr.term import BINDERS, ZERO, Term, dependents, size, walk
 from bounds.expr.valuation import Valuation
 
 
@@ -24,11 +25,16 @@ def _quot(a: int, b: int) -> int:
     return 0 if not b else abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+class TooMany(Exception):
+    """An evaluation has passed its limit."""
+
+
 class Code:
     """The body of one Python function, which computes each term once for as long as its variables keep their values."""
 
-    def __init__(self) -> None:
-        self.lines: list[str] = []
+    def __init__(self, most_instances: int | None = None) -> None:
+        self.most_instances = most_instances  # of the bodies of binders, in one call
+        self.lines: list[str] = [] if most_instances is None else [f" left = {most_instances}"]
         self.depth = 1
         self.names: dict[Term, str] = {}  # variables and tables
         self.computed: dict[Term, str] = {}
@@ -115,6 +121,11 @@ class Code:
         self.line(f"{name} = {int(binder.op == 'all')}; {saved} = {counter}")
         self.changed([index])
         with self.block(f"for {counter} in range({limit}):"):
+            if self.most_instances is not None:
+                self.line("left -= 1")
+                self.line(f"if left < 0: raise {self.hold(TooMany)}")
+            for test in _premises(binder):
+                self.line(f"if not {self.value(test)}: continue")
             result = self.value(body)
             self.line(f"{name} += {result}" if binder.op == "sum" else f"if not {result}: {name} = 0; break")
         self.line(f"{counter} = {saved}")
@@ -186,13 +197,25 @@ _TEMPLATES = {
 }
 
 
+def _premises(binder: Term) -> list[Term]:
+    """Cheap tests, without which an instance changes nothing."""
+    body = binder.args[0]
+    if binder.op == "sum":
+        tests = conjuncts(body.args[0]) if body.op == "ite" and body.args[2] is ZERO else ()
+    else:
+        tests = conjuncts(body.args[0]) if body.op == "not" else ()
+    return sorted((test for test in tests if not any(part.op in BINDERS for part in walk([test]))), key=size)
+
+
 def _evaluated_first(term: Term) -> tuple[Term, ...]:
     return () if term.op in BINDERS else term.args
 
 
-def evaluator(terms: Sequence[Term], variables: Sequence[Term] = ()) -> Callable[..., list[int]]:
+def evaluator(
+    terms: Sequence[Term], variables: Sequence[Term] = (), most_instances: int | None = None
+) -> Callable[..., list[int]]:
     """A function from a valuation, and then the values of `variables`, to the values of `terms`."""
-    code = Code()
+    code = Code(most_instances)
     parameters = [f"p{at}" for at in range(len(variables))]
     code.names.update(zip(variables, parameters))
     code.line(f"return [{', '.join('+' + code.value(term) for term in terms)}]")

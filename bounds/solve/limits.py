@@ -36,6 +36,7 @@ GLANCE, BRIEF_GLANCE = Share(of_all=1 / 20), Share(1 / 2, of_all=1 / 20)
 LOOK, LONG_LOOK = Share(1 / 2, of_all=1 / 8), Share(1, of_all=1 / 4)
 QUARTER, THIRD, HALF_LEFT, MOST = Share(of_all=1 / 4), Share(of_left=1 / 3), Share(of_left=1 / 2), Share(of_left=0.7)
 SHORT_TRY, TRY, LAST_TRY = Share(2, of_left=1 / 4), Share(4, of_left=1 / 2), Share(5)
+TABULATION = Share(12, of_left=1 / 2)
 SEARCH, ONLY_SEARCH = Share(3, of_left=1 / 2), Share(2)
 
 # Within a method
@@ -43,7 +44,7 @@ INVARIANTS, INVARIANTS_OF_TOTALS, TERMINATION = Share(6, of_left=1 / 2), Share(8
 PLAIN_INVARIANTS = Share(1 / 2, of_all=1 / 4, kind="extra")
 INNER_LOOPS, TRIP_BY_TRIP, TRIP_LIMITS = Share(1 / 2), Share(1, of_left=1 / 8), Share(1, of_left=1 / 3)
 PLAIN_POTENTIAL, JOINT_POTENTIAL, STARTS_EQUAL_WAITS = Share(3 / 2, of_left=1 / 3), Share(3), Share(3, of_left=0.6)
-LEAST_FOR_POTENTIALS = SECOND // 30
+LEAST_FOR_POTENTIALS, LIVE_RANGES = SECOND // 30, 2 * SECOND
 
 # The brackets of a question
 HUGE_TOTAL, JOINT_TOTAL, LEAST_TOTAL, LEAST_SMALL_TOTAL = Share(3), Share(5), Share(1 / 8), Share(3)

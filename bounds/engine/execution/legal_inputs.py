@@ -8,6 +8,7 @@ from functools import cached_property
 from bounds import expr as e
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.execution.search import Score, Search, patterns
+from bounds.engine.inputs.live_cells import LiveCells
 from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.repair import Legality, clamped
 from bounds.engine.inputs.tables import Approximation, Fact, Inputs, contradiction
@@ -42,12 +43,20 @@ class LegalInputs:
         self.none_known = False  # no legal input is known, though the assumptions were not shown to clash
         self._base: Valuation | None = None
         self._theories: dict[tuple[bool, bool], Theory] = {}
-        self.theory = self.theory_for()
+
+    @cached_property
+    def live(self) -> LiveCells:
+        return LiveCells(self.inputs.facts)
+
+    @property
+    def theory(self) -> Theory:
+        return self.theory_for()
 
     def theory_for(self, pairwise: bool = False, unrolled: bool = False) -> Theory:
         """`pairwise` uses facts on two cells, such as `distinct`. An `unrolled` program reads many cells of a sum."""
-        made = Theory(self.inputs.facts, pairwise, widest=4096 if unrolled else 64)
-        return self._theories.setdefault((pairwise, unrolled), made)
+        if (pairwise, unrolled) not in self._theories:
+            self._theories[pairwise, unrolled] = Theory(self.live.facts, pairwise, widest=4096 if unrolled else 64)
+        return self._theories[pairwise, unrolled]
 
     def resting_on(self, statements: Sequence[Statement], real: Collection[str] = ()) -> dict[int, Approximation]:
         """By tag, a value for whose sake what a probe sees may not occur. An input has given those that are `real`."""

@@ -83,7 +83,7 @@ class Search:
         def attempt(cut: int | None) -> Valuation | None:
             budget.spend(self.legality.check_work + 3 * sum(table.size for table in changes) + 50)
             cells = {t.name: new if cut is None else new[:cut] + base.of(t)[cut:] for t, new in changes.items()}
-            return self._repaired(Valuation({**base.cells, **cells}, base.instances), list(changes))
+            return self.legality.repaired(Valuation({**base.cells, **cells}, base.instances), list(changes))
 
         if all(cells == base.of(table) for table, cells in changes.items()):
             return None
@@ -104,16 +104,6 @@ class Search:
                     far = (near + far) // 2
                 else:
                     near, found = (near + far) // 2, partial
-        return found
-
-    def _repaired(self, candidate: Valuation, first: list[Table]) -> Valuation | None:
-        found, strict = self.legality.repaired(candidate, first), self.legality.unguarded
-        if found is None and strict is not self.legality:
-            cells = {table.name: clamped(strict.tables[table.name], candidate.of(table)) for table in self.tables}
-            found = strict.repaired(
-                Valuation({**candidate.cells, **cells}, candidate.instances), [strict.tables[t.name] for t in first]
-            )
-            return found if found is not None and self.legality.holds(found) else None
         return found
 
     def _likely(self, table: Table) -> Table:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import islice, product
-from math import prod
+from itertools import islice
 
 from bounds import expr as e
+from bounds.engine.inputs.checking import FactCheck, broken_instances
+from bounds.engine.inputs.mending import Definition, definitions, made_distinct
 from bounds.engine.inputs.ranges import MOST_INSTANCES, Contradiction, Inequality, Ranges, narrowed, rows_of
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.codegen import evaluator
@@ -16,10 +17,10 @@ from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.axioms import expanded_size
 from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
-from bounds.solve.smt.quantifiers import Clause, clauses
+from bounds.solve.smt.quantifiers import clauses
 
 Cell = tuple[Table, int]
-_MOST_CHECKED = 20_000_000  # instances of one clause
+_MOST_LENGTHS = 64  # for which the facts are restated
 _MOST_ROUNDS = 60
 _SHORT_RANGES = (2, 4, 8, 16)
 _FITS_AN_INDEX = e.signed_range(64)
@@ -36,6 +37,7 @@ class Legality:
     def __init__(self, tables: dict[str, Table], facts: Sequence[Term]) -> None:
         self.tables, self.facts = tables, facts
         self.clauses = [clause for fact in facts for clause in clauses(fact)]
+        self._by_lengths: dict[tuple[int | None, ...], Legality | None] = {}
 
     @cached_property
     def _rows(self) -> dict[Cell, list[Inequality]]:
@@ -46,17 +48,8 @@ class Legality:
         return by_cell
 
     @cached_property
-    def _definitions(self) -> list[tuple[Table, int, Callable[..., list[int]]]]:
-        """Cells that an equation gives in terms of other tables, as a dynamic grid often is."""
-        found = []
-        for fact in self.facts:
-            atoms = e.parts(fact.args[0])[0] if fact.op == "eq" else {}
-            for atom in sorted((a for a in atoms if a.op == "cell"), key=lambda a: a.args[0].data.name != "grid"):
-                rest, table = atom - fact.args[0] * atoms[atom], atom.args[0].data
-                if abs(atoms[atom]) == 1 and not e.leaves(*atom.args[1:]) and not e.mentions(rest, atom.args[:1]):
-                    found.append((table, table.position([at.data for at in atom.args[1:]]) or 0, evaluator([rest])))
-                    break
-        return found
+    def _definitions(self) -> list[Definition]:
+        return list(definitions(self.clauses))
 
     @cached_property
     def _checks(self) -> list[tuple[Term, FactCheck]]:
@@ -65,8 +58,12 @@ class Legality:
     @cached_property
     def check_work(self) -> int:
         """What checking and repairing one input costs."""
-        instances = sum(min(expanded_size(fact), 20_000) for fact in self.facts)
-        return int(instances + 25 * sum(map(len, self._rows.values())))
+        longest = self.unguarded
+        sizes = (
+            check.distinct.data.size if check.distinct is not None else expanded_size(it)
+            for it, check in longest._checks
+        )
+        return int(sum(min(size, 20_000) for size in sizes) + 25 * sum(map(len, longest._rows.values())))
 
     @cached_property
     def lengths(self) -> list[Term]:
@@ -76,14 +73,21 @@ class Legality:
     @cached_property
     def unguarded(self) -> Legality:
         """The same where those are at their largest. Its ranges say what is worth trying in a cell."""
-        longest = {length: e.const(int(length.hi)) for length in self.lengths if length.hi < MOST_INSTANCES}
-        if not longest:
-            return self
-        try:
-            tables, facts = narrowed(list(map(e.Substitution(longest), self.facts)))
-        except Contradiction:
-            return self
-        return Legality({**self.tables, **tables}, [part for fact in facts for part in e.conjuncts(fact)])
+        longest = [int(length.hi) if length.hi < MOST_INSTANCES else None for length in self.lengths]
+        return self._with_lengths(tuple(longest)) or self
+
+    def _with_lengths(self, numbers: tuple[int | None, ...]) -> Legality | None:
+        """None if no input has those lengths. The guarded facts are then plain ones, which repair can follow."""
+        if numbers not in self._by_lengths:
+            fixed = {length: e.const(n) for length, n in zip(self.lengths, numbers) if n is not None}
+            pins = [e.eq(length, n) for length, n in fixed.items()]
+            try:
+                tables, facts = narrowed([*pins, *map(e.Substitution(fixed), self.facts)]) if fixed else ({}, [])
+                found = Legality({**self.tables, **tables}, [part for fact in facts for part in e.conjuncts(fact)])
+                self._by_lengths[numbers] = found if fixed else None
+            except Contradiction:
+                self._by_lengths[numbers] = None
+        return self._by_lengths[numbers]
 
     def linked(self, tables: Iterable[Table]) -> list[Table]:
         """The tables, and all that assumptions tie to them."""
@@ -106,8 +110,31 @@ class Legality:
         self, candidate: Valuation, first: Sequence[Table] = (), fixed: dict[Cell, int] | None = None
     ) -> Valuation | None:
         """A legal input near `candidate`: each cell in turn takes the nearest value that earlier ones leave open."""
+        values = self._nearest(candidate, first, fixed)
+        if values is None or self.holds(values):
+            return values
+        is_known = (numbers := tuple(self._lengths_of(values))) in self._by_lengths
+        plain = self._with_lengths(numbers) if is_known or len(self._by_lengths) < _MOST_LENGTHS else None
+        if plain is None:
+            return None
+        narrow = [table for name, table in plain.tables.items() if table is not self.tables.get(name)]
+        cells = {table.name: clamped(table, values.of(table)) for table in narrow}
+        kept = {(plain.tables[table.name], at): value for (table, at), value in (fixed or {}).items()}
+        first = [plain.tables.get(table.name, table) for table in first]
+        values = plain._nearest(Valuation({**values.cells, **cells}, values.instances), first, kept)
+        return values if values is not None and self._is_in_range(values, narrow) and self.holds(values) else None
+
+    def _is_in_range(self, values: Valuation, tables: Iterable[Table]) -> bool:
+        own = (self.tables[table.name] for table in tables)
+        return all(values.of(table) == clamped(table, values.of(table)) for table in own)
+
+    @cached_property
+    def _lengths_of(self) -> Callable[[Valuation], list[int]]:
+        return evaluator(self.lengths)
+
+    def _nearest(self, candidate: Valuation, first: Sequence[Table], fixed: dict[Cell, int] | None) -> Valuation | None:
         values, ranges, rows = Valuation(dict(candidate.cells), candidate.instances), Ranges(), self._rows
-        defined = {(table, at) for table, at, _ in self._definitions} - set(fixed or ())
+        defined = {(each.table, each.only_cell) for each in self._definitions} - set(fixed or ())
         try:
             for (table, at), value in (fixed or {}).items():
                 lows, highs = ranges.of(table)
@@ -124,11 +151,11 @@ class Legality:
                 values.cells[table.name] = cells
         except Contradiction:
             return None
-        for table, at, compute in self._definitions:
-            cells = list(values.of(table))
-            cells[at] = compute(values)[0]
-            values.cells[table.name] = clamped(table, cells)
-        return values if self.holds(values) else None
+        for table in (check.distinct.data for _, check in self._checks if check.distinct is not None):
+            values.cells[table.name] = made_distinct(table, values.of(table))
+        for definition in self._definitions:
+            definition.apply(values)
+        return values
 
     def _propagate(self, ranges: Ranges, worklist: list[Cell]) -> None:
         for cell in islice(worklist, 20 * len(self._rows) + 1):  # the list grows as it is read
@@ -139,7 +166,8 @@ class Legality:
         """`base` with the model's cells, and those of them that are entry values. It may not be legal."""
         values, fixed = base.copy(), dict[Cell, int]()
         for table, instance, at, value in model.cells():
-            if self.tables.get(table.name) is table:
+            if table.name in self.tables and self.tables[table.name].shape == table.shape:
+                table = self.tables[table.name]  # of which the model may have a twin
                 lo, hi = table.cell_range(at)
                 value = int(max(lo, _FITS_AN_INDEX[0], min(value, hi, _FITS_AN_INDEX[1])))
                 values.set(table, instance, at, value)
@@ -168,32 +196,12 @@ class Legality:
             legal = values if self.holds(values) else self.repaired(values, fixed=fixed)
             if legal is not None:
                 return legal
-            broken = [instance for clause in self.clauses for instance in _broken_instances(clause, values)]
+            broken = [instance for clause in self.clauses for instance in broken_instances(clause, values)]
             budget.spend(4 * self.check_work)
             if not set(broken) - set(prover.conditions):
                 break
             prover.add(*broken)
         raise Undecided
-
-
-class FactCheck:
-    """Tells whether an input meets one fact; None if that would take too many instances."""
-
-    def __init__(self, fact: Term) -> None:
-        from bounds.expr.quantified import distinct_table
-
-        self.fact = fact
-        self.distinct = distinct_table(fact) if fact.op == "all" else None
-        self.compute = evaluator([fact]) if self.distinct is None and expanded_size(fact) <= _MOST_CHECKED else None
-
-    def __call__(self, values: Valuation) -> bool | None:
-        if self.distinct is not None:
-            return len(set(values.of(self.distinct.data))) == int(self.distinct.data.size)
-        if self.compute is not None:
-            return bool(self.compute(values)[0])
-        lengths = _fixed_cells(_counts([self.fact]))  # the ranges may be short on this input
-        fact = e.substitute(self.fact, dict(zip(lengths, map(e.const, evaluator(lengths)(values)))))
-        return bool(evaluator([fact])(values)[0]) if expanded_size(fact) <= _MOST_CHECKED else None
 
 
 def _counts(facts: Sequence[Term]) -> list[Term]:
@@ -202,12 +210,3 @@ def _counts(facts: Sequence[Term]) -> list[Term]:
 
 def _fixed_cells(terms: Sequence[Term]) -> list[Term]:
     return [part for part in e.walk(terms) if part.op == "cell" and all(at.op == "const" for at in part.args[1:])]
-
-
-def _broken_instances(clause: Clause, values: Valuation, most: int = 200) -> list[Term]:
-    counts = [int(min(count.hi, _MOST_CHECKED)) for count in clause.counts]
-    if prod(counts) * expanded_size(clause.body) > _MOST_CHECKED // 10:
-        return []
-    holds = evaluator([clause.at(clause.variables)], clause.variables)
-    points = (point for point in product(*map(range, counts)) if not holds(values, *point)[0])
-    return [clause.at([e.const(at) for at in point]) for point in islice(points, most)]

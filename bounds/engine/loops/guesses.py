@@ -48,7 +48,7 @@ def candidates(items: Sequence[Item]) -> dict[Term, list[Term]]:
             tests = list(_tests(loop))
             renamed = e.Substitution({phi.entry: phi.head for phi in loop.scalars if phi.entry.op == "var"})
             tests += [renamed(test) for test in inherited if renamed(test) is not test]
-            guesses = [*_bounds(loop, constants), *_rates(loop, drifts), *tests]
+            guesses = [*_bounds(loop, constants), *_rates(loop, drifts), *tests, *_carried_tests(loop)]
             found[loop.counter] = [guess for guess in dict.fromkeys(guesses) if guess.op != "const"]
             visit(loop.body, [*inherited, *map(loop.at_head(), tests)])
 
@@ -134,6 +134,16 @@ def _rates(loop: LoopSummary, drifts: dict[Term, Term]) -> Iterator[Term]:
             yield e.le(test.args[0], int(step.hi))
             if first(test.args[0]).hi > step.hi:
                 yield e.or_(e.le(loop.turn, 0), e.le(test.args[0], int(step.hi)))
+
+
+def _carried_tests(loop: LoopSummary) -> Iterator[Term]:
+    """A loop may carry a flag for what the last trip tested of the state that this one starts with."""
+    for flag in [phi for phi in loop.scalars if phi.head.hi - phi.head.lo == 1 and e.mentions(loop.going, [phi.head])]:
+        heads = {phi.next: phi.head for phi in loop.scalars if phi is not flag and phi.next.op != "const"}
+        later, hidden = e.substitute(loop.going, {flag.head: flag.next}), loop.own() - {*heads.values()}
+        for test in e.conjuncts(e.substitute(later, heads)):
+            if e.size(test) <= 2 * _LARGEST_TEST and not e.mentions(test, hidden):
+                yield e.implies(loop.going, test)
 
 
 def _tests(loop: LoopSummary) -> Iterator[Term]:

@@ -46,7 +46,7 @@ class Runner:
 def as_statements(
     items: Sequence[Item],
     watched: Mapping[Term, Probe],
-    probe: Callable[[Event], Probe] = lambda event: Probe(event.tag, event.terms),
+    probe: Callable[[Event], Statement] = lambda event: Probe(event.tag, event.terms),
 ) -> Iterator[Statement]:
     """A summary as a program again. `watched` has, by counter, a probe for the start of each trip."""
     for item in items:

@@ -159,8 +159,11 @@ def _closed_form(phi: Phi, after: Term, loop: LoopSummary, local: set[Term]) -> 
         return lambda turns: e.ite(
             e.ge(turns, int(floor)), e.maximum(phi.entry - summed(loop.counter, turns, step), 0), phi.entry
         )
-    if e.mentions(change, local) or has_sum(summed(loop.counter, loop.trips, change)):
+    if e.mentions(change, local) or has_sum(total := summed(loop.counter, loop.trips, change)):
         return None
+    has_choices = any(part.op in ("min", "max", "ite") for part in e.dependents([change], [loop.counter]))
+    if has_choices and not {part for part in e.walk([total]) if part.op == "mul"} <= {*e.walk([change, loop.trips])}:
+        return None  # a piecewise polynomial would stall the solver wherever the value is used
 
     def value(turns: Term) -> Term:
         unwrapped = phi.entry + summed(loop.counter, turns, change)

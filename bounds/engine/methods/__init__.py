@@ -6,7 +6,7 @@ from typing import get_args
 
 from bounds.engine.bracket import Bracket, Kind, Method
 from bounds.engine.loops.summary import loops
-from bounds.engine.methods import amortising, runs, search, solver, summing
+from bounds.engine.methods import amortising, runs, search, separating, solver, summing
 from bounds.engine.totals.total import Total
 from bounds.expr import INF, Limit
 from bounds.solve import limits
@@ -39,6 +39,10 @@ def _short_runs_help(bracket: Bracket) -> bool:
     return _bounded(bracket) and _abstracted(bracket)
 
 
+def _is_maximum(bracket: Bracket) -> bool:
+    return bracket.objective.sign > 0
+
+
 def _has_lead(bracket: Bracket) -> bool:
     return bracket.lead is not None
 
@@ -69,6 +73,7 @@ METHODS = (
     Method("completing an input", Bracket.follow_lead, limits.THIRD, {"total", "value"}, _has_lead),
     Method("searching for an input", search.climbing(200), limits.LOOK, {"value", "pair"}, _bounded),
     Method("searching for an input", search.climbing(400), limits.ONLY_SEARCH, {"image", "faults"}, _bounded),
+    Method("tabulating rows", separating.by_rows, limits.TABULATION, {"total"}, _is_maximum),
     Method("looking for a potential", amortising.by_potentials, limits.MOST, {"total"}),
     Method("searching for an input", search.climbing(1500), limits.SEARCH, {"total"}),
     Method("searching runs of 1 trip", solver.short_runs(1), limits.SHORT_TRY, {"safety"}, _short_runs_help),

@@ -43,7 +43,7 @@ class Totals(ProgramSlice):
     def summary(self) -> list[Item]:
         if self.is_plain:
             return self.plain
-        items = refined(self.plain, self.legal.theory, self.budget.share(limits.INVARIANTS_OF_TOTALS))
+        items = refined(self.by_live_ranges, self.legal.theory, self.budget.share(limits.INVARIANTS_OF_TOTALS))
         return with_ends(items, Prover(self.legal.theory, self.budget.share(limits.TERMINATION)))
 
     def selected(self, tags: Tags) -> list[Item]:
