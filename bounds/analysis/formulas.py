@@ -91,6 +91,16 @@ def plain(
     return BestFormula(None) if _wraps(found) else BestFormula(found, when=when)
 
 
+def real(subject: Subject, bound: Bound) -> Bound:
+    """With formulas over the user's own tables."""
+    live = subject.legal.live
+    return bound._replace(
+        formula=live.real(bound.formula),
+        lower_formula=live.real(bound.lower_formula),
+        upper_formula=live.real(bound.upper_formula),
+    )
+
+
 def with_plain(bound: Bound, found: BestFormula) -> Bound:
     if found.term is None:
         return bound
@@ -118,4 +128,5 @@ def best(subject: Subject, total: Total, exact: Exact, budget: Budget) -> BestFo
     if formula is not None:
         return BestFormula(formula)
     above = upper(total, budget)
-    return BestFormula(closed_forms.relaxed(total.amounts, upper=True) if above is None else above, False)
+    above = closed_forms.relaxed(total.amounts, upper=True) if above is None else above
+    return BestFormula(subject.legal.live.real(above), False)

@@ -90,6 +90,7 @@ class Sums:
         bound = Bound(finite(-low.proved), finite(high.proved), value, witness, formula)
         bound = bound.with_least(*self._attained(low, budget, limits.BRIEF_SHRINKING))
         bound = self._with_formulas(bound, most, budget, None if is_scalar or label is None else high.search)
+        bound = formulas.real(self.subject, bound)
         bound = explained(self.subject, bound, high, budget, is_huge(most.amounts, _highest, high.proved))
         self.record(tags, bound)
         return bound
@@ -162,7 +163,7 @@ class Sums:
         if seen:
             bound = bound._replace(attained=seen[-1][0], witness=self.pool[seen[-1][1]][1])
             bound = bound._replace(min_attained=seen[0][0], min_witness=self.pool[seen[0][1]][1])
-        return bound._replace(reason=None if bound.exact else because("intervals"))
+        return formulas.real(self.subject, bound)._replace(reason=None if bound.exact else because("intervals"))
 
 
 def _highest(items: Sequence[Item]) -> e.Limit:

@@ -9,6 +9,7 @@ from bounds.expr.linear import combine, content, divide_exactly, interval_produc
 from bounds.expr.products import product
 from bounds.expr.term import BINDERS, TRUE, ZERO, Term, TermKind, as_term, mentions, node, size, walk
 
+_OF_A_TYPE = 1 << 30
 _BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "add": lambda term, args: combine(zip(args, term.data[0]), term.data[1]),
     "box": lambda term, args: node("box", (args[0],), None, args[0].lo, args[0].hi) if args[0].op == "add" else args[0],
@@ -108,12 +109,21 @@ def settle(term: Term) -> Term:
 
 def _bind(op: TermKind, body: Term, index: Term, count: Term) -> Term:
     count = logic.clamp(count, 0, int(index.hi) + 1) if type(index.hi) is int else logic.maximum(count, 0)
+    if op == "sum" and body.op == "ite" and body.args[2] is ZERO:  # a test that only ends the range becomes its end
+        tests = logic.conjuncts(body.args[0])
+        ends = {
+            it: index + 1 - it.args[0] for it in tests if it.op == "le" and not mentions(it.args[0] - index, (index,))
+        }
+        if ends:
+            rest = logic.ite(logic.and_(*[it for it in tests if it not in ends]), body.args[1], ZERO)
+            return _bind(op, rest, index, logic.minimum(count, *ends.values()))
     if count.hi <= 1 or not mentions(body, (index,)):
         first = substitute(body, {index: ZERO})
         return first * count if op == "sum" else logic.or_(logic.le(count, 0), first)
     if count.hi - 1 < index.hi:  # a narrower range may settle tests in the body, such as that a cell exists
         narrower = node("index", (), index.data, 0, count.hi - 1)
-        if size(simpler := substitute(body, {index: narrower})) < size(body):  # else sums of one body stay comparable
+        simpler, is_first_limit = substitute(body, {index: narrower}), count.hi < _OF_A_TYPE <= index.hi
+        if is_first_limit or size(simpler) < size(body):  # else sums of one body stay comparable
             return _bind(op, simpler, narrower, count)
     if op == "all":
         return node("all", (logic.truth(body), index, count), None, 0, 1)

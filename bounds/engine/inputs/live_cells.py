@@ -6,8 +6,9 @@ clamped. A read becomes `twin[x] if live(x) else t[x]`, which is equal, and simp
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -19,7 +20,7 @@ from bounds.solve.smt.prover import Prover, Theory
 from bounds.solve.smt.quantifiers import Clause, clauses
 
 _WIDE = 1 << 30  # a range that comes from a type
-_MOST_TRIED = 3  # conditions for one table
+_MOST_TRIED = 4  # conditions for one table
 _LARGEST_FORMULA = 3000  # nodes
 Known = tuple[Term, ...]
 
@@ -53,9 +54,10 @@ class LiveCells:
     def __init__(self, facts: Sequence[Term]) -> None:
         self._theory, self._budget = Theory(facts), Budget(limits.LIVE_RANGES)
         self._twins: dict[Term, _Twin] = {}
-        for table, live in _conditions(facts):
-            if table not in self._twins and (twin := self._narrowed(table, live)) is not None:
-                self._twins[table] = _Twin(table, twin.term, live)
+        for table, guesses in _conditions(facts).items():
+            widest = sorted(guesses, key=lambda live: -sum(self._proves(live, (other,)) for other in guesses))
+            found = (_Twin(table, twin.term, live) for live in widest if (twin := self._narrowed(table, live)))
+            self._twins |= {each.table: each for each in islice(found, 1)}
         self._tables = {each.twin: each for each in self._twins.values()}
         self.restated = e.Rewrite(self._restated) if self._twins else None
         again = [self._in_context(fact, (), self._twins, self._narrow_read) for fact in facts if self._twins]
@@ -132,17 +134,15 @@ def _clamped(read: Term, twin: Term) -> Term:
     return read if twin.hi == e.INF else e.minimum(read, int(twin.hi))
 
 
-def _conditions(facts: Sequence[Term]) -> Iterator[tuple[Term, Term]]:
-    """Guesses at which cells of each table are live, the likeliest first. The range is proved for any of them."""
-    votes: dict[Term, dict[Term, int]] = {}
+def _conditions(facts: Sequence[Term]) -> dict[Term, list[Term]]:
+    """By table, guesses at which of its cells are live. The range is proved for any of them."""
+    found: dict[Term, dict[Term, None]] = {}
     for clause in (clause for fact in facts for clause in clauses(fact) if clause.variables):
         reads = [part for part in e.walk([clause.body]) if part.op == "cell" and part.hi - part.lo >= _WIDE]
         for table in dict.fromkeys(read.args[0] for read in reads):
             if (live := _covered(clause, [read for read in reads if read.args[0] is table])) is not None:
-                count = votes.setdefault(table, {})
-                count[live] = count.get(live, 0) + 1
-    for table, count in votes.items():
-        yield from ((table, live) for live in sorted(count, key=lambda live: -count[live])[:_MOST_TRIED])
+                found.setdefault(table, {})[live] = None
+    return {table: list(guesses)[:_MOST_TRIED] for table, guesses in found.items()}
 
 
 def _covered(clause: Clause, reads: Sequence[Term]) -> Term | None:

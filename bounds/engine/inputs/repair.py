@@ -17,7 +17,7 @@ from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.axioms import expanded_size
 from bounds.solve.smt.prover import Model, Prover, Theory, Undecided
-from bounds.solve.smt.quantifiers import clauses
+from bounds.solve.smt.quantifiers import Clause, clauses
 
 Cell = tuple[Table, int]
 _MOST_LENGTHS = 64  # for which the facts are restated
@@ -100,6 +100,10 @@ class Legality:
     def holds(self, values: Valuation) -> bool:
         """For cells that are within their ranges. What cannot be checked does not hold, so is never a witness."""
         return all(check(values) for _, check in self._checks)
+
+    def broken(self, values: Valuation) -> list[Clause]:
+        """The clauses of the facts that an input breaks."""
+        return [clause for fact, check in self._checks if not check(values) for clause in clauses(fact)]
 
     def plainest(self) -> Valuation:
         """Every cell as near to zero as its range allows. The other assumptions may not hold."""
@@ -196,7 +200,7 @@ class Legality:
             legal = values if self.holds(values) else self.repaired(values, fixed=fixed)
             if legal is not None:
                 return legal
-            broken = [instance for clause in self.clauses for instance in broken_instances(clause, values)]
+            broken = [instance for clause in self.broken(values) for instance in broken_instances(clause, values)]
             budget.spend(4 * self.check_work)
             if not set(broken) - set(prover.conditions):
                 break

@@ -70,6 +70,7 @@ METHODS = (
     Method("unrolling", solver.unrolling(limits.LONG_TERMS), limits.TRY, {"value", "pair"}, _abstracted),
     Method("unrolling inner loops", summing.unroll_inner_loops, limits.GLANCE, {"total"}),
     Method("searching for an input", search.climbing(30), limits.GLANCE, {"total"}),
+    Method("generating tables", search.by_generators, limits.TRY, {"total"}, search.has_large_tables),
     Method("completing an input", Bracket.follow_lead, limits.THIRD, {"total", "value"}, _has_lead),
     Method("searching for an input", search.climbing(200), limits.LOOK, {"value", "pair"}, _bounded),
     Method("searching for an input", search.climbing(400), limits.ONLY_SEARCH, {"image", "faults"}, _bounded),

@@ -1,4 +1,4 @@
-"""Raising the witnessed side with the interpreter alone."""
+"""Raising the witnessed side."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 from bounds import expr as e
 from bounds.engine.bracket import Bracket
+from bounds.engine.execution.generators import LARGE, generated
 from bounds.engine.loops.summary import all_terms
+from bounds.engine.lowering.slicing import tables_of
+from bounds.engine.totals.total import Total
 from bounds.expr import INF, Limit, Table, Term
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -24,6 +27,22 @@ def climbing(patience: int) -> Callable[[Bracket, Budget], None]:
         bracket.search.climb(bracket.proved, budget, budget.size(patience))
 
     return climb
+
+
+def has_large_tables(bracket: Bracket) -> bool:
+    """Among those that the objective reads, and that facts speak of."""
+    stated = e.leaves(*[fact for fact in bracket.legal.legality.facts if fact.op == "all"])
+    return any(table.size >= LARGE and table.term in stated for table in tables_of(bracket.objective.statements))
+
+
+def by_generators(bracket: Bracket, budget: Budget) -> None:
+    search, total = bracket.search, bracket.objective
+    formula = total.above if isinstance(total, Total) else None
+    wanted = None if formula is None else bracket.legal.live.guessed(formula)
+    for values in generated(search.legality, search.tables, wanted, search.start, budget):
+        search.offer(values, budget)
+        if budget.expired() or search.value == bracket.proved:
+            return
 
 
 def growth(*sizes: int) -> Callable[[Bracket, Budget], None]:
