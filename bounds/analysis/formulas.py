@@ -17,7 +17,7 @@ from bounds.engine.loops.transitions import amount
 from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.lowering.slicing import tables_of
 from bounds.engine.totals import closed_forms
-from bounds.engine.totals.total import Total
+from bounds.engine.totals.total import Total, Totals
 from bounds.engine.totals.upper_formulas import upper_formula
 from bounds.errors import InputError
 from bounds.expr import Term, Valuation
@@ -62,6 +62,8 @@ def upper(total: Total, budget: Budget, search: Search | None = None) -> Term | 
             | {it.name: clamped(it, [choose.randrange(most) for _ in range(it.size)]) for it in tables}
         )
 
+    if total.totals.stand_in is not None:
+        return None
     if reads_tables(total):
         short = samples(total, budget, search)
         typical = [*short, *([search.best] * _SAMPLES if search else [])]
@@ -91,14 +93,9 @@ def plain(
     return BestFormula(None) if _wraps(found) else BestFormula(found, when=when)
 
 
-def real(subject: Subject, bound: Bound) -> Bound:
-    """With formulas over the user's own tables."""
-    live = subject.legal.live
-    return bound._replace(
-        formula=live.real(bound.formula),
-        lower_formula=live.real(bound.lower_formula),
-        upper_formula=live.real(bound.upper_formula),
-    )
+def real(totals: Totals, bound: Bound) -> Bound:
+    formula, lower, upper = map(totals.real, (bound.formula, bound.lower_formula, bound.upper_formula))
+    return bound._replace(formula=formula, lower_formula=lower, upper_formula=upper)
 
 
 def with_plain(bound: Bound, found: BestFormula) -> Bound:
@@ -129,4 +126,4 @@ def best(subject: Subject, total: Total, exact: Exact, budget: Budget) -> BestFo
         return BestFormula(formula)
     above = upper(total, budget)
     above = closed_forms.relaxed(total.amounts, upper=True) if above is None else above
-    return BestFormula(subject.legal.live.real(above), False)
+    return BestFormula(total.totals.real(above), False)

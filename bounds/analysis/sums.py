@@ -9,6 +9,7 @@ from math import gcd
 from bounds import expr as e
 from bounds.analysis import formulas
 from bounds.analysis.answers import attained, explained, is_huge
+from bounds.analysis.following import totals_of
 from bounds.analysis.reasons import because
 from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
@@ -19,7 +20,7 @@ from bounds.engine.execution.search import Search
 from bounds.engine.loops.summary import Event, Item, all_terms, places
 from bounds.engine.methods import tightened
 from bounds.engine.totals import closed_forms
-from bounds.engine.totals.total import Part, Tags, Total, Totals
+from bounds.engine.totals.total import Part, Tags, Total
 from bounds.expr import Term, Valuation
 from bounds.model.program import Statement
 from bounds.solve import limits
@@ -32,7 +33,7 @@ _WORK_PER_BOUND = SECOND // 50
 class Sums:
     def __init__(self, subject: Subject, statements: list[Statement], budget: Budget) -> None:
         self.subject, self.budget = subject, budget
-        self.totals = Totals(subject.legal, statements, budget)
+        self.totals = totals_of(subject.legal, statements, budget)
         self.pool: list[tuple[Valuation, Witness, dict[int, int]]] = []  # inputs, with the total of each tag on them
         self.slack: list[tuple[Tags, int | None, int]] = []  # parts of a total: proved, and attained on its witness
         self._known: dict[object, tuple[Bound, int]] = {}
@@ -90,7 +91,7 @@ class Sums:
         bound = Bound(finite(-low.proved), finite(high.proved), value, witness, formula)
         bound = bound.with_least(*self._attained(low, budget, limits.BRIEF_SHRINKING))
         bound = self._with_formulas(bound, most, budget, None if is_scalar or label is None else high.search)
-        bound = formulas.real(self.subject, bound)
+        bound = formulas.real(self.totals, bound)
         bound = explained(self.subject, bound, high, budget, is_huge(most.amounts, _highest, high.proved))
         self.record(tags, bound)
         return bound
@@ -116,7 +117,7 @@ class Sums:
         return bound._replace(
             lower_formula=closed_forms.relaxed(items, upper=False),
             upper_formula=closed_forms.relaxed(items, upper=True) if upper is None else upper,
-            depends_on=self.subject.depends_on(all_terms(items)),
+            depends_on=self.subject.depends_on(all_terms(items if self.totals.stand_in is None else self.totals.plain)),
         )
 
     def _shape(self, tags: Tags) -> tuple[object, int]:
@@ -163,7 +164,7 @@ class Sums:
         if seen:
             bound = bound._replace(attained=seen[-1][0], witness=self.pool[seen[-1][1]][1])
             bound = bound._replace(min_attained=seen[0][0], min_witness=self.pool[seen[0][1]][1])
-        return formulas.real(self.subject, bound)._replace(reason=None if bound.exact else because("intervals"))
+        return formulas.real(self.totals, bound)._replace(reason=None if bound.exact else because("intervals"))
 
 
 def _highest(items: Sequence[Item]) -> e.Limit:

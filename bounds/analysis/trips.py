@@ -65,7 +65,7 @@ def formula_of_runs(subject: Subject, at: int, budget: Budget) -> BestFormula:
 def _runs(at: int, subject: Subject, budget: Budget) -> Term | None:
     total = Total(Totals(subject.legal, _counting(subject), budget), {at})
     found = formulas.summed(total, budget)
-    return subject.legal.live.real(formulas.written_out(total, budget) if found is None else found)
+    return total.totals.real(formulas.written_out(total, budget) if found is None else found)
 
 
 def _counting(subject: Subject) -> list[Statement]:

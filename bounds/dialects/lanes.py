@@ -63,6 +63,8 @@ def lane_of(op: Op, type: Type, lane: Callable[[Value], Term | None]) -> Term | 
     if name.startswith("arith."):
         return _elementwise(op, type, lanes)
     if picks:  # of the lanes, and of any accumulator
+        if set(shape) == {1} and "vector<[" not in op.text:
+            return (e.maximum if picks[1] == "max" else e.minimum)(*lanes)
         pick = max if picks[1] == "max" else min
         return pick(each.lo for each in lanes), pick(each.hi for each in lanes)
     is_splat = name == "vector.broadcast" and len(_vectors(op)) == 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bounds.dialects.accesses import access_some, access_vector, has_integer_lanes
+from bounds.dialects.lanes import lane_of
 from bounds.dialects.shapes import updated
 from bounds.ir import Op
 from bounds.model.context import Context, Outcome, vscale
@@ -33,6 +34,21 @@ def _extract(op: Context) -> Outcome:
     type = op.result_types[0] if op.node.results else None
     lane = op.host.lane(op.values("source")[0]) if type and type.kind == "int" and not op.has("position") else None
     return None if lane is None else op.any_integer(lane.lo, lane.hi)
+
+
+def _gives_integer(op: Op) -> bool:
+    return bool(op.types()) and op.types()[-1].kind == "int"
+
+
+@declare(
+    "vector.multi_reduction",
+    "source accumulator",
+    "of all lanes, their evident maximum or minimum",
+    effect_if=_gives_integer,
+)
+def _reduce(op: Context) -> Outcome:
+    found = lane_of(op.node, op.node.types()[-1], op.host.lane) if _gives_integer(op.node) else None
+    return op.any_integer(*found) if isinstance(found, tuple) else found
 
 
 @declare("vector.vscale", "", "the input `vscale`, at least 1, which multiplies scalable dimensions", types="index")

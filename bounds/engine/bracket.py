@@ -141,6 +141,7 @@ class Bracket:
         *given: Term,
         work: Share = limits.ALL,
         pinned: Callable[[Model], list[Term]] | None = None,
+        patience: int = 0,
     ) -> Limit:
         """A proved maximum for a term that stands for the objective. The solver's best input is replayed.
 
@@ -162,7 +163,9 @@ class Bracket:
         ceiling = min(self.proved, term.hi)
         if self.reached is not None and self.reached >= ceiling:
             return ceiling
-        most = prover.maximum(term, *given, reached=self.reached, ceiling=ceiling, found=replay, work=work)
+        most = prover.maximum(
+            term, *given, reached=self.reached, ceiling=ceiling, found=replay, work=work, patience=patience
+        )
         return min(ceiling, most)
 
     # The witnessed side

@@ -36,7 +36,7 @@ GLANCE, BRIEF_GLANCE = Share(of_all=1 / 20), Share(1 / 2, of_all=1 / 20)
 LOOK, LONG_LOOK = Share(1 / 2, of_all=1 / 8), Share(1, of_all=1 / 4)
 QUARTER, THIRD, HALF_LEFT, MOST = Share(of_all=1 / 4), Share(of_left=1 / 3), Share(of_left=1 / 2), Share(of_left=0.7)
 SHORT_TRY, TRY, LAST_TRY = Share(2, of_left=1 / 4), Share(4, of_left=1 / 2), Share(5)
-TABULATION = Share(12, of_left=1 / 2)
+TABULATION, BY_COUNTS, ODOMETERS = Share(10, of_left=1 / 2), Share(14, of_left=0.6), Share(1)
 SEARCH, ONLY_SEARCH = Share(3, of_left=1 / 2), Share(2)
 
 # Within a method
@@ -57,7 +57,7 @@ CURVES, ONE_CURVE, CURVE_WIDTH = Share(1), Share(1 / 2), Share(1 / 10, of_left=1
 # Around the brackets
 LEGAL_INPUT, CONTRADICTION = Share(8, kind="needed"), Share(2, kind="needed")
 FORMULA, BETTER_FORMULA, UNROLLED_FORMULA = Share(1 / 2, kind="needed"), Share(6, kind="extra"), Share(1 / 50)
-SHORTENING = Share(1, kind="extra")
+SHORTENING, FILLED_TABLES = Share(1, kind="extra"), Share(12, kind="extra")
 UPPER_FORMULA, PLAIN_FORMULA, ADVICE = Share(3, kind="extra"), Share(6, kind="extra"), Share(1, kind="extra")
 TIDYING, DOMAIN, SIDE_CONDITION = Share(1), Share(2), Share(1, kind="needed")
 SHRINKING, BRIEF_SHRINKING = Share(1 / 4, kind="extra"), Share(1 / 20, kind="extra")
@@ -69,6 +69,9 @@ ALGEBRA_EFFORT, BODY_EFFORT, BRIEF_EFFORT = 600_000, 200_000, 30_000
 
 # Terms of an unrolled program
 FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 1500, 4000, 60_000
+
+# Contents of one row that are tabulated, from the first number to the second
+FEW_CONTENTS, MANY_CONTENTS = (0, 1 << 16), (1 << 16, 1 << 19)
 
 # Legal inputs that are all run, in place of a proof
 FEW_INPUTS = 300

@@ -79,6 +79,8 @@ class Channel:
     def restated(self, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
         """The waits, if they depend on less state or are shorter, and are proved to add up to the starts."""
         own = self.totals.selected(self.tags)
+        if self.totals.stand_in is not None:
+            return None
         if _WAITED not in self.members.values() or not all(loop.counted for loop in loops(own)):
             return None
         both = Totals(self.subject.legal, sliced(self.subject.program().statements, self._probes), budget)
@@ -131,7 +133,7 @@ class Channel:
 
     def formula(self, inputs: Sequence[Valuation], budget: Budget) -> Term | None:
         items = self.restated(inputs, budget) or self.totals.selected(self.tags)
-        return closed_forms.formula(items, Prover(self.subject.legal.theory, budget))
+        return closed_forms.formula(items, Prover(self.totals.legal.theory, budget))
 
 
 def _complexity(items: Sequence[Item]) -> tuple[int, int]:

@@ -216,7 +216,7 @@ class _Part:
     def formula(self, budget: Budget) -> Term | None:
         total = Total(self.sums.totals, self.tags(self.copies))
         found = self._by_waits(formulas.summed(total, budget), lambda: formulas.samples(total, budget), budget)
-        return self.subject.legal.live.real(formulas.written_out(total, budget) if found is None else found)
+        return total.totals.real(formulas.written_out(total, budget) if found is None else found)
 
     def _by_waits(self, known: Term | None, inputs: Callable[[], list[Valuation]], budget: Budget) -> Term | None:
         """The formula that the waits give, if it is better."""
@@ -227,7 +227,7 @@ class _Part:
             if (found := channel.formula(samples, share)) is None:
                 return known
             formula += found
-        better = self.subject.legal.live.real(_tidy(self.subject, formula, budget))
+        better = self.sums.totals.real(_tidy(self.subject, formula, budget))
         return better if known is None or (better is not None and e.size(better) < e.size(known)) else known
 
     def share(self, wanted: Sequence[Copy], budget: Budget) -> Bound:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from functools import cached_property
 
 from bounds import expr as e
@@ -13,7 +14,7 @@ from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.repair import Legality, clamped
 from bounds.engine.inputs.tables import Approximation, Fact, Inputs, contradiction
 from bounds.engine.lowering.slicing import flatten, halting, influences, sliced, tables_of, terms_of
-from bounds.expr import INF, Limit, Table, Valuation
+from bounds.expr import INF, Limit, Table, Term, Valuation
 from bounds.model.program import Assume, Assumption, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -57,6 +58,12 @@ class LegalInputs:
         if (pairwise, unrolled) not in self._theories:
             self._theories[pairwise, unrolled] = Theory(self.live.facts, pairwise, widest=4096 if unrolled else 64)
         return self._theories[pairwise, unrolled]
+
+    def knowing(self, facts: Sequence[Term]) -> LegalInputs:
+        """The same inputs, for proofs that also have facts about tables which stand for a part of the program."""
+        wider = copy(self)
+        wider.live, wider._theories = LiveCells([*self.inputs.facts, *facts]), {}
+        return wider
 
     def resting_on(self, statements: Sequence[Statement], real: Collection[str] = ()) -> dict[int, Approximation]:
         """By tag, a value for whose sake what a probe sees may not occur. An input has given those that are `real`."""

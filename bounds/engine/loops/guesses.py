@@ -48,7 +48,7 @@ def candidates(items: Sequence[Item]) -> dict[Term, list[Term]]:
             tests = list(_tests(loop))
             renamed = e.Substitution({phi.entry: phi.head for phi in loop.scalars if phi.entry.op == "var"})
             tests += [renamed(test) for test in inherited if renamed(test) is not test]
-            guesses = [*_bounds(loop, constants), *_rates(loop, drifts), *tests, *_carried_tests(loop)]
+            guesses = [*_bounds(loop, constants), *_rates(loop, drifts), *tests, *_carried_tests(loop), *_values(loop)]
             found[loop.counter] = [guess for guess in dict.fromkeys(guesses) if guess.op != "const"]
             visit(loop.body, [*inherited, *map(loop.at_head(), tests)])
 
@@ -134,6 +134,23 @@ def _rates(loop: LoopSummary, drifts: dict[Term, Term]) -> Iterator[Term]:
             yield e.le(test.args[0], int(step.hi))
             if first(test.args[0]).hi > step.hi:
                 yield e.or_(e.le(loop.turn, 0), e.le(test.args[0], int(step.hi)))
+
+
+def _values(loop: LoopSummary) -> Iterator[Term]:
+    """The whole value of state that adds up what it reads, or that goes in strides up to an end."""
+    own = loop.own() - {loop.counter}
+    for phi in loop.scalars:
+        after = e.without_wraps(phi.next)
+        if not e.mentions(change := after - phi.head, own) and e.mentions(change, [loop.counter]):
+            yield e.eq(phi.head, phi.entry + e.sum_over(loop.counter, loop.turn, change))
+        for least in (
+            atom for atom, k in e.parts(after)[0].items() if atom.op == "min" and k == 1 and not atom.args[2:]
+        ):
+            stride, end = sorted((after - least + arg for arg in least.args), key=lambda it: not e.mentions(it, own))
+            onward = e.substitute(stride, {phi.head: stride}) - stride
+            if onward.op == "const" and not e.mentions(end, {*own, loop.counter}):
+                value = e.minimum(e.substitute(stride, {phi.head: phi.entry}) + onward * (loop.turn - 1), end)
+                yield e.eq(phi.head, e.ite(e.ge(loop.turn, 1), value, phi.entry))
 
 
 def _carried_tests(loop: LoopSummary) -> Iterator[Term]:

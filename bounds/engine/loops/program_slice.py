@@ -11,7 +11,7 @@ from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.loops.invariants import Guesser, refined
 from bounds.engine.loops.long_runs import Runner, skipping
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Item, all_terms, carried, events, mapped, results, summarise
+from bounds.engine.loops.summary import Item, all_terms, carried, events, results, summarise
 from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.lowering.slicing import flatten
 from bounds.expr import Term
@@ -39,12 +39,6 @@ class ProgramSlice:
     def plain(self) -> list[Item]:
         """The summary that needs no solver."""
         return solved(summarise(self.statements))
-
-    @property
-    def by_live_ranges(self) -> list[Item]:
-        """The plain summary over the twins of tables. A formula from it must pass `LiveCells.real`."""
-        restated = self.legal.live.restated
-        return self.plain if restated is None else mapped(self.plain, restated)
 
     @cached_property
     def is_plain(self) -> bool:

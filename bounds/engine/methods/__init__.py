@@ -6,7 +6,7 @@ from typing import get_args
 
 from bounds.engine.bracket import Bracket, Kind, Method
 from bounds.engine.loops.summary import loops
-from bounds.engine.methods import amortising, runs, search, separating, solver, summing
+from bounds.engine.methods import accumulating, amortising, runs, search, separating, solver, summing
 from bounds.engine.totals.total import Total
 from bounds.expr import INF, Limit
 from bounds.solve import limits
@@ -65,6 +65,13 @@ METHODS = (
     Method("asking the solver", solver.on_summary, limits.QUARTER, {"total"}),
     Method("asking the solver", solver.on_summary, limits.HALF_LEFT, {*_CLAIMS, "image"}),
     Method("trying growing inputs", _GROWING_INPUTS, limits.GLANCE, {"value"}, _open),
+    Method(
+        "bounding sums",
+        accumulating.by_accumulators,
+        limits.SHORT_TRY,
+        {"total", "value"},
+        accumulating.has_accumulators,
+    ),
     Method("maximising the formula", summing.maximise_formula, limits.BRIEF_GLANCE, {"total"}),
     Method("unrolling", solver.unrolling(limits.SHORT_TERMS), limits.LOOK, {"total"}, _abstracted),
     Method("unrolling", solver.unrolling(limits.LONG_TERMS), limits.TRY, {"value", "pair"}, _abstracted),
@@ -74,8 +81,10 @@ METHODS = (
     Method("completing an input", Bracket.follow_lead, limits.THIRD, {"total", "value"}, _has_lead),
     Method("searching for an input", search.climbing(200), limits.LOOK, {"value", "pair"}, _bounded),
     Method("searching for an input", search.climbing(400), limits.ONLY_SEARCH, {"image", "faults"}, _bounded),
-    Method("tabulating rows", separating.by_rows, limits.TABULATION, {"total"}, _is_maximum),
+    Method("unrolling for each count", solver.by_counts, limits.BY_COUNTS, {"total"}, solver.has_count),
+    Method("tabulating rows", separating.by_rows(limits.FEW_CONTENTS), limits.TABULATION, {"total"}, _is_maximum),
     Method("looking for a potential", amortising.by_potentials, limits.MOST, {"total"}),
+    Method("tabulating wide rows", separating.by_rows(limits.MANY_CONTENTS), limits.MOST, {"total"}, _is_maximum),
     Method("searching for an input", search.climbing(1500), limits.SEARCH, {"total"}),
     Method("searching runs of 1 trip", solver.short_runs(1), limits.SHORT_TRY, {"safety"}, _short_runs_help),
     Method("searching runs of 3 trips", solver.short_runs(3), limits.SHORT_TRY, _CLAIMS, _short_runs_help),

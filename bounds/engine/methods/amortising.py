@@ -31,6 +31,7 @@ def by_potentials(bracket: Bracket, budget: Budget) -> None:
     inputs = search.variety(_SAMPLED_INPUTS, budget.part(1 / 20)) if search.value is not None else []
     for values in takewhile(lambda _: not budget.expired(), inputs):
         search.offer(values, budget)
+    inputs = total.totals.as_samples(inputs, budget)
     amortiser, reached = Amortiser(total.legal.theory, total.amounts, inputs, total.sign > 0), search.value or 0
     bracket.potentials = amortiser.proofs
     amounts = total.totals.amounts(search.best) if total.parts else None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import prod
 
 from bounds import expr as e
 from bounds.engine.bracket import Bracket
@@ -11,21 +12,19 @@ from bounds.engine.loops.transitions import amount
 from bounds.engine.totals import closed_forms
 from bounds.engine.totals.separation import Inseparable, Rows, Separator, row_loops
 from bounds.engine.totals.tabulation import Best, Tabulation
-from bounds.engine.totals.total import Total
 from bounds.expr import Limit, Term
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Undecided
 
 
-def by_rows(bracket: Bracket, budget: Budget) -> None:
-    total = bracket.objective
-    assert isinstance(total, Total)
-    bracket.prove(most_by_rows(total.items, bracket, budget))
+def by_rows(contents: tuple[int, int]) -> Callable[[Bracket, Budget], None]:
+    return lambda bracket, budget: bracket.prove(most_by_rows(bracket.objective.items, bracket, contents, budget))
 
 
-def most_by_rows(items: Sequence[Item], bracket: Bracket, budget: Budget) -> Limit:
-    prover = Prover(bracket.legal.theory, budget)
+def most_by_rows(items: Sequence[Item], bracket: Bracket, contents: tuple[int, int], budget: Budget) -> Limit:
+    """A limit on the total of a summary. The input that comes nearest to it is offered to the bracket."""
+    prover = Prover(bracket.legal.theory_for(unrolled=True), budget)
     most: Limit = 0
     waiting = dict(enumerate(item for item in items if isinstance(item, Event)))
     for item in items:
@@ -36,11 +35,17 @@ def most_by_rows(items: Sequence[Item], bracket: Bracket, budget: Budget) -> Lim
                     at: first for at, event in waiting.items() if (first := separator.first_trip(event)) is not None
                 }
                 rows = separator.rows([*moved.values()])
+                if (
+                    not contents[0]
+                    < prod(it.own.hi - it.own.lo + 1 for it in rows.unknowns)
+                    <= budget.size(contents[1])
+                ):
+                    raise Inseparable
                 best = Tabulation(rows, prover).best()
             except (Inseparable, Undecided):
-                most += closed_forms.interval([item])[1]
-                if most >= bracket.proved:
+                if len(row_loops(items)) == 1:
                     return e.INF
+                most += closed_forms.interval([item])[1]
             else:
                 most, waiting = most + best.total, {at: event for at, event in waiting.items() if at not in moved}
                 bracket.lead = _conditions(rows, best)
@@ -54,4 +59,4 @@ def _conditions(rows: Rows, best: Best) -> list[Term]:
     for trip, content in enumerate(best.rows):
         at = e.Substitution({rows.loop.counter: e.const(trip)} | {it: e.const(n) for it, n in best.scalars.items()})
         found += [e.eq(at(unknown.meaning), value) for unknown, value in zip(rows.unknowns, content)]
-    return found
+    return [fact for fact in found if not e.mentions(fact, rows.loop.own())]

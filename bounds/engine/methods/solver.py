@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from bounds import expr as e
 from bounds.engine.bracket import Bracket
-from bounds.engine.loops.summary import Item, loops
-from bounds.expr import INF, Limit
+from bounds.engine.loops.summary import Assumed, Item, loops, mapped
+from bounds.engine.loops.unrolling import unrolled
+from bounds.expr import INF, Limit, Term
 from bounds.solve import limits
 from bounds.solve.budget import Budget
+
+_MOST_CASES = 64
 
 
 def on_summary(bracket: Bracket, budget: Budget) -> None:
@@ -27,6 +31,31 @@ def without_invariants(bracket: Bracket, budget: Budget) -> None:
 
 def unrolling(terms: int) -> Callable[[Bracket, Budget], None]:
     return lambda bracket, budget: bracket.prove(_on_unrolled(bracket, bracket.objective.items, budget, terms, INF))
+
+
+def _count(items: Sequence[Item]) -> Term | None:
+    """The one input of few values on which the trips of all the loops depend, as a dynamic grid's bound."""
+    every = loops(items)
+    reads = {part for part in e.walk(loop.trips for loop in every) if part.op == "cell"}
+    found = reads.pop() if len(reads) == 1 and all(loop.counted for loop in every) else None
+    return found if found is not None and not e.leaves(*found.args[1:]) and found.hi - found.lo < _MOST_CASES else None
+
+
+def has_count(bracket: Bracket) -> bool:
+    return _count(bracket.objective.items) is not None
+
+
+def by_counts(bracket: Bracket, budget: Budget) -> None:
+    """For each of its values the loops are written out, and all tests on their counters are settled."""
+    items, count, most = bracket.objective.items, _count(bracket.objective.items), -INF
+    assert count is not None
+    for value in reversed(range(int(count.lo), int(count.hi) + 1)):
+        case = [Assumed(e.eq(count, value)), *mapped(items, e.Substitution({count: e.const(value)}))]
+        flat = unrolled(case, bracket.legal.theory, budget, limits.LONG_TERMS)
+        most = INF if flat is None else max(most, bracket.objective.by_solver(bracket, flat, budget.part(0.8)))
+        if most >= bracket.proved:
+            return
+    bracket.prove(most)
 
 
 def short_runs(most_trips: int) -> Callable[[Bracket, Budget], None]:

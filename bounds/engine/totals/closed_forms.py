@@ -27,6 +27,7 @@ from bounds.engine.loops.summary import (
     results,
 )
 from bounds.engine.loops.transitions import amount, has_events, has_looped_events
+from bounds.engine.totals.accumulators import accumulators
 from bounds.expr import Limit, Term
 from bounds.expr.linear import by_key, interval_product
 from bounds.model.program import Probe, Statement
@@ -312,6 +313,9 @@ def formula(items: Sequence[Item], prover: Prover | None) -> Term | None:
         short = {it: e.expand(it) for it in sums if it.args[1].data == 1 and expanded_size(it) <= _FEW_TERMS}
         if short and e.size(written := e.substitute(total, short)) < 4 * _SMALL:
             total = min(total, join_tiles(simplify(written)), key=e.size)
+    for _, phi, adding in accumulators(flat) if e.mentions(total, results(items)) else ():
+        if (added := formula(pruned(adding), prover)) is not None:
+            total = e.substitute(total, {phi.exit: phi.entry + added})
     if e.mentions(total, results(items)):
         return None
     return (

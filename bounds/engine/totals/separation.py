@@ -131,38 +131,46 @@ class Separator:
         now = e.Substitution({it.next: it.own for it in unknowns})
         ahead = [(mapped(items, now), parameters) for items, parameters in self._ahead]
         rows = Rows(self.loop, self.position, unknowns, self._facts(unknowns), own, asks, ahead)
-        offsets = (at for at, it in enumerate(unknowns) if it.meaning.op == "cell" and self._rises(it.meaning))
-        return rows if (at := next(offsets, None)) is None else self._linked(rows, at)
+        for phi in (phi for phi in self.loop.scalars if phi.head in used):  # such as a running offset
+            step = self._over_unknowns(e.TRUE)(phi.next - phi.head)
+            added = [it for it in self._unknowns.values() if it not in unknowns and e.mentions(step, [it.own])]
+            carried = self._unknown(phi.head)
+            if not {it.own for it in self._unknowns.values()}.issuperset(e.leaves(step)):
+                raise Inseparable
+            rows = _moved(rows, phi.head, carried.own)._replace(unknowns=[*unknowns, *added, carried])
+            return self._linked(rows, len(rows.unknowns) - 1, step)
+        for at, (_, _, meaning) in enumerate(unknowns):
+            if meaning.op == "cell" and self._rises(meaning):
+                gap = self._unknown(e.substitute(meaning, {self.loop.counter: self.loop.counter + 1}) - meaning)
+                return self._linked(rows._replace(unknowns=[*unknowns, *[gap] * (gap not in unknowns)]), at, gap.own)
+        return rows
 
-    def _linked(self, rows: Rows, at: int) -> Rows:
-        """Where the offset itself matters, and not only the gap. Often its residue alone does, as for an alignment."""
+    def _linked(self, rows: Rows, at: int, gap: Term) -> Rows:
+        """Where an offset itself matters, and not only its gaps. Often its residue alone does, as for an alignment."""
         offset, _, meaning = rows.unknowns[at]
-        gap = self._unknown(e.substitute(meaning, {self.loop.counter: self.loop.counter + 1}) - meaning)
-        rows = rows._replace(unknowns=[*rows.unknowns, *[gap] * (gap not in rows.unknowns)])
-
-        def moved(value: Term) -> Rows:
-            put = e.Substitution({offset: value})
-            ahead = [(mapped(items, put), parameters) for items, parameters in rows.ahead]
-            return rows._replace(own=mapped(rows.own, put), asks=mapped(rows.asks, put), ahead=ahead)
 
         def terms(each: Rows) -> list[Term]:
             return all_terms([*each.own, *each.asks, *[item for items, _ in each.ahead for item in items]])
 
         def repeats(period: int) -> bool:
             later = e.Substitution({anywhere: anywhere + period})
-            same = e.and_(*[e.eq(term, later(term)) for term in terms(moved(anywhere)) if not e.is_state(term)])
+            same = e.and_(
+                *[e.eq(term, later(term)) for term in terms(_moved(rows, offset, anywhere)) if not e.is_state(term)]
+            )
             return Prover(Theory(()), self.inside.budget).proves(same, work=limits.SMALL_CHECK)
 
         anywhere = e.var("any offset")
         period = next((n for n in _PERIODS if n <= offset.hi - offset.lo and repeats(n)), None)
         if period is None:
-            return rows._replace(link=(at, offset + gap.own))
+            return rows._replace(link=(at, offset + gap))
         residue = e.var("residue", 0, period - 1)
         unknowns = [
             Unknown(residue, residue, meaning % period) if n == at else it for n, it in enumerate(rows.unknowns)
         ]
         facts = e.and_(*[fact for fact in e.conjuncts(rows.facts) if not e.mentions(fact, [offset])])
-        return moved(residue)._replace(unknowns=unknowns, facts=facts, link=(at, (residue + gap.own) % period))
+        return _moved(rows, offset, residue)._replace(
+            unknowns=unknowns, facts=facts, link=(at, (residue + gap) % period)
+        )
 
     def _by_cases(self, items: Sequence[Item], prover: Prover, splits: int = 0) -> list[Item]:
         result: list[Item] = []
@@ -244,6 +252,12 @@ class Separator:
         claims = [e.not_(part) for it in instances for part in e.conjuncts(e.not_(it))]
         claims = [it for it in dict.fromkeys(claims) if e.leaves(put(it)) and own.issuperset(e.leaves(put(it)))]
         return e.and_(*[put(claim) for claim in claims if self.inside.proves(claim, work=limits.QUICK_CHECK)])
+
+
+def _moved(rows: Rows, variable: Term, value: Term) -> Rows:
+    put = e.Substitution({variable: value})
+    ahead = [(mapped(items, put), parameters) for items, parameters in rows.ahead]
+    return rows._replace(own=mapped(rows.own, put), asks=mapped(rows.asks, put), ahead=ahead)
 
 
 def _reads(terms: Sequence[Term]) -> list[Term]:

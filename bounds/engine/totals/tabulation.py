@@ -25,7 +25,6 @@ from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
 
-_MOST_CONTENTS = 1 << 19  # of a row
 _MOST_SETTINGS = 600  # of the scalars
 _SAMPLE = 64
 _LINK = 0  # the tag of a debt that fixes the linked unknown
@@ -122,13 +121,10 @@ class Tabulation:
 
     def _contents(self) -> list[Content]:
         unknowns = [it.own for it in self.rows.unknowns]
-        count = prod(it.hi - it.lo + 1 for it in unknowns)
-        if not unknowns or count > self.budget.size(_MOST_CONTENTS):
-            raise Inseparable
-        self.budget.spend(int(count))
+        self.budget.spend(int(prod(it.hi - it.lo + 1 for it in unknowns)))
         holds, nothing = evaluator([self.rows.facts], unknowns), Valuation()
         every = product(*[range(int(it.lo), int(it.hi) + 1) for it in unknowns])
-        if not (found := [content for content in every if holds(nothing, *content)[0]]):
+        if not unknowns or not (found := [content for content in every if holds(nothing, *content)[0]]):
             raise Inseparable
         return found
 
@@ -145,7 +141,7 @@ class Tabulation:
         """The first row's linked unknown, if the facts fix it."""
         if self.rows.link is None:
             return ()
-        first = e.substitute(self.rows.unknowns[self.rows.link[0]].meaning, {self.rows.loop.counter: e.ZERO})
+        first = self.rows.loop.at_entry()(self.rows.unknowns[self.rows.link[0]].meaning)
         there = e.eq(self._control_terms[1], start)
         value = 0 if (model := self.prover.find(there, about=[first])) is None else model(first)
         return ((_LINK, (value,)),) if self.prover.proves(e.eq(first, value), there) else ()
@@ -177,6 +173,8 @@ class Tabulation:
             loop, found = self.rows.loop, [(1.0, 0, INF)]
             pins = [*map(e.eq, self._control_terms, (trips, start))]
             for at, (own, _, meaning) in enumerate(self.rows.unknowns):
+                if e.mentions(meaning, [phi.head for phi in loop.phis]):
+                    continue
                 used = e.total(e.substitute(meaning, {loop.counter: e.const(trip)}) for trip in range(trips))
                 ceiling = own.hi * trips
                 most = self.prover.maximum(used, *pins, reached=int(own.lo) * trips, ceiling=ceiling, work=limits.CHECK)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from bounds import expr as e
 from bounds.engine.bracket import Bracket, Objective, Score
 from bounds.engine.execution.interpreter import Interpreter
+from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.loops.invariants import refined
 from bounds.engine.loops.long_runs import Runner
+from bounds.engine.loops.odometers import as_nests
 from bounds.engine.loops.program_slice import ProgramSlice
-from bounds.engine.loops.summary import Item, events, known_after
+from bounds.engine.loops.summary import Item, all_terms, events, known_after, mapped, summarise
 from bounds.engine.loops.termination import with_ends
 from bounds.engine.loops.transitions import amount, has_looped_events
 from bounds.engine.lowering.slicing import sliced
@@ -36,15 +39,48 @@ class Part(Protocol):
         """A simpler summary that is proved to have the same total, if there is one."""
 
 
+class StandIn(NamedTuple):
+    """A program with more inputs, among whose runs are all those of another."""
+
+    statements: list[Statement]
+    completed: Callable[[list[Valuation], Budget], list[Valuation]]  # inputs, with the values of those further ones
+
+
 class Totals(ProgramSlice):
-    """A slice whose probes each carry one amount, which is never negative."""
+    """A slice whose probes each carry one amount, which is never negative.
+
+    Its summary is that of the `stand_in`, and is over the twins of tables. A formula from it must pass `real`.
+    """
+
+    def __init__(
+        self, legal: LegalInputs, statements: list[Statement], budget: Budget, stand_in: StandIn | None = None
+    ) -> None:
+        super().__init__(legal, statements, budget)
+        self.stand_in = stand_in
+
+    def real(self, formula: Term | None) -> Term | None:
+        """Over the user's own inputs, if it can be."""
+        formula = self.legal.live.real(formula)
+        known = formula is not None and all(
+            it.data.name in self.legal.inputs.tables for it in e.leaves(formula) if it.op == "table"
+        )
+        return formula if known else None
+
+    def as_samples(self, inputs: list[Valuation], budget: Budget) -> list[Valuation]:
+        """Inputs on which the summary can be run."""
+        return inputs if self.stand_in is None else self.stand_in.completed(inputs, budget)
 
     @cached_property
     def summary(self) -> list[Item]:
         if self.is_plain:
             return self.plain
-        items = refined(self.by_live_ranges, self.legal.theory, self.budget.share(limits.INVARIANTS_OF_TOTALS))
-        return with_ends(items, Prover(self.legal.theory, self.budget.share(limits.TERMINATION)))
+        theory, share = self.legal.theory, self.budget.share(limits.INVARIANTS_OF_TOTALS)
+        items = self.plain if self.stand_in is None else summarise(self.stand_in.statements)
+        restated = self.legal.live.restated
+        items = refined(items if restated is None else mapped(items, restated), theory, share)
+        nested = as_nests(items, Prover(theory, self.budget.share(limits.ODOMETERS)))
+        items = items if all_terms(nested) == all_terms(items) else refined(nested, theory, share)
+        return with_ends(items, Prover(theory, self.budget.share(limits.TERMINATION)))
 
     def selected(self, tags: Tags) -> list[Item]:
         return closed_forms.selected(self.summary, dict.fromkeys(tags, 1))
@@ -113,4 +149,5 @@ class Total(Objective):
         if has_looped_events(items):
             return INF
         theory = self.legal.theory_for(unrolled=items is not self.items)
-        return bracket.maximum(amount(items), Prover(theory, budget, map(known_after, items)))
+        prover = Prover(theory, budget, map(known_after, items))
+        return bracket.maximum(amount(items), prover, work=limits.MOST, patience=4)

@@ -221,17 +221,19 @@ class Prover:
         ceiling: Limit = INF,
         found: Callable[[Model], None] | None = None,
         work: Share = limits.MODEL,
+        patience: int = 0,
     ) -> Limit:
         """A proved upper bound: the maximum if the budget allows, and minus infinity if the conditions never hold.
 
         `reached` is a value known to occur and `ceiling` a bound known to hold. `found` is given the best model.
+        It goes on to higher limits after so many that the solver could not decide as its `patience` says.
         """
         unit = e.content(term - e.parts(term)[1]) or 1
         offset = e.parts(term)[1]
         scaled = e.divide_exactly(term - offset, unit)
         hi = scaled.hi if ceiling == INF else min(scaled.hi, (int(ceiling) - offset) // unit)
         lo = None if reached is None else (reached - offset) // unit
-        best, probes = None, 0
+        best, probes, failures = None, 0, 0
         try:
             if lo is None:
                 if (best := self.find(*given, about=[scaled], work=work)) is None:
@@ -239,10 +241,16 @@ class Prover:
                 lo = best(scaled)
             while lo < hi:
                 # The known value and the interval's end are the likeliest answers, so they are tried first.
-                next_up = probes == 0 or (probes > 2 and probes % 4 == 0)
+                next_up = probes == 0 or (probes > 2 and probes % 4 == 0 and not failures)
                 target = lo + 1 if next_up else min(hi, max(UNBOUNDED, 2 * lo)) if probes == 1 else _between(lo, hi)
                 probes += 1
-                model = self.find(e.ge(scaled, int(target)), *given, about=[scaled], work=work)
+                try:
+                    model = self.find(e.ge(scaled, int(target)), *given, about=[scaled], work=work)
+                except Undecided:  # a looser limit is often easy to prove
+                    if (failures := failures + 1) > patience or hi == INF:
+                        raise
+                    lo = int(target)
+                    continue
                 if model is None:
                     hi = int(target) - 1
                 else:
