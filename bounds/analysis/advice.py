@@ -46,7 +46,7 @@ def against_wraps(
 
 
 def _up_to(example: Advice, high: int | None) -> Advice:
-    return example if high is None else example._replace(high=high, is_example=False)
+    return example if high is None or not example.is_example else example._replace(high=high, is_example=False)
 
 
 def _wide(
@@ -59,10 +59,11 @@ def _wide(
         for cell in (cell for cell in dict.fromkeys(depends_on) if cell.name == subject.name(table.name)):
             at = cell.subscripts
             lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)
-            if hi >= HUGE:
+            if (hi >= HUGE or lo <= -HUGE < 0 <= hi) and not subject.legal.live.limits(table):
                 rank, low = len(table.shape) - len(at), int(max(lo, 0))
                 indexed = rank <= len(FREE_NAMES) and {*FREE_NAMES[:rank]}.isdisjoint(subject.names.values())
-                yield table, Advice(cell, rank, low, max(_EXAMPLE, 2 * low), indexed, is_example=True)
+                high = max(_EXAMPLE, 2 * low) if hi >= HUGE else int(hi)
+                yield table, Advice(cell, rank, low, high, indexed, is_example=hi >= HUGE)
 
 
 def _largest(holds: Callable[[int], bool], low: int, top: e.Limit, budget: Budget) -> int | None:
@@ -95,7 +96,10 @@ def _wrap_limit(statements: Sequence[Statement], tables: Sequence[Table], budget
 
 def narrowed(table: Table, high: e.Limit) -> Table:
     ranges = list(zip(*Ranges().of(table))) if table.lows else [(table.lo, table.hi)]
-    ranges = [(max(lo, 0), max(min(hi, high), lo, 0)) if hi >= HUGE else (lo, hi) for lo, hi in ranges]
+    ranges = [
+        (max(lo, 0), max(min(hi, high), lo, 0)) if hi >= HUGE or lo <= -HUGE < 0 <= hi else (lo, hi)
+        for lo, hi in ranges
+    ]
     return with_ranges(table, [lo for lo, _ in ranges], [hi for _, hi in ranges])
 
 

@@ -99,6 +99,14 @@ class Slack(NamedTuple):
     attained: int
 
 
+class Gap(NamedTuple):
+    """One assumption to add, or the fact to prove that some sites move no more than they do on the best input."""
+
+    assumption: Advice | None
+    fact: Slack | None
+    limit: int | None  # that would then hold, at most
+
+
 class Traffic(NamedTuple):
     unit: str  # physical or logical
     explicit: Bound
@@ -109,6 +117,7 @@ class Traffic(NamedTuple):
     by_buffer: dict[str, Bound]  # bytes read from it or written to it
     slack: tuple[Slack, ...]
     notes: tuple[str, ...]
+    gap: Gap | None = None
 
 
 class LoopTrips(NamedTuple):

@@ -36,7 +36,8 @@ def _better(old: Any, new: Any) -> Any:
     if isinstance(old, Reuse):
         return max(new, old, key=lambda each: each.distinct.attained or 0)
     if isinstance(old, Traffic | Site | Trips | LoopTrips | Query):
-        return type(old)(*map(_better, old, new))
+        found = type(old)(*map(_better, old, new))
+        return found._replace(gap=None) if isinstance(found, Traffic) and found.total.exact else found
     if isinstance(old, dict):
         return {key: _better(old.get(key), new.get(key)) for key in old | new}
     if type(old) is tuple and (old and isinstance(old[0], Site | LoopTrips)):

@@ -57,6 +57,9 @@ class Traffic(Result[results.Traffic]):
     by_direction: dict[str, Bound] = field("by_direction", convert=_bounds)
     by_buffer: dict[str, Bound] = field("by_buffer", "The bytes read from each buffer or written to it.", _bounds)
     notes: tuple[str, ...] = field("notes")
+    gap: dict[str, Any] | None = field(
+        "gap", "What would close most of the gap, if the total is not exact.", lambda found, _: json.gap(found)
+    )
 
     @property
     def bytes_accessed(self) -> int:

@@ -45,7 +45,8 @@ def _variable_names(items: Sequence[Item]) -> dict[str, str]:
 def as_json(subject: Subject, bracket: Bracket) -> json.Json:
     objective, last = bracket.objective, bracket.steps[-1]
     items = objective.amounts if isinstance(objective, Total) else objective.part.summary_so_far
-    shown = partial(_shown, names=subject.inputs.names | _variable_names(items))
+    tables = {str(it.data): subject.name(it.data.name) for it in e.leaves(*all_terms(items)) if it.op == "table"}
+    shown = partial(_shown, names=tables | subject.inputs.names | _variable_names(items))
 
     def signed(value: Limit | None) -> int | None:
         return None if value is None or abs(value) == INF else int(value) * objective.sign

@@ -111,6 +111,7 @@ class Fragments:
             *((name, [phrases.byte_span(part), *by_part[name]]) for name, part in parts.items() if split),
             *self.explanation(total, "worst input" if total.exact else "best found"),
             ("slack", slack),
+            ("to close the gap", [phrases.to_close(found.gap)]),
             ("unit", [UNITS.get(found.unit)]),
         ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bounds.report import wording
+from bounds.report import phrases, wording
 from bounds.report.formulas import Formulas
 
 if TYPE_CHECKING:
@@ -64,6 +64,12 @@ def site(found: results.Site, formulas: Formulas) -> Json:
     }
 
 
+def gap(found: results.Gap | None) -> Json | None:
+    if found is None:
+        return None
+    return {"kind": "assumption" if found.fact is None else "fact", "text": phrases.closing(found), "max": found.limit}
+
+
 def traffic(found: results.Traffic, names: Names) -> Json:
     formulas = Formulas(names)
     brief = Formulas(names, min(formulas.limit, MOST_REPEATED_CHARACTERS // (3 * len(found.sites) + 1)))
@@ -77,9 +83,10 @@ def traffic(found: results.Traffic, names: Names) -> Json:
         "by_direction": {name: bound(each, formulas) for name, each in found.by_direction.items()},
         "by_buffer": {name: bound(each, formulas) for name, each in found.by_buffer.items()},
         "slack": [
-            {"lines": list(gap.lines), "loops": list(gap.loops), "max": gap.proved, "attained": gap.attained}
-            for gap in found.slack
+            {"lines": list(each.lines), "loops": list(each.loops), "max": each.proved, "attained": each.attained}
+            for each in found.slack
         ],
+        "gap": gap(found.gap),
         "sites": sites,
         "witnesses": _share_witnesses(
             [each[key] for each in sites for key in ("count", "size", "bytes")]

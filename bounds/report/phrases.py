@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from bounds.analysis.reasons import Cell
-from bounds.analysis.results import Bound, LoopTrips, Place, Slack, Witness
+from bounds.analysis.results import Bound, Gap, LoopTrips, Place, Slack, Witness
 from bounds.report.lines import Piece
 
 STATUS_STYLES = {"proved": "good", "refuted": "bad", "unknown": "open"}
@@ -77,6 +77,21 @@ def loop_name(loop: LoopTrips) -> str:
 
 def gap(slack: Slack) -> str:
     return f"{'no bound' if slack.proved is None else f'{slack.proved:,} proved'}, {slack.attained:,} reached"
+
+
+def closing(found: Gap) -> str:
+    if found.assumption is not None:
+        return found.assumption.assumption
+    assert found.fact is not None
+    lines = found.fact.lines
+    return f"the copies on line{'s' * bool(lines[1:])} {line_list(lines)} move at most {found.fact.attained:,} bytes"
+
+
+def to_close(found: Gap | None) -> str:
+    if found is None:
+        return ""
+    effect = "" if found.limit is None else f", for a limit of at most {found.limit:,} bytes"
+    return f"{'assume' if found.fact is None else 'prove that'} {closing(found)}{effect}"
 
 
 def line_list(lines: Sequence[int]) -> str:

@@ -30,6 +30,7 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
         *formula,
         *explanation(total, names, "worst input" if total.exact else "best found"),
         *labelled("slack", [*map(_slack, found.slack[:most]), _more(len(found.slack), most, "place")]),
+        *labelled("to close", [phrases.to_close(found.gap)]),
         *_sites(found, most),
         *_site_formulas(found, names, most),
         *_breakdown("direction", found.by_direction, None),

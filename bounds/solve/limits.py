@@ -70,8 +70,8 @@ ALGEBRA_EFFORT, BODY_EFFORT, BRIEF_EFFORT = 600_000, 200_000, 30_000
 # Terms of an unrolled program
 FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 1500, 4000, 60_000
 
-# Contents of one row that are tabulated, from the first number to the second
-FEW_CONTENTS, MANY_CONTENTS = (0, 1 << 16), (1 << 16, 1 << 19)
+# Contents of one row that are tabulated, and rows
+FEW_CONTENTS, MOST_CONTENTS, FEW_ROWS = 1 << 16, 1 << 19, 64
 
 # Legal inputs that are all run, in place of a proof
 FEW_INPUTS = 300

@@ -13,6 +13,7 @@ from bounds.analysis.results import BestFormula, Bound, Site, Slack, Traffic
 from bounds.analysis.subject import Subject
 from bounds.analysis.sums import Sums, scaled
 from bounds.analysis.traffic.channels import Channel, channels
+from bounds.analysis.traffic.gaps import gap_of
 from bounds.analysis.traffic.refetch import refetching_loops
 from bounds.analysis.traffic.reuse import with_reuse
 from bounds.engine.execution.legal_inputs import finite
@@ -99,8 +100,12 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     notes = [*subject.notes()]
     if unshaped := [subject.name(name) for name in program.windows.unshaped]:
         notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
-    slack = (*explicit.slack(), *windows.slack())
+    moved, pipeline = _within(moved, total, pipeline), _within(pipeline, total, moved)
+    slack = () if total.exact else (*explicit.slack(), *windows.slack())
     budget.supervisor.interim = found = Traffic(subject.unit, moved, pipeline, total, (), {}, {}, slack, tuple(notes))
+    if not (hidden or unmodelled or budget.stopped()):
+        amounts = [part.sums.totals.selected(part.tags(part.copies)) for part in (explicit, windows)]
+        found = found._replace(gap=gap_of(subject, total, amounts, slack))
     detail = budget.share(limits.DETAILS)
     sites = {id(copy): part.site(copy, detail) for part in (explicit, windows) for copy in part.copies}
     sites = {key: it._replace(bytes=formulas.within(subject, it.bytes, total.plain_when)) for key, it in sites.items()}
@@ -126,6 +131,14 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     if not reuse:
         return found
     return with_reuse(subject, copies, found, budget)
+
+
+def _within(part: Bound, total: Bound, other: Bound) -> Bound:
+    """The total limits each of its parts."""
+    if total.max is None or (part.max is not None and part.max <= total.max - (other.min or 0)):
+        return part
+    part = part._replace(max=total.max - (other.min or 0))
+    return part._replace(reason=None, advice=()) if part.exact else part
 
 
 def _added(first: Bound, second: Bound) -> Bound:

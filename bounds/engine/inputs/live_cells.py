@@ -98,6 +98,10 @@ class LiveCells:
             return None
         return self._in_context(formula, known, self._tables, self._real_read)
 
+    def limits(self, table: Table) -> bool:
+        """Whether the facts put an upper limit on its live cells."""
+        return table.term in self._twins and self._twins[table.term].twin.hi < _WIDE
+
     def guessed(self, term: Term) -> Term:
         """With each table in place of its twin, which serves only to look for inputs."""
         return e.substitute(term, {twin: each.table for twin, each in self._tables.items()})

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.expr import INF, Limit, Table, Term, Valuation
 from bounds.expr.codegen import evaluator
-from bounds.solve.smt.quantifiers import Clause, clauses
+from bounds.solve.smt.quantifiers import Clause, Matcher, clauses
 
 MOST_INSTANCES = 300_000
+_LONG_CHAIN = 1 << 13  # cells in order, which then share one range
 _SWEEPS = 4
 _ROUNDS = 4
 
@@ -104,12 +105,9 @@ class Ranges:
         values = _inequalities(clause.body)
         atoms = e.parts(values[0])[0] if values else {}
         read = next(iter(atoms)) if len(atoms) == 1 and clause.guard is e.TRUE else e.ZERO
-        if read.op != "cell" or not clause.variables or read.args[1:] != clause.variables:
+        if read.op != "cell" or not _is_of_each_cell(clause, read):
             return False
-        table = read.args[0].data
-        if tuple(count.constant for count in clause.counts) != table.shape:
-            return False
-        lows, highs = self.of(table)
+        lows, highs = self.of(read.args[0].data)
         for value in values:
             factors, constant = e.parts(value)
             if factors[read] > 0:
@@ -119,6 +117,38 @@ class Ranges:
         if any(map(lambda lo, hi: lo > hi, lows, highs)):
             raise Contradiction
         return True
+
+
+def _long_chains(facts: Sequence[Term]) -> list[Term]:
+    is_any_long = any(leaf.op == "table" and leaf.data.size > _LONG_CHAIN for leaf in e.leaves(*facts))
+    return [it for it in Matcher(facts, pairwise=False).rises if it.data.size > _LONG_CHAIN] if is_any_long else []
+
+
+def listed_clauses(facts: Sequence[Term]) -> list[Clause]:
+    """Those whose instances are worth going through."""
+    chains = _long_chains(facts)
+    return [clause for fact in facts for clause in clauses(fact) if not e.mentions(clause.body, chains)]
+
+
+def _hull(table: Table, facts: Sequence[Term]) -> tuple[Limit, Limit]:
+    """One range for all cells of a table that is in order: from a limit on each, or on its ends."""
+    sign, gap, last = Matcher(facts, pairwise=False).rises[table.term]
+    is_ordered, ends = gap >= 0 and last.constant == table.size - 1, {-1: -table.lo, 1: table.hi}
+    for clause in (clause for fact in facts for clause in clauses(fact) if clause.guard is e.TRUE):
+        for value in _inequalities(clause.body):
+            atoms, constant = e.parts(value)
+            for read, k in atoms.items() if len(atoms) == 1 else ():
+                is_end = is_ordered and not clause.variables and read.args[1:] == (last if k == sign else e.ZERO,)
+                if read.op == "cell" and read.args[0] is table.term and (is_end or _is_of_each_cell(clause, read)):
+                    ends[k] = min(ends[k], -constant)
+    if -ends[-1] > ends[1]:
+        raise Contradiction
+    return -ends[-1], ends[1]
+
+
+def _is_of_each_cell(clause: Clause, read: Term) -> bool:
+    counts = tuple(count.constant for count in clause.counts)
+    return bool(clause.variables) and read.args[1:] == clause.variables and counts == read.args[0].data.shape
 
 
 def with_ranges(table: Table, lows: Sequence[Limit], highs: Sequence[Limit]) -> Table:
@@ -133,12 +163,17 @@ def narrowed(facts: Sequence[Term], only: Collection[str] | None = None) -> tupl
     facts = list(facts)
     for _ in range(_ROUNDS):
         ranges = Ranges()
-        listed = [clause for fact in facts for clause in clauses(fact) if not ranges.narrow_whole_table(clause)]
-        rows = [row for clause in listed for row in rows_of(clause)]
+        rows = [
+            row for clause in listed_clauses(facts) if not ranges.narrow_whole_table(clause) for row in rows_of(clause)
+        ]
         for _ in range(_SWEEPS):
             if not [cell for row in (*rows, *reversed(rows)) for cell in ranges.narrow(row)]:
                 break
         changes = {}
+        for table in (chain.data for chain in _long_chains(facts)):
+            if (only is None or table.name in only) and (hull := _hull(table, facts)) != (table.lo, table.hi):
+                tables[table.name] = Table(table.name, table.shape, *hull)
+                changes[table.term] = tables[table.name].term
         for table, (lows, highs) in ranges.cells.items():
             if (only is None or table.name in only) and table.size and (lows, highs) != Ranges().of(table):
                 tables[table.name] = with_ranges(table, lows, highs)

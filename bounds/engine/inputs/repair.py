@@ -9,7 +9,15 @@ from itertools import islice
 from bounds import expr as e
 from bounds.engine.inputs.checking import FactCheck, broken_instances
 from bounds.engine.inputs.mending import Definition, definitions, made_distinct
-from bounds.engine.inputs.ranges import MOST_INSTANCES, Contradiction, Inequality, Ranges, narrowed, rows_of
+from bounds.engine.inputs.ranges import (
+    MOST_INSTANCES,
+    Contradiction,
+    Inequality,
+    Ranges,
+    listed_clauses,
+    narrowed,
+    rows_of,
+)
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.codegen import evaluator
 from bounds.expr.term import BINDERS
@@ -28,8 +36,12 @@ _FITS_AN_INDEX = e.signed_range(64)
 
 def clamped(table: Table, cells: Iterable[int]) -> list[int]:
     """The nearest cells within the table's ranges, and within 64 bits."""
-    lows, highs = table.lows or [table.lo] * table.size, table.highs or [table.hi] * table.size
     least, most = _FITS_AN_INDEX
+    if table.lows is None:
+        cells = list(cells)[: table.size]
+        if max(table.lo, least) <= min(cells, default=0) and max(cells, default=0) <= min(table.hi, most):
+            return cells
+    lows, highs = table.lows or [table.lo] * table.size, table.highs or [table.hi] * table.size
     return [int(max(lo, least, min(value, hi, most))) for value, lo, hi in zip(cells, lows, highs)]
 
 
@@ -42,7 +54,9 @@ class Legality:
     @cached_property
     def _rows(self) -> dict[Cell, list[Inequality]]:
         by_cell: dict[Cell, list[Inequality]] = {}
-        for row in dict.fromkeys(row for clause in self.clauses for row in rows_of(clause) if len(row.cells) > 1):
+        for row in dict.fromkeys(
+            row for clause in listed_clauses(self.facts) for row in rows_of(clause) if len(row.cells) > 1
+        ):
             for table, at, _ in row.cells:
                 by_cell.setdefault((table, at), []).append(row)
         return by_cell
@@ -145,8 +159,8 @@ class Legality:
                 lows[at] = highs[at] = value
             self._propagate(ranges, list(fixed or ()))
             for table in dict.fromkeys([*first, *[table for table, _ in (*rows, *(fixed or ()))]]):
-                cells, (lows, highs) = list(values.of(table)), ranges.of(table)
-                for at in range(table.size):
+                cells, (lows, highs) = clamped(table, values.of(table)), ranges.of(table)
+                for at in sorted({at for other, at in (*rows, *(fixed or ())) if other is table}):
                     cells[at] = int(max(lows[at], min(cells[at], highs[at])))
                     if (table, at) in rows and (table, at) not in defined:
                         lows[at] = highs[at] = cells[at]

@@ -8,7 +8,6 @@ from bounds.engine.totals import closed_forms
 from bounds.engine.totals.accumulators import accumulators, with_limit
 from bounds.engine.totals.amortising import Amortiser
 from bounds.expr import INF
-from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 _SAMPLED_INPUTS = 12
@@ -24,7 +23,7 @@ def by_accumulators(bracket: Bracket, budget: Budget) -> None:
     for loop, phi, adding in list(accumulators(items)):
         adding = closed_forms.pruned(adding)
         amortiser = Amortiser(bracket.legal.theory, adding, inputs, endless=True)
-        if (most := most_by_rows(adding, bracket, limits.FEW_CONTENTS, budget.part(1 / 2))) == INF:
+        if (most := most_by_rows(adding, bracket, True, budget.part(1 / 2))) == INF:
             most = amortiser.bound(adding, budget.part(1 / 2), 0, closed_forms.interval(adding)[1])
         items = with_limit(items, loop, phi, most) if isinstance(most, int) else items
     objective.items = items

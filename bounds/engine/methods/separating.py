@@ -18,12 +18,12 @@ from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Undecided
 
 
-def by_rows(contents: tuple[int, int]) -> Callable[[Bracket, Budget], None]:
-    return lambda bracket, budget: bracket.prove(most_by_rows(bracket.objective.items, bracket, contents, budget))
+def by_rows(is_small: bool) -> Callable[[Bracket, Budget], None]:
+    return lambda bracket, budget: bracket.prove(most_by_rows(bracket.objective.items, bracket, is_small, budget))
 
 
-def most_by_rows(items: Sequence[Item], bracket: Bracket, contents: tuple[int, int], budget: Budget) -> Limit:
-    """A limit on the total of a summary. The input that comes nearest to it is offered to the bracket."""
+def most_by_rows(items: Sequence[Item], bracket: Bracket, is_small: bool, budget: Budget) -> Limit:
+    """A limit on a summary's total, from the small problems or else the large. The best input goes to the bracket."""
     prover = Prover(bracket.legal.theory_for(unrolled=True), budget)
     most: Limit = 0
     waiting = dict(enumerate(item for item in items if isinstance(item, Event)))
@@ -35,11 +35,9 @@ def most_by_rows(items: Sequence[Item], bracket: Bracket, contents: tuple[int, i
                     at: first for at, event in waiting.items() if (first := separator.first_trip(event)) is not None
                 }
                 rows = separator.rows([*moved.values()])
-                if (
-                    not contents[0]
-                    < prod(it.own.hi - it.own.lo + 1 for it in rows.unknowns)
-                    <= budget.size(contents[1])
-                ):
+                contents = prod(it.own.hi - it.own.lo + 1 for it in rows.unknowns)
+                fits = contents <= limits.FEW_CONTENTS and item.trips.hi <= limits.FEW_ROWS
+                if fits != is_small or contents > budget.size(limits.MOST_CONTENTS):
                     raise Inseparable
                 best = Tabulation(rows, prover).best()
             except (Inseparable, Undecided):

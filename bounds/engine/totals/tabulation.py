@@ -30,6 +30,7 @@ _SAMPLE = 64
 _LINK = 0  # the tag of a debt that fixes the linked unknown
 Debt = tuple[tuple[int, tuple[int, ...]], ...]  # what a row leaves to the next: tags, with their parameters
 Content = tuple[int, ...]
+_Path = tuple["_Path", Content] | None  # the rows chosen so far, the last one outermost
 
 
 class Best(NamedTuple):
@@ -212,24 +213,28 @@ class Tabulation:
         self, steps: Sequence[tuple[tuple[int, ...], ...]], first: Debt, shared: int, capacity: e.Limit
     ) -> tuple[int, list[Content]]:
         least = int(self.rows.unknowns[shared].own.lo)
-        states: dict[tuple[int, Debt], tuple[int, tuple[Content, ...]]] = {(0, first): (0, ())}
+        states: dict[tuple[int, Debt], tuple[int, _Path]] = {(0, first): (0, None)}
         for at, step in enumerate(steps):
-            onward: dict[tuple[int, Debt], tuple[int, tuple[Content, ...]]] = {}
+            onward: dict[tuple[int, Debt], tuple[int, _Path]] = {}
             room = capacity - least * (len(steps) - at - 1)
             for used, owed in _undominated(states):
                 (so_far, chosen), choices = states[used, owed], self._choices(step, owed, shared)
-                self.budget.spend(len(choices))
+                self.budget.spend(2 * len(choices))
                 for taken, debt, cost, content in choices:
                     key = used + taken if capacity < INF else 0, debt
                     if key[0] <= room and (key not in onward or onward[key][0] < so_far + cost):
-                        onward[key] = so_far + cost, (*chosen, content)
+                        onward[key] = so_far + cost, (chosen, content)
                 if self.budget.expired():
                     raise Inseparable
             states = onward
         if any(tag != _LINK for _, debt in states for tag, _ in debt):  # nothing is known of the row after the last
             raise Inseparable
-        total, chosen = max(states.values(), default=(0, ()))
-        return total, list(chosen)
+        total, path = max(states.values(), key=lambda state: state[0], default=(0, None))
+        backwards = []
+        while path is not None:
+            path, content = path
+            backwards.append(content)
+        return total, backwards[::-1]
 
 
 def _undominated(found: Mapping[tuple[int, Debt], tuple[int, object]]) -> Iterator[tuple[int, Debt]]:

@@ -15,13 +15,13 @@ from bounds.engine.totals import closed_forms
 from bounds.engine.totals.features import features, known_at
 from bounds.engine.totals.potentials import Potential
 from bounds.expr import INF, Term, Valuation
-from bounds.expr.codegen import evaluator
+from bounds.expr.codegen import TooMany, evaluator
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Theory
 from bounds.solve.sum_forms import reads_rows, shortened
 
-_MOST_TERMS = 8
+_MOST_TERMS, _MOST_SUMMED, _TOO_HIGH = 8, 50_000, 1 << 128
 _LARGEST_GAP = 12  # nodes
 Stage = Literal["scalars", "rows", "gaps", "products"]  # what a formula may have, beside the scalar inputs
 _WITH_TABLES: list[tuple[Stage, float]] = [("scalars", 2 / 3), ("rows", 1)]  # each with its part of the budget
@@ -37,7 +37,10 @@ def upper_formula(
     limited = _with_trip_limits(items, Prover(theory, budget.part(1 / 4)))
 
     def height(term: Term, inputs: Sequence[Valuation] = typical) -> int:
-        return -(-sum(value for (value,) in map(evaluator([term]), inputs)) // len(inputs))
+        try:
+            return -(-sum(value for (value,) in map(evaluator([term], (), _MOST_SUMMED), inputs)) // len(inputs))
+        except TooMany:
+            return _TOO_HIGH
 
     found = [closed_forms.relaxed(limited, upper=True)]
     for stage, share in _WITH_TABLES if reads_rows(*all_terms(items)) else _WITH_SCALARS:
