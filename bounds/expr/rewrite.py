@@ -109,14 +109,6 @@ def settle(term: Term) -> Term:
 
 def _bind(op: TermKind, body: Term, index: Term, count: Term) -> Term:
     count = logic.clamp(count, 0, int(index.hi) + 1) if type(index.hi) is int else logic.maximum(count, 0)
-    if op == "sum" and body.op == "ite" and body.args[2] is ZERO:  # a test that only ends the range becomes its end
-        tests = logic.conjuncts(body.args[0])
-        ends = {
-            it: index + 1 - it.args[0] for it in tests if it.op == "le" and not mentions(it.args[0] - index, (index,))
-        }
-        if ends:
-            rest = logic.ite(logic.and_(*[it for it in tests if it not in ends]), body.args[1], ZERO)
-            return _bind(op, rest, index, logic.minimum(count, *ends.values()))
     if count.hi <= 1 or not mentions(body, (index,)):
         first = substitute(body, {index: ZERO})
         return first * count if op == "sum" else logic.or_(logic.le(count, 0), first)

@@ -39,6 +39,7 @@ def shortened(root: Term, theory: Theory, facts: Sequence[Term], budget: Budget,
         )
         body = shortened(e.instantiate(term, variable), theory, [*facts, below], budget, depth + 1)
         forms = [written := e.sum_over(variable, count, body), summed(variable, count, body), term]
+        forms.insert(0, _cut_short(variable, count, body))
         if (closed := closed_form(written, known(written), work())) is not None:
             forms.append(normal_form(closed, known(written), work()))
         return min(forms, key=length)
@@ -54,6 +55,18 @@ def shortened(root: Term, theory: Theory, facts: Sequence[Term], budget: Budget,
     for change in (step, inside, step):
         root = e.Rewrite(change, enters_binders=False)(root)
     return normal_form(root, known(root), work())
+
+
+def _cut_short(variable: Term, count: Term, body: Term) -> Term:
+    """The sum, in which a test that only ends the range has become its end."""
+    tests = e.conjuncts(body.args[0]) if body.op == "ite" and body.args[2] is e.ZERO else ()
+    ends = {
+        it: variable + 1 - it.args[0]
+        for it in tests
+        if it.op == "le" and not e.mentions(it.args[0] - variable, [variable])
+    }
+    rest = e.ite(e.and_(*[it for it in tests if it not in ends]), body.args[1], 0) if ends else body
+    return e.sum_over(variable, e.minimum(count, *ends.values()), rest)
 
 
 def reads_rows(*terms: Term) -> bool:

@@ -216,6 +216,8 @@ def _fold(loop: LoopSummary, outer: Prover | None, inner: Prover | None, style: 
     stateful = e.dependents(atoms, local)
     stateless = e.combine([(atom, k) for atom, k in atoms.items() if atom not in stateful], constant)
     left = e.combine((atom, k) for atom, k in atoms.items() if atom in stateful)
+    if left is not e.ZERO and not loop.counted:  # apart from its trips, a potential could not see what this part pays
+        left, stateless = left + stateless, e.ZERO
     holds = (lambda claim: claim is e.TRUE) if inner is None else Simplifier(inner).holds
     total = summed(loop.counter, loop.trips, stateless, holds)
     if style is Style.READABLE and _is_wordier(
