@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import gcd
 
@@ -73,8 +73,12 @@ class Sums:
         formula: Term | None = None,
         label: str | None = None,
         upper: Term | None = None,
+        better: Callable[[Term | None], Term | None] = lambda formula: formula,
     ) -> Bound:
-        """`known` limits hold, and so do the formulas. `parts` are groups of tags that may be bounded apart."""
+        """`known` limits hold, and so do the formulas. `parts` are groups of tags that may be bounded apart.
+
+        `better` is given the exact formula, if there is one, once the witnesses are known.
+        """
         most, least = Total(self.totals, tags, 1, parts), Total(self.totals, tags, -1)
         most.formula = least.formula = formula = formulas.summed(most, budget) if formula is None else formula
         is_scalar = not formulas.reads_tables(most)
@@ -90,6 +94,7 @@ class Sums:
         tightened(low, budget.share(limits.LEAST_SMALL_TOTAL if cheap else limits.LEAST_TOTAL))
         bound = Bound(finite(-low.proved), finite(high.proved), value, witness, formula)
         bound = bound.with_least(*self._attained(low, budget, limits.BRIEF_SHRINKING))
+        bound = bound if bound.min == bound.max is not None else bound._replace(formula=better(formula))
         bound = self._with_formulas(bound, most, budget, None if is_scalar or label is None else high.search)
         bound = formulas.real(self.totals, bound)
         bound = explained(self.subject, bound, high, budget, is_huge(most.amounts, _highest, high.proved))

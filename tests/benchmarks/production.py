@@ -2,8 +2,8 @@
 
     python tests/benchmarks/production.py CORPUS [NAME ...] [--command check] [--timeout SECONDS]
 
-CORPUS, or its `production` folder, has a folder for each kernel, laid out as in tests/kernels. It exits 1 if a command
-fails, or if a bound is below the reference maximum.
+CORPUS, or its folders `production` and `current`, has a folder for each kernel, laid out as in tests/kernels. It
+exits 1 if a command fails, or if a bound is below the reference maximum.
 """
 
 import argparse
@@ -28,10 +28,10 @@ class Cost(NamedTuple):
 
 
 def cases(corpus):
-    folder = corpus / "production" if (corpus / "production").is_dir() else corpus
-    for path in sorted(folder.glob("*/answers.json")):
+    folders = [folder for name in ("production", "current") if (folder := corpus / name).is_dir()] or [corpus]
+    for path in (path for folder in folders for path in sorted(folder.glob("*/answers.json"))):
         answers = json.loads(path.read_text())
-        for dump in sorted((folder / answers.get("dumps", path.parent.name)).glob("*.mlir")):
+        for dump in sorted((path.parents[1] / answers.get("dumps", path.parent.name)).glob("*.mlir")):
             yield f"{path.parent.name}/{dump.stem}", dump, answers
 
 

@@ -208,16 +208,9 @@ class _Part:
         if hidden is not None:
             self.whole = Bound(0, None, reason=hidden)
             return self.whole
-        self.whole = self.sums.bound(
-            self.tags(self.copies), budget, self.channels, label=label if self.copies else None
-        )
-        formula = self._by_waits(self.whole.formula, lambda: [values for values, _, _ in self.sums.pool], budget)
-        if formula is not None and formula is not self.whole.formula:
-            depends_on = self.subject.depends_on([formula])
-            self.whole = self.whole._replace(
-                formula=formula, lower_formula=None, upper_formula=None, depends_on=depends_on
-            )
-            self.sums.record(self.tags(self.copies), self.whole)
+        better = partial(self._by_waits, inputs=lambda: [values for values, _, _ in self.sums.pool], budget=budget)
+        shown = label if self.copies else None
+        self.whole = self.sums.bound(self.tags(self.copies), budget, self.channels, label=shown, better=better)
         return self.whole
 
     @cached_property

@@ -56,7 +56,9 @@ class LegalInputs:
     def theory_for(self, pairwise: bool = False, unrolled: bool = False) -> Theory:
         """`pairwise` uses facts on two cells, such as `distinct`. An `unrolled` program reads many cells of a sum."""
         if (pairwise, unrolled) not in self._theories:
-            self._theories[pairwise, unrolled] = Theory(self.live.facts, pairwise, widest=4096 if unrolled else 64)
+            self._theories[pairwise, unrolled] = self.live.theory.like(
+                self.live.facts, pairwise, 4096 if unrolled else 64
+            )
         return self._theories[pairwise, unrolled]
 
     def knowing(self, facts: Sequence[Term]) -> LegalInputs:

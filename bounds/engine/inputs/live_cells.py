@@ -49,10 +49,10 @@ class _Twin(NamedTuple):
 
 
 class LiveCells:
-    """`facts` are the given ones, and the same again over the twins."""
+    """`theory` has the given facts, and `facts` also has them over the twins."""
 
     def __init__(self, facts: Sequence[Term]) -> None:
-        self._theory, self._budget = Theory(facts), Budget(limits.LIVE_RANGES)
+        self.theory, self._budget = Theory(facts), Budget(limits.LIVE_RANGES)
         self._twins: dict[Term, _Twin] = {}
         for table, guesses in _conditions(facts).items():
             widest = sorted(guesses, key=lambda live: -sum(self._proves(live, (other,)) for other in guesses))
@@ -65,7 +65,7 @@ class LiveCells:
 
     def _narrowed(self, table: Term, live: Term) -> Table | None:
         read = e.cell(table, [_place(axis) for axis in range(len(table.data.shape))])
-        prover = Prover(self._theory, self._budget, [live, *self._theory.matcher.instances(read, {})])
+        prover = Prover(self.theory, self._budget, [live, *self.theory.matcher.instances(read, {})])
         hi, lo = (prover.maximum(read * sign, work=limits.QUICK_CHECK) * sign for sign in (1, -1))
         is_narrower = lo <= hi and (hi < _WIDE <= table.hi or table.lo <= -_WIDE < lo)
         if not is_narrower:
@@ -79,7 +79,7 @@ class LiveCells:
         return self._twins[args[0]].read(args[1:]) if is_read else e.rebuild(term, args)
 
     def _proves(self, claim: Term, known: Known) -> bool:
-        return Prover(self._theory, Budget(limits.LIVE_RANGES), known).proves(claim, work=limits.TINY_CHECK)
+        return Prover(self.theory, Budget(limits.LIVE_RANGES), known).proves(claim, work=limits.TINY_CHECK)
 
     def _narrow_read(self, table: Term, index: Sequence[Term], known: Known) -> Term:
         each = self._twins[table]

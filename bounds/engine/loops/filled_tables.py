@@ -24,7 +24,7 @@ from bounds.expr.codegen import evaluator
 from bounds.model.program import Assign, Branch, Loop, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
-from bounds.solve.smt.prover import Prover, Theory
+from bounds.solve.smt.prover import Prover
 
 _MOST_CELLS, _MOST_MODULI, _PLAUSIBLE = 4096, 2, 1 << 24
 _END = 0  # the tag of the probe after the loop; that of a write is its table's position, plus 1
@@ -163,7 +163,7 @@ class Filled:
                 below = e.lt(self.place, self._count(condition, end.terms[0] - short))
                 if all(condition is not it.condition for it in found) and prover.proves(put(condition), below):
                     found.append(Claim(condition, short))
-        return self._essential(found, Prover(Theory(()), budget))
+        return self._essential(found, Prover(legal.theory.like(()), budget))
 
     def _essential(self, claims: list[Claim], prover: Prover) -> list[Claim]:
         """With each alignment's consequence in its place, and without those that others imply, here or one place on."""

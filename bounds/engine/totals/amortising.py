@@ -26,7 +26,7 @@ class Amortiser:
     def __init__(self, theory: Theory, whole: Sequence[Item], inputs: Sequence[Valuation], endless: bool) -> None:
         # An equation that defines a count by a sum holds the solver up, and the count's range already tells of it.
         light = [fact for fact in theory.facts if fact.op != "eq" or not has_sum(fact) or e.size(fact) < _LIGHT]
-        self.full_theory, self.theory = theory, theory if len(light) == len(theory.facts) else Theory(light)
+        self.full_theory, self.theory = theory, theory if len(light) == len(theory.facts) else theory.like(light)
         self.whole, self.inputs, self.endless = whole, inputs, endless
         self.proofs: list[tuple[int, Term, int]] = []  # the potentials that bounds rest on, as `Potential.shown`
         self.sums = [part for part in e.walk(light) if part.op == "sum" and _is_outermost(part)]

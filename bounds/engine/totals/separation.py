@@ -14,7 +14,7 @@ from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, all_t
 from bounds.engine.loops.transitions import has_events
 from bounds.expr import Term
 from bounds.solve import limits
-from bounds.solve.smt.prover import Prover, Theory
+from bounds.solve.smt.prover import Prover
 from bounds.solve.smt.simplify import Simplifier
 from bounds.solve.summation import join_tiles
 
@@ -157,7 +157,7 @@ class Separator:
             same = e.and_(
                 *[e.eq(term, later(term)) for term in terms(_moved(rows, offset, anywhere)) if not e.is_state(term)]
             )
-            return Prover(Theory(()), self.inside.budget).proves(same, work=limits.SMALL_CHECK)
+            return Prover(self.inside.theory.like(()), self.inside.budget).proves(same, work=limits.SMALL_CHECK)
 
         anywhere = e.var("any offset")
         period = next((n for n in _PERIODS if n <= offset.hi - offset.lo and repeats(n)), None)

@@ -35,14 +35,22 @@ class Undecided(Exception):
 class Theory:
     """Facts about the inputs, shared by many provers. `widest` is the longest sum that is written out."""
 
-    def __init__(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64, coarse: bool = False) -> None:
+    def __init__(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64) -> None:
         self.facts, self.pairwise, self.widest = facts, pairwise, widest
-        self._coarse = coarse
+        self._coarse, self._encoders = False, dict[bool, "Encoder"]()
+
+    def like(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64) -> Theory:
+        """Another with the same contexts of z3, which are slow to make."""
+        other = Theory(facts, pairwise, widest)
+        other._encoders = self._encoders
+        return other
 
     @cached_property
     def coarse(self) -> Theory:
         """The same, but a value that overflows becomes any value. Proofs stay sound, and are found much sooner."""
-        return self if self._coarse else Theory(self.facts, self.pairwise, self.widest, coarse=True)
+        other = self if self._coarse else self.like(self.facts, self.pairwise, self.widest)
+        other._coarse = True
+        return other
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -52,7 +60,9 @@ class Theory:
     def encoder(self) -> Encoder:
         from bounds.solve.smt.encoding import Encoder
 
-        return Encoder(self._coarse)
+        if self._coarse not in self._encoders:
+            self._encoders[self._coarse] = Encoder(self._coarse)
+        return self._encoders[self._coarse]
 
 
 class Model:
