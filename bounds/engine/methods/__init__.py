@@ -6,6 +6,7 @@ from typing import get_args
 
 from bounds.engine.bracket import Bracket, Kind, Method
 from bounds.engine.loops.summary import loops
+from bounds.engine.loops.transitions import has_events
 from bounds.engine.methods import accumulating, amortising, runs, search, separating, solver, summing
 from bounds.engine.totals.total import Total
 from bounds.expr import INF, Limit
@@ -33,6 +34,12 @@ def _modest(bracket: Bracket) -> bool:
 
 def _abstracted(bracket: Bracket) -> bool:
     return bracket.objective.is_abstracted and bool(loops(bracket.objective.items))
+
+
+def _likely_unrolls(bracket: Bracket) -> bool:
+    """A `while` loop in another loop seldom does, and it takes the solver to find that out."""
+    inner = (loop for outer in loops(bracket.objective.items) for loop in loops(outer.body))
+    return _abstracted(bracket) and all(loop.counted or not has_events(loop.body) for loop in inner)
 
 
 def _short_runs_help(bracket: Bracket) -> bool:
@@ -73,7 +80,7 @@ METHODS = (
         accumulating.has_accumulators,
     ),
     Method("maximising the formula", summing.maximise_formula, limits.BRIEF_GLANCE, {"total"}),
-    Method("unrolling", solver.unrolling(limits.SHORT_TERMS), limits.LOOK, {"total"}, _abstracted),
+    Method("unrolling", solver.unrolling(limits.SHORT_TERMS), limits.LOOK, {"total"}, _likely_unrolls),
     Method("unrolling", solver.unrolling(limits.LONG_TERMS), limits.TRY, {"value", "pair"}, _abstracted),
     Method("unrolling inner loops", summing.unroll_inner_loops, limits.GLANCE, {"total"}),
     Method("searching for an input", search.climbing(30), limits.GLANCE, {"total"}),

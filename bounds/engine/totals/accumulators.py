@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
-from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, all_terms
+from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, all_terms, edited
 
 
 def accumulators(items: Sequence[Item]) -> Iterator[tuple[LoopSummary, Phi, list[Item]]]:
@@ -35,8 +35,13 @@ def _adding(loop: LoopSummary, phi: Phi) -> LoopSummary | None:
                 if inner is None:
                     return None
         body.insert(0, inner or _silent(item))
-    is_sum = change.lo >= 0 and not e.mentions(change, [phi.head]) and not loop.endless
+    is_sum = not e.mentions(change, [phi.head]) and not loop.endless
     return loop._replace(body=[*body, Event(0, e.TRUE, (change,))]) if is_sum else None
+
+
+def gains(adding: Sequence[Item]) -> list[Item]:
+    """Without what is taken away, since the methods for totals need amounts that are not negative."""
+    return edited(adding, lambda it: it._replace(terms=(e.maximum(it.terms[0], 0),)) if isinstance(it, Event) else it)
 
 
 def with_limit(items: Sequence[Item], loop: LoopSummary, phi: Phi, most: int) -> list[Item]:

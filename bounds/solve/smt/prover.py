@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 UNBOUNDED = 1 << 63  # an unbounded term that can pass this is taken to have no maximum
 _WORK_PER_CHECK = 1500
 _WORK_PER_TERM = 60
+_MODELS_KEPT = 4
 _WORK_PER_HELD_TERM = 8  # z3 spends time on all that it holds, which it does not count
 _WORK_PER_UNIT = 2  # of z3's resource limit
 _MOST_WORK = _WORK_PER_UNIT * ((1 << 32) - 1)  # that limit has 32 bits
@@ -99,8 +101,9 @@ class Prover:
         self.theory, self.budget = theory, budget
         self.conditions = [condition for condition in conditions if condition is not e.TRUE]
         self._asserted = 0
-        self._defined: set[Term] = set()
-        self._queried: set[Term] = set()
+        self._defined: dict[Term, int] = {}
+        self._queried: dict[Term, int] = {}  # each with its number
+        self._models: deque[tuple[Model, int, int]] = deque(maxlen=_MODELS_KEPT)  # with the conditions and terms then
         self._cells: list[Term] = []
 
     def add(self, *conditions: Term) -> None:
@@ -131,7 +134,7 @@ class Prover:
             root, queried = queue.pop()
             seen = self._queried if queried else self._defined
             for term in e.walk((root,), seen, operands):
-                seen.add(term)
+                seen[term] = len(seen)
                 self.budget.spend(_WORK_PER_TERM)
                 if not len(seen) % 512 and self.budget.expired():
                     raise Undecided
@@ -139,7 +142,7 @@ class Prover:
                     continue
                 facts = []
                 if not queried or term not in self._defined:
-                    self._defined.add(term)
+                    self._defined.setdefault(term, len(self._defined))
                     facts += [(fact, queried) for fact in self._axioms.own(term)]
                     self._cells += [term] if term.op == "cell" else []
                 if queried and term.op == "cell":
@@ -219,9 +222,25 @@ class Prover:
 
     def proves(self, claim: Term, *given: Term, work: Share = limits.CHECK) -> bool:
         try:
-            return self.find(e.not_(claim), *given, work=work) is None
+            if self._is_known_to_occur(e.and_(e.not_(claim), *given)):
+                return False
+            if (model := self.find(e.not_(claim), *given, work=work)) is not None:
+                self._models.appendleft((model, len(self.conditions), len(self._queried)))
+            return model is None
         except Undecided:
             return False
+
+    def _is_known_to_occur(self, case: Term) -> bool:
+        """Whether a recent model has it, that was found with all that the solver would be told of it."""
+        models = [(model, age) for model, conditions, age in self._models if conditions == len(self.conditions)]
+        if not models:
+            return False
+        from bounds.solve.smt.encoding import OPAQUE, operands
+
+        unknowns = (term for term in e.walk([case], children=operands) if term.op in OPAQUE)
+        newest = max((self._queried.get(term, INF) for term in unknowns), default=0)
+        self.budget.spend(_WORK_PER_TERM * len(models))
+        return any(model(case) for model, age in models if newest < age)
 
     def maximum(
         self,
