@@ -34,10 +34,10 @@ MODEL, LEGAL_MODEL = Share(2), Share(4)
 FIRST_RUN = Share(1, kind="needed")
 GLANCE, BRIEF_GLANCE = Share(of_all=1 / 20), Share(1 / 2, of_all=1 / 20)
 LOOK, LONG_LOOK = Share(1 / 2, of_all=1 / 8), Share(1, of_all=1 / 4)
-QUARTER, THIRD, HALF_LEFT, MOST = Share(of_all=1 / 4), Share(of_left=1 / 3), Share(of_left=1 / 2), Share(of_left=0.7)
+QUARTER, HALF_LEFT, MOST = Share(of_all=1 / 4), Share(of_left=1 / 2), Share(of_left=0.7)
 SHORT_TRY, TRY, LAST_TRY = Share(2, of_left=1 / 4), Share(4, of_left=1 / 2), Share(5)
 TABULATION, BY_COUNTS, ODOMETERS = Share(10, of_left=1 / 2), Share(14, of_left=0.6), Share(1)
-SEARCH, ONLY_SEARCH = Share(3, of_left=1 / 2), Share(2)
+SEARCH, ONLY_SEARCH, LEAD = Share(3, of_left=1 / 2), Share(2), Share(3, of_left=1 / 3)
 
 # Within a method
 INVARIANTS, INVARIANTS_OF_TOTALS, TERMINATION = Share(6, of_left=1 / 2), Share(8), Share(1)

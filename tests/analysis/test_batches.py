@@ -47,6 +47,11 @@ def test_a_total_that_is_not_linear_is_settled_by_its_rows():
     assert decided_by(windowed_attention(8, 8, 14, 4)[0].kernel(*contract(8, 41, 64))) == "tabulating rows"
 
 
+def test_rows_too_wide_to_tabulate_are_still_bounded_closely():
+    moved = windowed_attention(8, 64, 200, 4)[0].kernel(*contract(8, 4096, 32768)).dma(effort=0.3).explicit
+    assert moved.attained <= moved.max <= 1.1 * moved.attained
+
+
 def reading_lengths(extra=0):
     writer = Writer(n=1, kv=64)
     writer.loop(writer.addi(writer.load("n", 0), extra), lambda s: writer.copy(writer.cdiv(writer.load("kv", s), 16)))

@@ -22,7 +22,7 @@ from bounds.model.program import Copy, Probe  # noqa: E402
 from bounds.solve.budget import Budget  # noqa: E402
 
 SWAPS = {"addi": "subi", "subi": "addi", "minsi": "maxsi", "maxsi": "minsi", "slt": "sle", "sgt": "sge", "eq": "sge"}
-PROOFS = "tabulating rows", "unrolling for each count", "looking for a potential", "asking the solver"
+PROOFS = "tabulating rows", "unrolling for each count", "looking for a potential", "charging each trip its most"
 
 
 def batches(rng):

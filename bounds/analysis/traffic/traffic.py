@@ -254,7 +254,7 @@ class _Part:
 
     def _size(self, copy: Copy, count: Bound, budget: Budget) -> Bound:
         sizes = [amount for _, amount in self.sums.events.get(2 * self.numbers[id(copy)] + _BYTES, ())] or [copy.size]
-        lo, hi = finite(min(size.lo for size in sizes)), finite(max(size.hi for size in sizes))
+        lo, hi = finite(max(min(size.lo for size in sizes), 0)), finite(max(size.hi for size in sizes))
         if lo is not None and lo == hi:
             fixed = Bound(lo, hi, formula=e.const(lo))
             return fixed._replace(attained=hi, witness=count.witness) if count.attained else fixed

@@ -7,8 +7,8 @@ from math import prod
 
 from bounds import expr as e
 from bounds.engine.bracket import Bracket
-from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after
-from bounds.engine.loops.transitions import amount
+from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after, loops
+from bounds.engine.loops.transitions import amount, has_events
 from bounds.engine.totals import closed_forms
 from bounds.engine.totals.separation import Inseparable, Rows, Separator, row_loops
 from bounds.engine.totals.tabulation import Best, Tabulation
@@ -20,6 +20,31 @@ from bounds.solve.smt.prover import Prover, Undecided
 
 def by_rows(is_small: bool) -> Callable[[Bracket, Budget], None]:
     return lambda bracket, budget: bracket.prove(most_by_rows(bracket.objective.items, bracket, is_small, budget))
+
+
+def by_dearest_trips(bracket: Bracket, budget: Budget) -> None:
+    """Each trip is charged the most that one can cost. Then only the trip counts are left to tabulate."""
+    items, prover = bracket.objective.items, Prover(bracket.legal.theory, budget.part(1 / 2))
+    if not _may_not_end(items) and (charged := _at_most(items, prover)) is not None:
+        bracket.prove(most_by_rows(closed_forms.pruned(charged), bracket, True, budget))
+
+
+def _may_not_end(items: Sequence[Item]) -> bool:
+    """Then what holds after the loop says nothing of the events before it."""
+    return any(loop.endless for loop in loops(items))
+
+
+def _at_most(items: Sequence[Item], prover: Prover) -> list[Item] | None:
+    result: list[Item] = []
+    for item in (item for item in items if not isinstance(item, Event)):
+        if isinstance(item, LoopSummary) and has_events(item.body):
+            if (body := _at_most(item.body, prover.fork(*item.inside()))) is None:
+                return None
+            item = item._replace(body=body)
+        result.append(item)
+        prover.add(known_after(item))
+    most = prover.maximum(amount(items), reached=0, work=limits.ONE_TRIP, patience=3)
+    return [*result, Event(0, e.TRUE, (e.const(most),))] if isinstance(most, int) else None
 
 
 def most_by_rows(items: Sequence[Item], bracket: Bracket, is_small: bool, budget: Budget) -> Limit:
@@ -41,7 +66,7 @@ def most_by_rows(items: Sequence[Item], bracket: Bracket, is_small: bool, budget
                     raise Inseparable
                 best = Tabulation(rows, prover).best()
             except (Inseparable, Undecided):
-                if len(row_loops(items)) == 1:
+                if len(row_loops(items)) == 1 or _may_not_end([item]):
                     return e.INF
                 most += closed_forms.interval([item])[1]
             else:
