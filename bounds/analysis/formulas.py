@@ -16,7 +16,7 @@ from bounds.engine.loops.summary import all_terms, summarise
 from bounds.engine.loops.transitions import amount
 from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.lowering.slicing import tables_of
-from bounds.engine.totals import closed_forms
+from bounds.engine.totals import whole_totals
 from bounds.engine.totals.total import Total, Totals
 from bounds.engine.totals.upper_formulas import upper_formula
 from bounds.errors import InputError
@@ -33,7 +33,7 @@ Exact = Callable[[Subject, Budget], Term | None]  # one quantity's formula, unde
 
 
 def summed(total: Total, budget: Budget) -> Term | None:
-    return closed_forms.formula(total.amounts, Prover(total.legal.theory, budget.share(limits.FORMULA)))
+    return whole_totals.formula(total.amounts, Prover(total.legal.theory, budget.share(limits.FORMULA)))
 
 
 def written_out(total: Total, budget: Budget) -> Term | None:
@@ -125,5 +125,5 @@ def best(subject: Subject, total: Total, exact: Exact, budget: Budget) -> BestFo
     if formula is not None:
         return BestFormula(formula)
     above = upper(total, budget)
-    above = closed_forms.relaxed(total.amounts, upper=True) if above is None else above
+    above = whole_totals.relaxed(total.amounts, upper=True) if above is None else above
     return BestFormula(total.totals.real(above), False)

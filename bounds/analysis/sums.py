@@ -19,7 +19,7 @@ from bounds.engine.execution.legal_inputs import finite
 from bounds.engine.execution.search import Search
 from bounds.engine.loops.summary import Event, Item, all_terms, places
 from bounds.engine.methods import tightened
-from bounds.engine.totals import closed_forms
+from bounds.engine.totals import closed_forms, whole_totals
 from bounds.engine.totals.total import Part, Tags, Total
 from bounds.expr import Term, Valuation
 from bounds.model.program import Statement
@@ -120,8 +120,8 @@ class Sums:
 
     def _with_relaxed(self, bound: Bound, items: list[Item], upper: Term | None = None) -> Bound:
         return bound._replace(
-            lower_formula=closed_forms.relaxed(items, upper=False),
-            upper_formula=closed_forms.relaxed(items, upper=True) if upper is None else upper,
+            lower_formula=whole_totals.relaxed(items, upper=False),
+            upper_formula=whole_totals.relaxed(items, upper=True) if upper is None else upper,
             depends_on=self.subject.depends_on(all_terms(items if self.totals.stand_in is None else self.totals.plain)),
         )
 
@@ -158,7 +158,7 @@ class Sums:
     def _quick(self, tags: Tags, ceiling: int | None, formula: Term | None) -> Bound:
         items = self.totals.selected(tags)
         lo, hi = closed_forms.interval(items)
-        formula = closed_forms.formula(items, None) if formula is None and not self.budget.stopped() else formula
+        formula = whole_totals.formula(items, None) if formula is None and not self.budget.stopped() else formula
         if formula is not None:
             lo, hi = max(lo, formula.lo), min(hi, formula.hi)
         depends_on = self.subject.depends_on(all_terms(items) if formula is None else [formula])

@@ -118,6 +118,16 @@ def test_a_schedule_that_the_kernel_writes_and_then_follows(tile, alignment, col
         assert kernel.run({"sizes": sizes}).explicit_bytes == ROW * rows(sizes)
 
 
+def test_the_loop_that_follows_a_schedule_has_its_runs():
+    kernel = grouped_tiles(3, 8, 4, 8, 2)[0].kernel("sizes[i] >= 0", "sum(sizes) <= 40", scratch=2)
+    tiles = [
+        sum(cdiv(size + sum(sizes[:at]) % 4, 8) for at, size in enumerate(sizes) if size)
+        for sizes in product(range(41), repeat=3)
+        if sum(sizes) <= 40
+    ]
+    assert [loop.runs.max for loop in kernel.loops] == [3, max(tiles), 2 * max(tiles)]
+
+
 def test_a_schedule_that_overflows_its_table_is_not_trusted():
     writer, _ = grouped_tiles(3, 8, 4, 4, 1)
     moved = writer.kernel("sizes[i] >= 0", "sum(sizes) <= 40", scratch=2).dma(effort=0.2).explicit

@@ -46,7 +46,7 @@ def test_methods_share_one_budget():
         log.append(share.work)
         share.spend(share.work)
 
-    shares = limits.QUARTER, limits.THIRD, limits.ALL, limits.ALL
+    shares = limits.QUARTER, limits.Share(of_left=1 / 3), limits.ALL, limits.ALL
     bracket.run([Method("", spend_all, share, ["total"]) for share in shares], budget)
     assert log == [250, 250, 500] and bracket.ran_out
 

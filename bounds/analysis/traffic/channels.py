@@ -16,7 +16,7 @@ from bounds.engine.loops.summary import Item, LoopSummary, all_terms, descendant
 from bounds.engine.loops.transitions import amount, first_trips, has_events
 from bounds.engine.loops.unrolling import innermost_unrolled, unrolled
 from bounds.engine.lowering.slicing import flatten, sliced
-from bounds.engine.totals import closed_forms
+from bounds.engine.totals import closed_forms, whole_totals
 from bounds.engine.totals.potentials import Potential
 from bounds.engine.totals.total import Tags, Totals
 from bounds.expr import Term, Valuation
@@ -133,7 +133,7 @@ class Channel:
 
     def formula(self, inputs: Sequence[Valuation], budget: Budget) -> Term | None:
         items = self.restated(inputs, budget) or self.totals.selected(self.tags)
-        return closed_forms.formula(items, Prover(self.totals.legal.theory, budget))
+        return whole_totals.formula(items, Prover(self.totals.legal.theory, budget))
 
 
 def _complexity(items: Sequence[Item]) -> tuple[int, int]:
@@ -144,7 +144,7 @@ def _tallies(waited: Sequence[Item]) -> dict[Term, Term]:
     """By counter, the `sum` over a loop's trips, where what a trip waits for is read from a table."""
     found = {}
     for loop in loops(waited):
-        each = closed_forms.formula(loop.body, None)
+        each = whole_totals.formula(loop.body, None)
         atoms = e.parts(e.ZERO if each is None else e.sum_over(loop.counter, loop.trips, each))[0]
         if [atom.op for atom in atoms] == ["sum"]:
             found[loop.counter] = next(iter(atoms))

@@ -34,7 +34,8 @@ def gap_of(subject: Subject, total: Bound, amounts: Sequence[Sequence[Item]], sl
 
     limits = {advice: limit(advice) for advice in total.advice[:_MOST_TRIED]}
     if limits and 2 * limits[best := min(limits, key=limits.__getitem__)] <= limit(None) > limits[best]:
-        return Gap(best, None, finite(min(limits[best], proved)))
+        is_alone = sum(it.cell.name == best.cell.name for it in total.advice) == 1  # the whole table was narrowed
+        return Gap(best, None, finite(min(limits[best], proved)) if is_alone else None)
     widest = max(slack, key=lambda it: INF if it.proved is None else it.proved - it.attained, default=None)
     if widest is None or total.attained is None:
         return Gap(total.advice[0], None, None) if total.advice else None

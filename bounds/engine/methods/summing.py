@@ -7,7 +7,7 @@ from bounds.engine.bracket import Bracket
 from bounds.engine.loops.summary import Item, loops
 from bounds.engine.loops.transitions import has_looped_events
 from bounds.engine.loops.unrolling import innermost_unrolled
-from bounds.engine.totals import closed_forms
+from bounds.engine.totals import closed_forms, whole_totals
 from bounds.engine.totals.total import Total
 from bounds.expr import Table, Term
 from bounds.solve import limits
@@ -36,14 +36,14 @@ def over_ranges(bracket: Bracket, budget: Budget) -> None:
     assert isinstance(total, Total) and total.above is not None
     cells = boxes.scalars_of(total.above) or []
     if total.sign > 0 and total.part.is_plain:
-        bracket.prove(closed_forms.at_extremes(total.amounts))
-    facts = [fact for fact in (*total.legal.theory.facts, *closed_forms.given(total.amounts)) if _only(cells, fact)]
+        bracket.prove(whole_totals.at_extremes(total.amounts))
+    facts = [fact for fact in (*total.legal.theory.facts, *whole_totals.given(total.amounts)) if _only(cells, fact)]
     limit, point = boxes.maximum(total.above, e.and_(*facts), cells, bracket.proved, budget)
     bracket.prove(limit)
     changes: dict[Table, list[int]] = {}
     for cell, value in zip(cells, point or ()):
-        table = cell.args[0].data
-        if (at := table.position([index.data for index in cell.args[1:]])) is not None:
+        table = bracket.legal.inputs.tables.get(cell.args[0].data.name)  # none for what a loop hands on
+        if table is not None and (at := table.position([index.data for index in cell.args[1:]])) is not None:
             changes.setdefault(table, list(search.best.of(table)))[at] = value
     if changes:
         search.offer(search.nearest_legal(changes, budget), budget)
@@ -58,7 +58,7 @@ def maximise_formula(bracket: Bracket, budget: Budget) -> None:
     total = bracket.objective
     assert isinstance(total, Total)
     if has_looped_events(total.items) and total.formula is not None and e.size(total.formula) <= _LARGEST_FORMULA:
-        prover = Prover(total.legal.theory, budget, closed_forms.given(total.items))
+        prover = Prover(total.legal.theory, budget, whole_totals.given(total.items))
         bracket.prove(bracket.maximum(total.formula * total.sign, prover))
 
 

@@ -18,7 +18,7 @@ from bounds.engine.loops.summary import Item, all_terms, events, known_after, ma
 from bounds.engine.loops.termination import with_ends
 from bounds.engine.loops.transitions import amount, has_looped_events
 from bounds.engine.lowering.slicing import sliced
-from bounds.engine.totals import closed_forms
+from bounds.engine.totals import closed_forms, whole_totals
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.model.program import Effect, Probe, Statement
 from bounds.solve import limits
@@ -89,7 +89,7 @@ class Totals(ProgramSlice):
     def _by_tag(self) -> Runner:
         def added_up() -> Interpreter | None:
             tags = sorted({event.tag for _, event in events(self.plain)})
-            return closed_forms.added_up(self.plain, {tag: [tag] for tag in tags}) if len(tags) <= _FEW_TAGS else None
+            return whole_totals.added_up(self.plain, {tag: [tag] for tag in tags}) if len(tags) <= _FEW_TAGS else None
 
         return Runner(Interpreter(self.statements, "sum"), added_up)
 
@@ -137,7 +137,7 @@ class Total(Objective):
     @cached_property
     def _runner(self) -> Runner:
         return Runner(
-            Interpreter(self.statements, "sum"), lambda: closed_forms.added_up(self.part.plain, {0: self.tags})
+            Interpreter(self.statements, "sum"), lambda: whole_totals.added_up(self.part.plain, {0: self.tags})
         )
 
     def score(self, values: Valuation, budget: Budget) -> Score:

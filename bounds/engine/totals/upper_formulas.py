@@ -11,7 +11,7 @@ from bounds import expr as e
 from bounds.engine.loops.summary import Item, LoopSummary, all_terms, carried, known_after, loops, results
 from bounds.engine.loops.termination import halved_distance
 from bounds.engine.loops.transitions import has_events, terms_ahead
-from bounds.engine.totals import closed_forms
+from bounds.engine.totals import closed_forms, whole_totals
 from bounds.engine.totals.features import features, known_at
 from bounds.engine.totals.potentials import Potential
 from bounds.expr import INF, Term, Valuation
@@ -42,7 +42,7 @@ def upper_formula(
         except TooMany:
             return _TOO_HIGH
 
-    found = [closed_forms.relaxed(limited, upper=True)]
+    found = [whole_totals.relaxed(limited, upper=True)]
     for stage, share in _WITH_TABLES if reads_rows(*all_terms(items)) else _WITH_SCALARS:
         if found[-1] is not None and (limited != items or stage == "products"):
             break
