@@ -185,7 +185,7 @@ def _whole_nest(loop: LoopSummary, prover: Prover | None, style: Style, keep: Co
     work = limits.ALGEBRA_EFFORT if is_wanted else limits.BRIEF_EFFORT
     if (total := closed_form(written, facts, work)) is None:
         return None
-    total = normal_form(total, facts, work)
+    total = normal_form(total, facts, work if style is Style.READABLE else limits.BRIEF_EFFORT)
     return None if _is_hard(total, written, style) or _is_wordier(total, written, style) else total
 
 

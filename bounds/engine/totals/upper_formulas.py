@@ -51,6 +51,7 @@ def upper_formula(
         worth = {term: height(term, priced_on) for term in _of_inputs(items, stage)}
         if worth and not budget.expired():
             chosen = partial(_features, items, stage)
+            share /= 4 if stage == "rows" and found[-1] is not None and found[1:] else 1  # it could only be bettered
             potential = Potential(items, theory, budget.part(share), chosen, 0, samples, start=worth)
             potential.advance(INF)
             found.append(potential.formula)
