@@ -10,6 +10,7 @@ from bounds.engine.loops.transitions import amount, has_events
 from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals import closed_forms as folding
+from bounds.engine.totals import whole_totals
 from bounds.engine.totals.features import LEVELS, features
 from bounds.engine.totals.potentials import Potential
 from bounds.engine.totals.total import Totals
@@ -65,9 +66,9 @@ def check_summaries(case, work):
             lo, hi = folding.interval(stage)
             _check_limit(case, f"interval of {what}", -lo, -1, measure)
             _check_limit(case, f"interval of {what}", hi, 1, measure)
-    check_formula(case, "formula", folding.formula(items, Prover(legal.theory, Budget(work))), measure)
-    check_formula(case, "relaxed below", folding.relaxed(items, False), measure, lambda own, real: own <= real)
-    check_formula(case, "relaxed above", folding.relaxed(items, True), measure, lambda own, real: own >= real)
+    check_formula(case, "formula", whole_totals.formula(items, Prover(legal.theory, Budget(work))), measure)
+    check_formula(case, "relaxed below", whole_totals.relaxed(items, False), measure, lambda own, real: own <= real)
+    check_formula(case, "relaxed above", whole_totals.relaxed(items, True), measure, lambda own, real: own >= real)
     for what in ("folded", "unrolled"):
         stage, sign = stages[what], case.chance.choice([1, -1])
         if stage is not None and not any(isinstance(item, LoopSummary) and has_events(item.body) for item in stage):
