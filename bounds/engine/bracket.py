@@ -71,6 +71,10 @@ class Objective:
     def learn(self, model: Model) -> None:
         """The model's input is about to be scored."""
 
+    def strengthen(self, bracket: Bracket, budget: Budget) -> bool:
+        """Whether it has found invariants that make `items` tell more."""
+        return False
+
     def by_solver(self, bracket: Bracket, items: Sequence[Item], budget: Budget) -> Limit:
         """A limit over the runs that a summary, or an unrolled one, describes. It asks through `bracket.maximum`."""
         return INF

@@ -73,6 +73,10 @@ class Table:
             index.append(at)
         return tuple(reversed(index))
 
+    def laws(self, index: Index) -> list[Term]:
+        """What holds of a cell, if the table is no input but is defined by others."""
+        return []
+
     def cell_range(self, position: int) -> tuple[Limit, Limit]:
         if self.lows is None or self.highs is None:
             return self.lo, self.hi

@@ -37,6 +37,7 @@ LOOK, LONG_LOOK = Share(1 / 2, of_all=1 / 8), Share(1, of_all=1 / 4)
 QUARTER, HALF_LEFT, MOST = Share(of_all=1 / 4), Share(of_left=1 / 2), Share(of_left=0.7)
 SHORT_TRY, TRY, LAST_TRY = Share(2, of_left=1 / 4), Share(4, of_left=1 / 2), Share(5)
 TABULATION, BY_COUNTS, ODOMETERS = Share(10, of_left=1 / 2), Share(14, of_left=0.6), Share(1)
+LEMMAS, FIRST_SAMPLES = Share(of_left=0.8), Share(1 / 4, of_left=1 / 6)
 SEARCH, ONLY_SEARCH, LEAD = Share(3, of_left=1 / 2), Share(2), Share(3, of_left=1 / 3)
 
 # Within a method
@@ -75,6 +76,9 @@ FEW_CONTENTS, MOST_CONTENTS, FEW_ROWS = 1 << 16, 1 << 19, 64
 
 # Legal inputs that are all run, in place of a proof
 FEW_INPUTS = 300
+
+# Legal inputs whose runs an invariant is first fitted to
+EXAMPLES = 100
 
 # Statements of one run. No effort raises the last, which is the limit of `bounds run`.
 SHORT_STEPS = 50_000

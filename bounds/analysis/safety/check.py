@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
+from itertools import islice
 
 from bounds import expr as e
 from bounds.analysis.advice import advised
@@ -12,28 +13,29 @@ from bounds.analysis.reasons import Party, because
 from bounds.analysis.results import Finding, Safety, Verdict
 from bounds.analysis.safety import clashes
 from bounds.analysis.safety.findings import Findings
+from bounds.analysis.safety.flight import Flight
 from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Obligation
+from bounds.analysis.safety.in_flight import InFlight
 from bounds.analysis.safety.monitor import Aspect, Seen
 from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair
-from bounds.analysis.safety.races import Races
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.slices.pairs import Pairs, Side
 from bounds.analysis.subject import Subject
 from bounds.engine.bracket import Bracket
 from bounds.engine.execution.enumeration import every_input
+from bounds.engine.execution.examples import examples
 from bounds.engine.execution.interpreter import Interpreter
-from bounds.engine.loops.invariants import Guesser
-from bounds.engine.loops.program_slice import ProgramSlice
+from bounds.engine.loops.program_slice import LiveSlice, ProgramSlice
 from bounds.engine.loops.summary import all_terms
-from bounds.engine.lowering.slicing import Instrument, flatten, sliced, terms_of
+from bounds.engine.lowering.slicing import flatten, sliced, terms_of
 from bounds.engine.methods import tightened
 from bounds.expr import Valuation
+from bounds.ir import Op
 from bounds.model.program import Answer, Barrier, Effect, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 _MOST_FINDINGS = 10  # of each kind
-Problem = Callable[[Budget], Obligations]
 Proof = Callable[[Budget], Verdict | None]  # None if it has succeeded
 
 
@@ -66,6 +68,7 @@ class _Checker:
         self.possible: dict[Answer, tuple[Valuation, Seen]] = {}  # the same, for faults that may not be real
         self.findings: dict[Answer, list[Finding]] = {}
         self.notes: list[str] = []
+        self._inputs: list[Valuation] = []
 
     # The witnessed side
 
@@ -174,43 +177,37 @@ class _Checker:
         runs = CleanRuns(ProgramSlice(self.legal, statements, budget), is_clean)
         return tightened(Bracket(runs, 1, f"faults of {kind}"), budget).proved <= 0
 
-    def _obligations(self, kind: Answer, problems: Sequence[Problem], budget: Budget) -> Verdict | None:
-        unknown = None
-        for at, problem in enumerate(problems):
-            share = budget.part(1 / min(2, len(problems) - at))
-            if share.expired() or kind in self.faulty:
-                return unknown or Verdict("unknown", reason=stopped(budget) or because("effort"))
-            obligations = problem(share)
-            bracket = tightened(Bracket(obligations, 1, f"faults of {kind}"), share, 0, 1) if obligations.open else None
-            if bracket and bracket.proved > 0 and unknown is None:
-                tag, _, terms = obligations.open[0]
-                op, fault, _ = self.hazards.obligations[tag]
-                cells = self.subject.depends_on(terms[:1]) or self.subject.depends_on(all_terms(obligations.part.plain))
-                advice = advised(self.subject, self.replayer.statements, [c for c in cells if c.name[0] != "%"], budget)
-                cause = self.legal.resting_on(obligations.part.statements).get(tag)
-                reason = why_open(bracket, budget, because("unproved", fault))
-                reason = reason if cause is None else because("perhaps", fault, approximated([cause]))
-                unknown = Verdict("unknown", None, reason, op.line, advice)
-        return unknown
+    def _unproved(self, kind: Answer, obligations: Obligations, budget: Budget) -> Verdict | None:
+        """None if all are proved."""
+        if budget.expired() or kind in self.faulty:
+            return Verdict("unknown", reason=stopped(budget) or because("effort"))
+        bracket = tightened(Bracket(obligations, 1, f"faults of {kind}"), budget, 0, 1) if obligations.open else None
+        if bracket is None or bracket.proved <= 0:
+            return None
+        tag, _, terms = obligations.open[0]
+        op, fault = self.hazards.obligations[tag]
+        cells = self.subject.depends_on(terms[:1]) or self.subject.depends_on(all_terms(obligations.part.plain))
+        cells = [cell for cell in cells if cell.name[0] != "%"]
+        advice = advised(self.subject, self.replayer.statements, cells, budget)
+        cause = self.legal.resting_on(obligations.part.statements).get(tag)
+        reason = why_open(bracket, budget, because("unproved", fault))
+        reason = reason if cause is None else because("perhaps", fault, approximated([cause]))
+        return Verdict("unknown", None, reason, op.line, advice)
 
-    def _problem(
-        self,
-        kind: Answer,
-        instrument: Instrument,
-        start: Sequence[Statement] = (),
-        guessers: Sequence[Guesser] = (),
-        wanted: Callable[[Obligation], bool] = lambda obligation: True,
-        refutable: bool = False,
-    ) -> Problem:
-        """The search goes on past a fault that may not be real only if the problem is known to be `refutable`."""
+    def _examples(self, budget: Budget) -> list[Valuation]:
+        if not self._inputs:
+            search = self.legal.search(self.replayer.statements, lambda values, budget: 0)
+            rising = [table.data.name for table in self.legal.theory.matcher.rises]
+            self._inputs = list(islice(examples(search, rising, budget.part(1 / 6)), limits.EXAMPLES))
+        return self._inputs
 
-        def obligations(budget: Budget) -> Obligations:
-            statements, known = sliced([*start, *self.program.statements], instrument), self.hazards.obligations
-            part = ProgramSlice(self.legal, statements, budget, guessers, limits.HALF)
-            shows = partial(self.replay, [kind]) if refutable else partial(self._defeats, kind)
-            return Obligations(part, self.replayer.statements, shows, lambda n: wanted(known[n]))
-
-        return obligations
+    def _requirements(
+        self, kind: Answer, party: Party | None, wanted: Callable[[Op], bool], shows: Callable[..., int], budget: Budget
+    ) -> Verdict | None:
+        statements = sliced(self.program.statements, partial(self._unmet, party=party))
+        part, known = LiveSlice(self.legal, statements, budget, limits.HALF), self.hazards.obligations
+        obligations = Obligations(part, self.replayer.statements, shows, self._examples, lambda n: wanted(known[n].op))
+        return self._unproved(kind, obligations, budget)
 
     def _pairs(self, found: Iterable[clashes.Clash], budget: Budget) -> Verdict | None:
         for why, op, buffer, statements, depth, relation in found:
@@ -227,14 +224,17 @@ class _Checker:
         wanted = (each for each in self.hazards.requirements(effect) if party in (None, each.fault.party))
         return [self.hazards.probe(Obligation(op, fault), e.not_(condition)) for op, condition, fault, _ in wanted]
 
-    def _with_levels(self, kind: Answer, problems: list[Problem], budget: Budget) -> Verdict | None:
-        """The ghost state has no level for a semaphore that is out of range, so there must be none."""
-        for buffer in self.semaphores.too_many:
-            reason = because("unfollowed semaphore", self.subject.name(buffer.name))
-            return Verdict("unknown", reason=reason, line=self.subject.function.op.line)
+    @cached_property
+    def _in_flight(self) -> InFlight:
+        return InFlight(Flight(self.hazards, self.semaphores, self.budget), self.replayer.statements, self._examples)
+
+    def _with_levels(self, kind: Answer, prove: Callable[..., Verdict | None], budget: Budget) -> Verdict | None:
+        """A semaphore that is out of range could be any other, so there must be none."""
+        shows = partial(self._defeats, kind)
         if self.verdicts[IN_BOUNDS].status != "proved":
-            problems = [self._problem(kind, partial(self._unmet, party="semaphore")), *problems]
-        return self._obligations(kind, problems, budget)
+            if unknown := self._requirements(kind, "semaphore", lambda op: True, shows, budget.part(1 / 3)):
+                return unknown
+        return prove(self._in_flight, shows, partial(self._unproved, kind), budget)
 
     def in_bounds(self, budget: Budget) -> Verdict:
         doubt, unshaped = None, self.program.windows.unshaped
@@ -246,9 +246,16 @@ class _Checker:
             names = ", ".join(map(self.subject.name, unshaped))
             self.notes.append(f"without --shape, {names} are taken to hold every block that the grid names")
         loose = {concern[1] for concern in self.replayer.resting if concern and concern[0] == "bounds"}
-        problems = [self._problem(IN_BOUNDS, self._unmet, wanted=lambda it: it.op not in loose, refutable=True)]
-        problems += [self._problem(IN_BOUNDS, self._unmet, wanted=lambda it: it.op in loose)] * bool(loose)
-        return self._verdict(IN_BOUNDS, budget, {"bounds": partial(self._obligations, IN_BOUNDS, problems)}, doubt)
+
+        def prove(budget: Budget) -> Verdict | None:
+            """The search goes on past a fault that may not be real only where it could find a real one."""
+            refutes, defeats = partial(self.replay, [IN_BOUNDS]), partial(self._defeats, IN_BOUNDS)
+            share = budget.part(1 / 2) if loose else budget
+            unknown = self._requirements(IN_BOUNDS, None, lambda op: op not in loose, refutes, share)
+            rest = self._requirements(IN_BOUNDS, None, loose.__contains__, defeats, budget) if loose else None
+            return unknown or rest
+
+        return self._verdict(IN_BOUNDS, budget, {"bounds": prove}, doubt)
 
     def _foreign(self) -> Verdict | None:
         for buffer, (op, why) in self.semaphores.foreign.items():
@@ -266,26 +273,11 @@ class _Checker:
         return Verdict("unknown", reason=because("cores meet"), line=self.subject.function.op.line)
 
     def balanced(self, budget: Budget) -> Verdict:
-        problem = self._problem(BALANCED, self.semaphores.follow, [self.semaphores.start()], [self.semaphores.guesses])
         proofs: dict[Aspect, Proof] = {
             "meeting": self._meeting,
-            "semaphores": partial(self._with_levels, BALANCED, [problem]),
+            "semaphores": partial(self._with_levels, BALANCED, InFlight.balanced),
         }
         return self._foreign() or self._verdict(BALANCED, budget, proofs, None)
-
-    def _in_flight(self, budget: Budget) -> Verdict | None:
-        races = Races(self.hazards, self.semaphores, may_block=self.verdicts[BALANCED].status != "proved")
-        problems = [
-            self._problem(
-                RACE_FREE,
-                partial(races.follow, memory=memory),
-                [self.semaphores.start(), races.start()],
-                [self.semaphores.guesses, partial(races.guesses, memory=memory)],
-                lambda obligation: obligation.level is None,
-            )
-            for memory in races.elements
-        ]
-        return self._with_levels(RACE_FREE, problems, budget)
 
     def race_free(self, budget: Budget) -> Verdict:
         doubt = None
@@ -300,6 +292,6 @@ class _Checker:
             "parallel": partial(self._pairs, clashes.parallel_writes(self.hazards)),
             "revisits": partial(self._pairs, clashes.revisits(self.hazards)),
             "cores": partial(self._pairs, clashes.between_cores(self.hazards)),
-            "flight": self._in_flight,
+            "flight": partial(self._with_levels, RACE_FREE, InFlight.race_free),
         }
         return self._foreign() or self._verdict(RACE_FREE, budget, proofs, doubt)

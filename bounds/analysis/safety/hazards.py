@@ -35,7 +35,6 @@ class Obligation(NamedTuple):
 
     op: Op
     fault: Fault
-    level: Term | None = None  # the semaphore's variable, where the second term is its value after a wait
 
 
 class Touch(NamedTuple):

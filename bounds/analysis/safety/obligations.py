@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from bounds import expr as e
 from bounds.analysis.slices.pairs import Pairs
 from bounds.engine.bracket import Bracket, Kind, Objective, Score
 from bounds.engine.inputs.tables import Approximation
+from bounds.engine.learning.heads import Hints
+from bounds.engine.learning.lemmas import Learner
+from bounds.engine.learning.sampling import Faulty
+from bounds.engine.loops.invariants import Guesses, inductive, knowing
+from bounds.engine.loops.long_runs import can_run
 from bounds.engine.loops.program_slice import ProgramSlice
-from bounds.engine.loops.summary import Event, Item, LoopSummary, events, known_after, reaching
+from bounds.engine.loops.pruning import only_events, without_dead_state
+from bounds.engine.loops.summary import Event, Item, LoopSummary, events, known_after, reaching, results
 from bounds.expr import INF, Limit, Term, Valuation
 from bounds.model.program import Statement
 from bounds.solve import limits
@@ -50,16 +56,41 @@ class CleanRuns(Objective):
 
 
 class Obligations(Faults):
-    """`open` lists the events that are not proved safe. `wanted` tells by its tag whether an event is to be proved."""
+    """`open` lists the events that are not proved safe. `wanted` tells by its tag whether an event is to be proved.
+
+    `examples` are legal inputs to learn from, and `hints` are terms that invariants may need.
+    """
 
     kind, completes_at_once, is_abstracted = "safety", True, True
 
     def __init__(
-        self, part: ProgramSlice, replayed: list[Statement], shows: Shows, wanted: Callable[[int], bool]
+        self,
+        part: ProgramSlice,
+        replayed: list[Statement],
+        shows: Shows,
+        examples: Callable[[Budget], Iterable[Valuation]],
+        wanted: Callable[[int], bool] = lambda tag: True,
+        hints: Hints | None = None,
     ) -> None:
         super().__init__(part, replayed, shows)
-        self.wanted = wanted
+        self.examples, self.wanted, self.hints = examples, wanted, hints or Hints()
         self.open = self._events(part.plain)
+        self.lemmas: Guesses = {}
+
+    def strengthen(self, bracket: Bracket, budget: Budget) -> bool:
+        tags = {event.tag for event in self.open}
+        items = without_dead_state(only_events(self.items, tags))
+        if not can_run(items) or not results(items):
+            return False
+        try:
+            guesses = Learner(items, self.legal, self.hints, budget.part(0.8)).learn(self.examples(budget))
+        except Faulty as faulty:
+            cells = {name: it for name, it in faulty.values.cells.items() if name in self.legal.inputs.tables}
+            bracket.search.offer(Valuation(cells, faulty.values.instances), budget)
+            return False
+        self.lemmas = inductive(items, guesses, self.legal.theory_for(pairwise=True).coarse, budget)
+        self.items = self.part.summary = knowing(self.items, self.lemmas)
+        return any(self.lemmas.values())
 
     def _events(self, items: Sequence[Item]) -> list[Event]:
         return [event for _, event in events(items) if event.terms[0] is not e.FALSE and self.wanted(event.tag)]

@@ -106,7 +106,7 @@ class Search:
                     near, found = (near + far) // 2, partial
         return found
 
-    def _likely(self, table: Table) -> Table:
+    def likely(self, table: Table) -> Table:
         """The table with the ranges that its cells have where they matter."""
         return self.legality.unguarded.tables.get(table.name, table)
 
@@ -117,7 +117,7 @@ class Search:
         """Try every table at its highest, and at its lowest."""
         for pick in (1, 0):
             if not self._done(target, budget):
-                corner = {table: [_ends(self._likely(table))[pick]] * table.size for table in self.tables}
+                corner = {table: [_ends(self.likely(table))[pick]] * table.size for table in self.tables}
                 self.offer(self.nearest_legal(corner, budget, self.start), budget)
 
     def extremes(self, target: float, budget: Budget) -> None:
@@ -137,12 +137,12 @@ class Search:
         while True:
             before = self.value
             for table in (table for table in self.tables if table in limited):
-                lo, hi = _ends(self._likely(table))
+                lo, hi = _ends(self.likely(table))
                 tops = [(hi - 1) // hint * hint + 1 for hint in self.hints if hint < hi]  # just into a further block
                 for floor, top in product((max(lo, 0) + 1, lo), dict.fromkeys((*tops[-2:], hi))):
                     counts = [{t: [_ends(t)[1]]} for t in self.tables if t.size == 1]
                     yield [{table: [floor] * table.size}, *counts, {table: [top] * table.size}]
-            for row in zip_longest(*[patterns(self._likely(table), self.hints) for table in self.tables]):
+            for row in zip_longest(*[patterns(self.likely(table), self.hints) for table in self.tables]):
                 yield from ([{table: cells}] for table, cells in zip(self.tables, row) if cells is not None)
             if self.value == before:
                 return
@@ -157,7 +157,7 @@ class Search:
             budget.spend(100)
 
     def _moved(self, table: Table) -> list[int]:
-        choose, cells, (lo, hi) = self.random, list(self.best.of(table)), _ends(self._likely(table))
+        choose, cells, (lo, hi) = self.random, list(self.best.of(table)), _ends(self.likely(table))
         at = choose.choice((0, len(cells) - 1)) if choose.random() < 0.1 else choose.randrange(len(cells))
         end = choose.choice((at + 1, at + 1, at + 1, len(cells), choose.randint(at + 1, len(cells))))
         step = choose.choice((1, -1)) * choose.choice((1, 1, 2, 1 << choose.randrange(max(1, (hi - lo).bit_length()))))
@@ -176,10 +176,10 @@ class Search:
         for _ in range(count if self.tables else 0):
             base = self.random.choice((self.best, found[-1]))
             for table in self.random.sample(self.tables, self.random.randint(1, len(self.tables))):
-                (lo, hi), shape = _ends(self._likely(table)), self.random.randrange(4)
+                (lo, hi), shape = _ends(self.likely(table)), self.random.randrange(4)
                 cells = [self.random.randint(lo, hi if shape else (lo + hi) // 2) for _ in range(table.size)]
                 if shape == 1:
-                    cells = self.random.choice([*patterns(self._likely(table), self.hints)])
+                    cells = self.random.choice([*patterns(self.likely(table), self.hints)])
                 base = self.nearest_legal({table: sorted(cells) if shape == 2 else cells}, budget, base) or base
             found.append(base)
             if budget.expired():

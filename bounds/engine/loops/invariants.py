@@ -33,17 +33,17 @@ Guesses = dict[Term, list[Term]]  # by the loop's counter
 Guesser = Callable[[Sequence[Item]], Guesses]
 
 
-def refined(items: Sequence[Item], theory: Theory, budget: Budget, guessers: Sequence[Guesser] = ()) -> list[Item]:
+def refined(items: Sequence[Item], theory: Theory, budget: Budget) -> list[Item]:
     """The summary with invariants, closed forms and simplified terms. Each of these can open the way for the others."""
     result, theory = solved(items), theory.coarse
     for last in (False, True):
         before = all_terms(result)
         if results(result):
-            result = with_invariants(result, theory, budget.part(1 / 2), [candidates, *(guessers if last else ())])
+            result = with_invariants(result, theory, budget.part(1 / 2), [candidates])
         if last and not any(part.op == "wrap" for part in e.walk(before)):
             break
         result = solved(result, Prover(theory, budget.part(1 / 3)))
-        if not results(result) or (all_terms(result) == before and not guessers):
+        if not results(result) or all_terms(result) == before:
             break
     return result
 
@@ -65,6 +65,22 @@ def with_invariants(items: Sequence[Item], theory: Theory, budget: Budget, guess
     kept = {at: e.conjuncts(e.and_(*facts)) for at, facts in _essential(items, proved, guesses, theory, budget).items()}
     found = edited(items, lambda it: it._replace(invariants=kept[it.counter]) if isinstance(it, LoopSummary) else it)
     return _narrowed(found)
+
+
+def inductive(items: Sequence[Item], guesses: Guesses, theory: Theory, budget: Budget) -> Guesses:
+    """Those of the guesses that are proved."""
+    proved = {loop.counter: list(loop.invariants) for loop in loops(items)}
+    left = {counter: list(guesses.get(counter, ())) for counter in proved}
+    return left if _settled(items, proved, left, theory, budget) else {}
+
+
+def knowing(items: Sequence[Item], proved: Guesses) -> list[Item]:
+    def edit(item: Item) -> Item:
+        if isinstance(item, LoopSummary):
+            return item._replace(invariants=(*item.invariants, *proved.get(item.counter, ())))
+        return item
+
+    return edited(items, edit)
 
 
 def _settled(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> bool:

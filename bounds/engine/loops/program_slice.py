@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bounds import expr as e
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.execution.legal_inputs import LegalInputs
-from bounds.engine.loops.invariants import Guesser, refined
+from bounds.engine.loops.invariants import refined
 from bounds.engine.loops.long_runs import Runner, skipping
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Item, all_terms, carried, events, results, summarise
+from bounds.engine.loops.summary import Item, all_terms, carried, events, mapped, results, summarise
 from bounds.engine.loops.unrolling import unrolled
 from bounds.engine.lowering.slicing import flatten
 from bounds.expr import Term
@@ -23,16 +23,11 @@ from bounds.solve.limits import Share
 
 class ProgramSlice:
     def __init__(
-        self,
-        legal: LegalInputs,
-        statements: list[Statement],
-        budget: Budget,
-        guessers: Sequence[Guesser] = (),
-        share: Share = limits.INVARIANTS,
+        self, legal: LegalInputs, statements: list[Statement], budget: Budget, share: Share = limits.INVARIANTS
     ) -> None:
         self.legal, self.statements, self.budget = legal, statements, budget
         self.telling_trips: dict[str, set[int]] = {}  # by the name of a counter, those that a solver has pointed to
-        self._guessers, self._share = guessers, share
+        self._share = share
         self._unrolled: dict[tuple[int, int, float], tuple[Sequence[Item], list[Item] | None]] = {}
 
     @cached_property
@@ -50,7 +45,10 @@ class ProgramSlice:
         """Invariants cost solver time, so they are sought only where there is state, a subscript or wrap-around."""
         if self.is_plain:
             return self.plain
-        return refined(self.plain, self.legal.theory, self.budget.share(self._share), self._guessers)
+        return refined(self._restated(self.plain), self.legal.theory, self.budget.share(self._share))
+
+    def _restated(self, items: list[Item]) -> list[Item]:
+        return items
 
     @property
     def summary_so_far(self) -> list[Item]:
@@ -77,3 +75,26 @@ class ProgramSlice:
         terms, state = {event.terms[0] for _, event in events(self.summary)}, carried(self.summary)
         over_inputs = all(leaf.op == "table" and leaf not in state for leaf in e.leaves(*terms))
         return terms.pop() if len(terms) == 1 and over_inputs else None
+
+
+class LiveSlice(ProgramSlice):
+    """Its summary is over the twins of tables, whose ranges are those of their live cells."""
+
+    def _restated(self, items: list[Item]) -> list[Item]:
+        return items if self.legal.live.restated is None else mapped(items, self.legal.live.restated)
+
+
+class Derived(ProgramSlice):
+    """A slice whose summaries are made from those of another, so that it pays for no invariants again."""
+
+    def __init__(self, source: ProgramSlice, derive: Callable[[Sequence[Item]], list[Item]]) -> None:
+        super().__init__(source.legal, source.statements, source.budget)
+        self.source, self._derive = source, derive
+
+    @cached_property
+    def plain(self) -> list[Item]:
+        return self._derive(self.source.plain)
+
+    @cached_property
+    def summary(self) -> list[Item]:
+        return self._derive(self.source.summary)

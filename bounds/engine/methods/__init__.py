@@ -71,6 +71,7 @@ METHODS = (
     Method("unrolling", solver.without_invariants, limits.LONG_LOOK, {"safety"}),
     Method("asking the solver", solver.on_summary, limits.QUARTER, {"total"}),
     Method("asking the solver", solver.on_summary, limits.HALF_LEFT, {*_CLAIMS, "image"}),
+    Method("learning invariants", solver.with_lemmas, limits.LEMMAS, {"safety"}, _abstracted),
     Method("trying growing inputs", _GROWING_INPUTS, limits.GLANCE, {"value"}, _open),
     Method(
         "bounding sums",

@@ -19,6 +19,11 @@ def on_summary(bracket: Bracket, budget: Budget) -> None:
     bracket.prove(bracket.objective.by_solver(bracket, bracket.objective.items, budget))
 
 
+def with_lemmas(bracket: Bracket, budget: Budget) -> None:
+    if bracket.objective.strengthen(bracket, budget.part(0.9)):
+        on_summary(bracket, budget)
+
+
 def _on_unrolled(bracket: Bracket, items: Sequence[Item], budget: Budget, terms: int, most_trips: float) -> Limit:
     flat = bracket.objective.part.unrolled(items, budget, terms, most_trips) if loops(items) else None
     bracket.is_small |= flat is not None and terms <= limits.SHORT_TERMS

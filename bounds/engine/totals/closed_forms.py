@@ -10,6 +10,7 @@ from enum import Enum, auto
 from fractions import Fraction
 
 from bounds import expr as e
+from bounds.engine.loops.pruning import without_dead_state
 from bounds.engine.loops.summary import (
     Event,
     Item,
@@ -21,7 +22,6 @@ from bounds.engine.loops.summary import (
     events,
     known_after,
     loops,
-    results,
 )
 from bounds.engine.loops.transitions import amount, has_events, has_looped_events
 from bounds.expr import Limit, Term
@@ -89,46 +89,14 @@ def selected(items: Sequence[Item], weights: Mapping[int, int]) -> list[Item]:
 
 
 def pruned(items: Sequence[Item]) -> list[Item]:
-    """Without the phis and loops that no event or given depends on."""
-    sources: dict[Term, list[Term]] = {}
-    needed: set[Term] = set()
-    worklist: list[Term] = []
+    """Without dead state. A loop in which a run can stop keeps an event, so that no total looks past it."""
 
-    def index(scope: Sequence[Item], around: list[Term]) -> None:
-        for item in scope:
-            if isinstance(item, LoopSummary):
-                control = [*around, item.guard, item.trips, item.going]
-                if not item.counted:  # else its trips may be the result of another loop
-                    sources[item.trips] = control
-                for phi in item.phis:
-                    sources[phi.head] = sources[phi.exit] = [phi.head, phi.exit, phi.entry, phi.next, *control]
-                index(item.body, control)
-            else:
-                worklist.extend([*around, *all_terms([item])])
+    def marked(item: Item) -> Item:
+        if isinstance(item, LoopSummary) and item.endless and not has_events(item.body):
+            return item._replace(body=[Event(0, e.TRUE, (e.ZERO,)), *item.body])
+        return item
 
-    index(items, [])
-    while worklist:
-        for term in e.walk([worklist.pop()], needed):
-            needed.add(term)
-            worklist += sources.get(term, ()) if term.op in ("var", "table") else ()
-    dropped = {phi.head for loop in loops(items) for phi in loop.phis} - needed
-    dropped |= results(items) - needed
-
-    def keep(scope: Sequence[Item]) -> list[Item]:
-        kept: list[Item] = []
-        for item in scope:
-            if isinstance(item, LoopSummary):
-                phis = tuple(phi for phi in item.phis if phi.head in needed)
-                invariants = tuple(fact for fact in item.invariants if not dropped or not e.mentions(fact, dropped))
-                item = item._replace(phis=phis, invariants=invariants, body=keep(item.body))
-                if not item.body and needed.isdisjoint(item.results()):
-                    continue
-                if item.endless and not has_events(item.body):  # a run can stop here, so no total may look past it
-                    item = item._replace(body=[Event(0, e.TRUE, (e.ZERO,)), *item.body])
-            kept.append(item)
-        return kept
-
-    return keep(items)
+    return edited(without_dead_state(items), marked)
 
 
 class Style(Enum):

@@ -13,8 +13,8 @@ from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.loops.invariants import refined
 from bounds.engine.loops.long_runs import Runner
 from bounds.engine.loops.odometers import as_nests
-from bounds.engine.loops.program_slice import ProgramSlice
-from bounds.engine.loops.summary import Item, all_terms, events, known_after, mapped, summarise
+from bounds.engine.loops.program_slice import LiveSlice
+from bounds.engine.loops.summary import Item, all_terms, events, known_after, summarise
 from bounds.engine.loops.termination import with_ends
 from bounds.engine.loops.transitions import amount, has_looped_events
 from bounds.engine.lowering.slicing import sliced
@@ -46,7 +46,7 @@ class StandIn(NamedTuple):
     completed: Callable[[list[Valuation], Budget], list[Valuation]]  # inputs, with the values of those further ones
 
 
-class Totals(ProgramSlice):
+class Totals(LiveSlice):
     """A slice whose probes each carry one amount, which is never negative.
 
     Its summary is that of the `stand_in`, and is over the twins of tables. A formula from it must pass `real`.
@@ -76,8 +76,7 @@ class Totals(ProgramSlice):
             return self.plain
         theory, share = self.legal.theory, self.budget.share(limits.INVARIANTS_OF_TOTALS)
         items = self.plain if self.stand_in is None else summarise(self.stand_in.statements)
-        restated = self.legal.live.restated
-        items = refined(items if restated is None else mapped(items, restated), theory, share)
+        items = refined(self._restated(items), theory, share)
         nested = as_nests(items, Prover(theory, self.budget.share(limits.ODOMETERS)))
         items = items if all_terms(nested) == all_terms(items) else refined(nested, theory, share)
         return with_ends(items, Prover(theory, self.budget.share(limits.TERMINATION)))

@@ -104,6 +104,7 @@ class Axioms:
     def implied(self, read: Term) -> Iterator[Term]:
         """What the facts say about a cell that the query reads."""
         yield from self.about(read.args[0])
+        yield from read.args[0].data.laws(read.args[1:])
         yield from self.matcher.instances(read, self.known)
 
     def about(self, table: Term) -> Iterator[Term]:

@@ -1,0 +1,114 @@
+"""Neighbouring events as one, so that a loop over pages that Python has unrolled costs no more than one copy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from bounds import expr as e
+from bounds.engine.loops.summary import Event, Item, LoopSummary
+from bounds.expr import Term
+from bounds.model.memory import Buffer
+from bounds.model.strided import Axis
+
+_MOST_SPANS = 4  # of the loads or the stores in a row; more become one that holds them all
+
+
+class Step(NamedTuple):
+    """What an event is. A touch with `semaphores` goes on until one of those is empty."""
+
+    kind: Literal["touch", "credit", "wait", "release", "end"]
+    semaphores: Buffer | None
+    memory: Buffer | None = None
+    writes: bool = False
+
+
+def footprint(event: Event) -> Axis:
+    _, base, *steps = event.terms
+    return Axis(base, tuple(zip(steps[::2], steps[1::2])))
+
+
+def batched(items: Sequence[Item], steps: Mapping[int, Step]) -> list[Item]:
+    """Every fault of the events is one of the batches. Only a wait makes the order of different buffers matter."""
+
+    def phase(item: Item) -> object:
+        kind = steps[item.tag].kind if isinstance(item, Event) else None
+        return "issue" if kind in ("touch", "credit") else "wait" if kind == "wait" else id(item)
+
+    result: list[Item] = []
+    for kind, run in groupby(items, phase):
+        if kind not in ("issue", "wait"):
+            result += [it._replace(body=batched(it.body, steps)) if isinstance(it, LoopSummary) else it for it in run]
+            continue
+        by_buffer: dict[object, list[Event]] = {}
+        for event in (item for item in run if isinstance(item, Event)):
+            by_buffer.setdefault(
+                (steps[event.tag].memory, steps[event.tag].memory or steps[event.tag].semaphores), []
+            ).append(event)
+        for (memory, _), events in by_buffer.items():  # type: ignore[misc]
+            result += _amounts(events) if memory is None else _touches(events, steps)
+    return result
+
+
+def _amounts(events: Sequence[Event]) -> Sequence[Event]:
+    if any(event.terms[1].lo < 0 for event in events):
+        return events
+    alike: dict[tuple[Term, Term], list[Event]] = {}
+    for event in events:
+        alike.setdefault((event.guard, event.terms[0]), []).append(event)
+    return [
+        Event(group[0].tag, guard, (place, e.total(event.terms[1] for event in group)))
+        for (guard, place), group in alike.items()
+    ]
+
+
+def _touches(events: Sequence[Event], steps: Mapping[int, Step]) -> Iterator[Event]:
+    for is_held, run in groupby(events, lambda event: steps[event.tag].semaphores is not None):
+        if is_held:
+            for _, alike in groupby(run, lambda event: (steps[event.tag], event.guard, event.terms[0])):
+                yield from _progressions(list(alike))
+            continue
+        near: dict[object, list[Event]] = {}
+        for event in run:
+            first, last = footprint(event).span()
+            start = first - e.parts(first)[1] if (last - first).op == "const" else event
+            near.setdefault((steps[event.tag], event.guard, start), []).append(event)
+        for group in near.values():
+            yield from _spans(group) if group[1:] else group
+
+
+def _spans(events: Sequence[Event]) -> list[Event]:
+    """Of touches that end at once, and lie at constant distances."""
+    origin, joined = footprint(events[0]).base, list[tuple[int, int, Event]]()
+    spans = [(*[(end - origin).data for end in footprint(event).span()], event) for event in events]
+    for first, last, event in sorted(spans, key=lambda span: span[:2]):
+        if joined and first <= joined[-1][1] + 1:
+            joined[-1] = joined[-1][0], max(last, joined[-1][1]), joined[-1][2]
+        else:
+            joined.append((first, last, event))
+    if len(joined) > _MOST_SPANS:
+        joined = [(joined[0][0], joined[-1][1], joined[0][2])]
+    return [it._replace(terms=(e.ZERO, origin + first, e.const(last + 1 - first), e.ONE)) for first, last, it in joined]
+
+
+def _progressions(events: Sequence[Event]) -> Iterator[Event]:
+    """DMAs of one shape at even distances, which do not overlap each other."""
+    at = 0
+    while at < len(events):
+        first, count = footprint(events[at]), 1
+        stride = footprint(events[min(at + 1, len(events) - 1)]).base - first.base
+        while at + count < len(events) and footprint(events[at + count]) == first._replace(
+            base=first.base + stride * count
+        ):
+            count += 1
+        whole = Axis.of(first.base, [(e.const(count), stride), *first.steps])
+        if count > 1 and _is_one_to_one(first) and _is_one_to_one(whole):
+            yield events[at]._replace(terms=(events[at].terms[0], *whole.terms))
+        else:
+            yield from events[at : at + count]
+        at += count
+
+
+def _is_one_to_one(axis: Axis) -> bool:
+    return all(count.lo > 0 and axis.reach(at + 1).hi < stride.lo for at, (count, stride) in enumerate(axis.steps))

@@ -1,0 +1,91 @@
+"""The proofs about DMAs in flight. What is learned of a channel's level serves its races too."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property, partial
+
+from bounds.analysis.results import Verdict
+from bounds.analysis.safety.flight import Flight
+from bounds.analysis.safety.levels import HINTS, Channel, channels
+from bounds.analysis.safety.obligations import Obligations, Shows
+from bounds.analysis.safety.races import ELEMENT, Held
+from bounds.engine.loops.invariants import Guesses, knowing
+from bounds.engine.loops.program_slice import Derived, ProgramSlice
+from bounds.engine.loops.pruning import only_events, without_dead_state
+from bounds.engine.loops.summary import Item, all_terms, descendants
+from bounds.expr import Valuation
+from bounds.model.program import Statement
+from bounds.solve.budget import Budget
+
+Attempt = Callable[[Obligations, Budget], Verdict | None]  # None if it has succeeded
+
+
+class InFlight:
+    def __init__(
+        self, flight: Flight, replayed: list[Statement], examples: Callable[[Budget], Sequence[Valuation]]
+    ) -> None:
+        self.flight, self.replayed, self._examples = flight, replayed, examples
+        self._proved: dict[object, Guesses] = {}  # the lemmas of each problem, which channels often share
+        self._balanced: dict[Channel, ProgramSlice] = {}  # with the invariants that show it
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        return channels(self.flight)
+
+    def _aimed(self, channel: Channel, tags: Collection[int], budget: Budget) -> Iterator[Valuation]:
+        """Inputs in which the semaphore and the element that are followed are those of one of these events."""
+        choose = random.Random(0)
+        for values in [*self._examples(budget)] * (1 if len(self._examples(budget)) > 2 else 8):
+            seen = [every for tag, every in self.flight.seen(values, budget).items() if tag in tags]
+            place, *footprint = choose.choice(choose.choice(seen)) if seen else (channel.first,)
+            element = sum(footprint[:1]) + choose.randrange(2) * sum(
+                (n - 1) * by for n, by in zip(footprint[1::2], footprint[2::2])
+            )
+            yield values.replace(channel.table, [(place - channel.first) // channel.unit]).replace(ELEMENT, [element])
+
+    def _attempt(self, obligations: Obligations, attempt: Attempt, budget: Budget) -> Verdict | None:
+        items = obligations.part.summary
+        key = (*all_terms(items), *map(type, descendants(items)))
+        if key not in self._proved:
+            if unknown := attempt(obligations, budget):
+                return unknown
+            self._proved[key] = obligations.lemmas
+        obligations.lemmas = self._proved[key]
+        return None
+
+    def balanced(self, shows: Shows, attempt: Attempt, budget: Budget) -> Verdict | None:
+        for at, channel in enumerate(self.channels):
+            levels = Derived(self.flight, partial(channel.with_level, may_block=False))
+            counted = {tag for tag in channel.tags if self.flight.steps[tag].kind != "touch"}
+            placed = {tag for tag in counted if self.flight.steps[tag].kind in ("credit", "wait")}
+            part = Derived(levels, partial(_relevant, tags=counted))
+            obligations = Obligations(part, self.replayed, shows, partial(self._aimed, channel, placed), hints=HINTS)
+            if unknown := self._attempt(obligations, attempt, budget.part(0.7 if self.channels[at + 1 :] else 1)):
+                return unknown
+            levels.summary = knowing(levels.summary, obligations.lemmas)
+            self._balanced[channel] = levels
+        return None
+
+    def race_free(self, shows: Shows, attempt: Attempt, budget: Budget) -> Verdict | None:
+        steps = self.flight.steps
+        every = [
+            Held(channel, step)
+            for channel in self.channels
+            for step in dict.fromkeys(steps[tag] for tag in sorted(channel.tags) if steps[tag].kind == "touch")
+        ]
+        for held in every:
+            channel, may_block = held.channel, held.channel not in self._balanced
+            levels = self._balanced.get(channel) or Derived(self.flight, partial(channel.with_level, may_block=True))
+            flags = Derived(levels, partial(held.with_flag, may_block=may_block))
+            aimed = partial(self._aimed, channel, {event.tag for event in held.starts})
+            part = Derived(flags, partial(_relevant, tags=steps))
+            obligations = Obligations(part, self.replayed, shows, aimed, hints=held.hints())
+            if unknown := self._attempt(obligations, attempt, budget.part(1 if held is every[-1] else 0.7)):
+                return unknown
+        return None
+
+
+def _relevant(items: Sequence[Item], tags: Collection[int]) -> list[Item]:
+    return without_dead_state(only_events(items, tags))

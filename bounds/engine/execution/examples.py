@@ -1,0 +1,40 @@
+"""Legal inputs of many kinds, with empty, short and whole-block rows among them. Invariants are fitted to their runs."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from bounds.engine.execution.search import Search
+from bounds.expr import Table, Valuation
+from bounds.solve.budget import Budget
+
+_WIDE = 1 << 20  # a range that says nothing of what is usual
+_SOME_BLOCKS = (1, 2, 3, 4, 7)
+
+
+def _cells(table: Table, rises: bool, blocks: Sequence[int], choose: random.Random) -> list[int]:
+    start = int(max(table.lo, min(0, table.hi)))
+    block, room = choose.choice([1, *blocks, *blocks]), table.hi - start
+    reach = int(min(room, block * choose.choice(_SOME_BLOCKS)))
+    if room < _WIDE and choose.random() < (0.8 if table.size == 1 else 0.4):
+        reach = int(room) * choose.choice((1, 2, 4)) // table.size if rises else int(room)
+    empty, whole = choose.choice((0, 0.2, 0.5)) * (table.size > 1), choose.choice((0, 0, 0.5))
+
+    def cell() -> int:
+        value = 0 if choose.random() < empty else choose.randint(0, reach)
+        return -(-value // block) * block if choose.random() < whole else value
+
+    cells = [cell() for _ in range(table.size)]
+    return [start + value for value in (accumulate(cells[1:], initial=0) if rises else cells)]
+
+
+def examples(search: Search, rising: Sequence[str], budget: Budget) -> Iterator[Valuation]:
+    """Without end, if any input is free. `rising` names the tables that are ordered."""
+    choose, legality = random.Random(0), search.legality
+    yield from [search.start] * legality.holds(search.start)
+    while search.tables and not budget.expired():
+        changes = {it: _cells(search.likely(it), it.name in rising, search.hints, choose) for it in search.tables}
+        if (values := search.nearest_legal(changes, budget, search.start)) is not None:
+            yield values

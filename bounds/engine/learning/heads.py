@@ -1,0 +1,158 @@
+"""What is being learned of one loop: its reached states, the terms that tell them from others, and its lemmas."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import and_
+from typing import NamedTuple
+
+from bounds import expr as e
+from bounds.engine.learning import features
+from bounds.engine.learning.cubes import Offer, cubes
+from bounds.engine.learning.next_rows import NextRows
+from bounds.engine.learning.states import State, States
+from bounds.engine.loops.summary import Item, LoopSummary, carried, loops
+from bounds.expr import Term
+from bounds.solve.budget import Budget
+
+_LARGEST_FEATURE = 60  # nodes
+_MOST_ROWS = 6
+_PRICE, _PRICE_OF_NODE, _PRICE_IF_UNRELATED = 1.0, 0.05, 2.5
+_PRICE_OF_GENERATION, _PRICE_OF_FAILURE = 0.15, 0.3
+_NODES_FOR_WEAKNESS, _PRICE_OFF_FOCUS = 1, 2.0
+
+
+class Hints(NamedTuple):
+    """What the asker knows. The tests of `unreached` are over the variables of phis, and so mean the same in each loop."""
+
+    focus: Term | None = None  # the variable that most lemmas will speak of
+    unreached: Sequence[Sequence[Term]] = ()  # tests that are likely never passed together
+
+
+class Lemma:
+    """It denies a cube of tests. Its `parent` is the lemma whose proof needed it, unless that was an event's."""
+
+    def __init__(self, head: Head, cube: Sequence[Term], parent: Lemma | None) -> None:
+        self.head, self.cube, self.parent, self.claim = head, cube, parent, e.not_(e.and_(*cube))
+        self.generation: int = 0 if parent is None else parent.generation + 1
+        self.failed_children = 0
+
+
+class Head:
+    """`counters` and `outer` are the counters, and the other unknowns, that are fixed while the loop runs."""
+
+    def __init__(
+        self,
+        loop: LoopSummary,
+        counters: Sequence[Term],
+        outer: Sequence[Term],
+        items: Sequence[Item],
+        tables: Sequence[NextRows],
+        budget: Budget,
+    ) -> None:
+        self.loop, self.depth, self.tables = loop, len(counters), tables
+        self.own = {*[phi.head for phi in loop.scalars], *([] if loop.counted else [loop.turn])}
+        self.variables = [*counters, loop.turn, *[phi.head for phi in loop.scalars], *outer]
+        self.states, self.lemmas = States(self.variables, budget), dict[Term, Lemma]()
+        self.at_head, self.at_exit = loop.at_head(), loop.at_exit()
+        self.at_entry, self.at_next = loop.at_entry(), loop.at_next()
+        self._known, self._hidden = {*self.variables}, carried(items)
+        self._others = [
+            other for other in reversed(loops(items)) if other is not loop and other.counter not in counters
+        ]
+        self._inside = e.Substitution({loop.counter: loop.turn})
+        exits = dict(zip(loop.results(), [*[phi.head for phi in loop.phis], loop.turn]))
+        self._after = e.Substitution(exits)
+        self._given_up: set[Term] = set()
+        self._focus: list[Term] = []
+        self._hints: set[Term] = set()
+        self._seen: dict[Term, list[Term]] = {}
+        self._prices: dict[Term, float] = {}
+        self._own, self._failures = set[Term](), Counter[Term]()
+        self._rows: dict[NextRows, dict[Term, None]] = {table: {} for table in tables}
+        self._around = [*outer, *counters]
+
+    def _is_usable(self, term: Term) -> bool:
+        parts = list(e.walk([term]))
+        unknowns = (part for part in parts if part.op == "var" or part in self._hidden)
+        return term.op != "const" and len(parts) <= _LARGEST_FEATURE and self._known.issuperset(unknowns)
+
+    def _looking_ahead(self, test: Term) -> Iterable[Term]:
+        for table, rows in self._rows.items():
+            for row in table.rows_in(test):
+                yield table.looking_ahead(test, row)
+                yield from (e.lt(table.of(row), end) for end in (table.size, *table.ends))
+                if row not in rows and len(rows) < _MOST_ROWS:
+                    rows[row] = None
+                yield from (e.eq(table.of(row), table.of(other)) for other in rows)
+
+    def begin(self, hints: Hints) -> None:
+        """Once there are states. A hint that they bear out is a lemma from the start."""
+        heads = {phi.variable: phi.head for phi in self.loop.scalars}
+        self._focus = [heads[hints.focus]] if hints.focus in heads else []
+        likely = [[e.substitute(test, heads) for test in cube] for cube in hints.unreached]
+        likely += [cube for table in self.tables for cube in table.unreached(self.loop)]
+        likely = [cube for cube in likely if all(map(self._is_usable, cube))]
+        self._hints = self._watch([*[test for cube in likely for test in cube], *features.of_control(self.loop)])
+        self._watch(list(features.of_counts(self.loop, self._around, self.states)))
+        for cube in likely if self.states.states else ():
+            if not self._passing(cube) and e.mentions(e.and_(*cube), self.own):
+                self.adopt(Lemma(self, cube, None))
+
+    def _passing(self, cube: Sequence[Term]) -> int:
+        return reduce(and_, map(self.states.passing, cube), self.states.everything)
+
+    def _watch(self, tests: Sequence[Term], generation: int = 0) -> set[Term]:
+        """Gives the tests that stand for them here, with their opposites."""
+        fresh: list[Term] = []
+        for test in tests:
+            if test not in self._seen:
+                forms = features.projected(self._inside(self._after(test)), self._known, self._others)
+                forms = [form for form in forms if self._is_usable(form)]
+                forms += [more for form in forms for more in self._looking_ahead(form) if self._is_usable(more)]
+                near = [it for form in forms for it in features.weaker(form) if it.op != "const"]
+                self._seen[test] = [*forms, *map(e.not_, forms), *near]
+                for form in self._seen[test]:
+                    size = e.size(form.args[0] if form.op == "not" else form) - _NODES_FOR_WEAKNESS * (form in near)
+                    price = _PRICE + _PRICE_OF_NODE * size + _PRICE_OF_GENERATION * generation
+                    self._prices[form] = min(self._prices.get(form, price), price)
+                    self._own |= {form} if e.mentions(form, self.own) else set()
+                fresh += (*forms, *near)
+        self.states.watch(fresh)
+        return {form for test in tests for form in self._seen[test]}
+
+    def excluding(self, state: State, deciding: Sequence[Term], parent: Lemma | None) -> tuple[float, Lemma] | None:
+        """A lemma that all reached states meet and this one does not, and its price."""
+        related = self._watch(deciding, 0 if parent is None else parent.generation + 1) | self._hints
+        offers = [
+            Offer(test, self.states.passing(test), self._price(test, test in related), test in self._own)
+            for test in self.states.passed_by(state)
+            if test in self._prices
+        ]
+        self.states.budget.spend(40 * len(offers))
+        found = cubes(offers, self.states.everything) if self.states.states else []
+        lemmas = [(price, Lemma(self, cube, parent)) for price, cube in found]
+        priced = [
+            (price + _PRICE_OFF_FOCUS * (not e.mentions(it.claim, self._focus)), it)
+            for price, it in lemmas
+            if it.claim not in self.lemmas and it.claim not in self._given_up and it.claim.op != "const"
+        ]
+        return min(priced, key=lambda offer: offer[0], default=None)
+
+    def _price(self, test: Term, is_related: bool) -> float:
+        return self._prices[test] + _PRICE_IF_UNRELATED * (not is_related) + _PRICE_OF_FAILURE * self._failures[test]
+
+    def adopt(self, lemma: Lemma) -> None:
+        self.lemmas[lemma.claim] = lemma
+
+    def give_up(self, lemma: Lemma) -> None:
+        """Its tests get dearer, so that the next lemma is of another kind."""
+        self._given_up.add(lemma.claim)
+        self._failures.update(lemma.cube)
+
+    def refuted(self, states: Sequence[State]) -> list[Lemma]:
+        """Takes the states as reached."""
+        self.states.add(states)
+        return [lemma for lemma in self.lemmas.values() if self._passing(lemma.cube)]

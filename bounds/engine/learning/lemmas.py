@@ -1,0 +1,218 @@
+"""Lemmas that make the first term of every event false, found as in IC3 but generalised by real runs.
+
+A failed proof gives a state at each loop that it passed. One of those gets the simplest lemma that excludes its state
+and holds in all sampled runs, and that lemma must then be kept true in turn. The failure's input is run too, so that a
+lemma which held by chance is soon dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from bounds import expr as e
+from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.learning import features
+from bounds.engine.learning.heads import Head, Hints, Lemma
+from bounds.engine.learning.next_rows import NextRows, next_rows
+from bounds.engine.learning.sampling import Sampler, Visit
+from bounds.engine.loops.invariants import Guesses
+from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after
+from bounds.expr import Term, Valuation
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Model, Prover, Undecided
+
+_MOST_LEMMAS, _ENOUGH_STATES = 300, 600
+_PRICE_IF_UNRELATED, _MOST_FAILURES = 3, 2
+
+
+class _Passed(NamedTuple):
+    """A loop that control is in, or has left."""
+
+    head: Head
+    guard: Term
+    state: e.Substitution
+
+
+class _Point:
+    """A place where something must hold: the claims of events, or at the entry or the end of a trip, a loop's lemmas."""
+
+    def __init__(self, prover: Prover, known: Sequence[Term], passed: Sequence[_Passed]) -> None:
+        self.prover, self.known, self.passed = prover, known, passed
+        self.events: dict[Term, None] = {}
+        self.target: _Passed | None = None
+        self.shown: set[Term] = set()
+
+    def open_claims(self) -> dict[Term, Term]:
+        """By the lemma or the claim that each stands for."""
+        if self.target is None:
+            return {claim: claim for claim in self.events if claim not in self.shown}
+        head, guard, state = self.target
+        return {claim: e.implies(guard, state(claim)) for claim in head.lemmas if claim not in self.shown}
+
+    def lemma(self, claim: Term) -> Lemma | None:
+        return None if self.target is None else self.target.head.lemmas[claim]
+
+    def givens(self) -> list[Term]:
+        lemmas = (e.implies(guard, state(claim)) for head, guard, state in self.passed for claim in head.lemmas)
+        return [*self.known, *lemmas]
+
+
+class Learner:
+    """Raises `Faulty` if a run makes the first term of an event true."""
+
+    def __init__(self, items: Sequence[Item], legal: LegalInputs, hints: Hints, budget: Budget) -> None:
+        self.items, self.legal, self.hints, self.budget = items, legal, hints, budget
+        self.tables = next_rows(items)
+        self.heads: list[Head] = []
+        self.points: list[_Point] = []
+        self._scope(items, Prover(legal.theory_for(pairwise=True).coarse, budget), (), (), ())
+        self.points.sort(key=lambda point: point.target is not None)
+        self.sampler = Sampler(items, {head.loop.counter: head.variables for head in self.heads})
+        self.bases: list[Valuation] = []
+        self.rounds, self.is_stale = 0, False
+
+    def _scope(
+        self,
+        items: Sequence[Item],
+        prover: Prover,
+        passed: Sequence[_Passed],
+        counters: Sequence[Term],
+        outer: Sequence[Term],
+    ) -> _Point:
+        """Gives the point at the end of the items."""
+        here = _Point(prover, (), passed)
+        for item in items:
+            if isinstance(item, Event):
+                self.points += [] if here.events else [here]
+                here.events[e.not_(e.and_(item.guard, item.terms[0]))] = None
+                continue
+            if isinstance(item, LoopSummary):
+                inner, heads = prover.fork(*here.known, *item.inside()), [phi.head for phi in item.scalars]
+                if any(result.op == "var" for result in item.results()):
+                    self.heads.append(head := Head(item, counters, outer, self.items, self.tables, self.budget))
+                    self.points.append(entry := _Point(prover, here.known, passed))
+                    inside = [*passed, _Passed(head, e.TRUE, head.at_head)]
+                    self.points.append(
+                        end := self._scope(item.body, inner, inside, [*counters, item.counter], [*outer, *heads])
+                    )
+                    entry.target, end.target = (
+                        _Passed(head, item.guard, head.at_entry),
+                        _Passed(head, e.TRUE, head.at_next),
+                    )
+                    passed = [*passed, _Passed(head, item.guard, head.at_exit)]
+                    outer = [*outer, *[result for result in item.results() if result.op == "var"]]
+                else:
+                    self._scope(item.body, inner, passed, [*counters, item.counter], outer)
+            here = _Point(prover, [*here.known, known_after(item)], passed)
+        return _Point(prover, here.known, passed)
+
+    def _with_tables(self, values: Valuation) -> Valuation:
+        self.budget.spend(sum(4 * table.size for table in self.tables))
+        return Valuation({**values.cells, **{it.name: it.contents(values) for it in self.tables}}, values.instances)
+
+    def _run(self, values: Valuation, near: dict[Term, Visit]) -> None:
+        visits, values = self.sampler.visits(values, near, self.budget), self._with_tables(values)
+        for head in self.heads:
+            for lemma in head.refuted([(values, state) for state in visits[head.loop.counter]]):
+                self._give_up(lemma)
+
+    def learn(self, inputs: Iterable[Valuation]) -> Guesses:
+        """By counter. They are likely to be inductive if the budget has sufficed."""
+        enough = self.budget.work - self.budget.allows(limits.FIRST_SAMPLES)
+        for values in inputs:
+            self.bases.append(values)
+            self._run(values, {})
+            if self.budget.work < enough or min(len(head.states.states) for head in self.heads) > _ENOUGH_STATES:
+                break
+        for head in self.heads:
+            head.begin(self.hints)
+        while self.bases and not self.budget.expired() and sum(len(head.lemmas) for head in self.heads) < _MOST_LEMMAS:
+            if (found := self._next_open()) is None or not self._advance(*found):
+                break
+        return {head.loop.counter: list(head.lemmas) for head in self.heads}
+
+    def _advance(self, point: _Point, claims: dict[Term, Term]) -> bool:
+        """Shows some claims, or learns from their failure. False if an event's claim is beyond help."""
+        self.rounds += 1
+        givens = point.givens()
+        for count in dict.fromkeys((len(claims), 1)):
+            tried = dict(list(claims.items())[:count])
+            with suppress(Undecided):
+                model = point.prover.find(*givens, e.not_(e.and_(*tried.values())), work=limits.OBLIGATION)
+                if model is None:
+                    point.shown.update(tried)
+                    return True
+                failed = next((key for key, claim in tried.items() if not model(claim)), next(iter(tried)))
+                return self._learn_from(model, point, point.lemma(failed), claims[failed])
+        return self._give_up(point.lemma(next(iter(claims))))
+
+    def _learn_from(self, model: Model, point: _Point, lemma: Lemma | None, claim: Term) -> bool:
+        states = {head: _state(model, head, state) for head, guard, state in point.passed if model(guard)}
+        given = self._run_like(model, states)
+        if lemma is not None and lemma.claim not in lemma.head.lemmas:
+            return True
+        going = [head.at_head(head.loop.going) for head, _, state in point.passed if state is head.at_head]
+        return self._exclude(given, states, features.deciding([claim, *going], model), lemma) or self._give_up(lemma)
+
+    def _run_like(self, model: Model, states: dict[Head, Visit]) -> Valuation:
+        """Runs a legal input with the model's cells, and gives the input as the model has it."""
+        legality = self.legal.legality
+        given, fixed = legality.from_model(model, self.bases[self.rounds % len(self.bases)])
+        given = _with_cells(model, given, lambda table: table.name not in legality.tables)
+        self.budget.spend(2 * legality.check_work + 30 * sum(map(len, states.values())))
+        if (legal := legality.repaired(given, fixed=fixed)) is not None:
+            outermost = next((state[:1] for state in reversed(states.values())), ())
+            near = {it.loop.counter: states[it][: it.depth + 1] if it in states else outermost for it in self.heads}
+            self._run(legal, near)
+        return _with_cells(model, self._with_tables(given), lambda table: isinstance(table, NextRows))
+
+    def _exclude(self, given: Valuation, states: dict[Head, Visit], deciding: Sequence[Term], parent: Lemma | None) -> bool:
+        """Whether one of the loops has got a lemma that its state breaks."""
+        causes, offers = set(e.leaves(*deciding)), []
+        for head, state in states.items():
+            if (found := head.excluding((given, state), deciding, parent)) is not None:
+                is_unrelated = causes.isdisjoint([*head.own, *head.loop.results()])
+                offers.append((found[0] + _PRICE_IF_UNRELATED * is_unrelated, head, found[1]))
+        for _, head, lemma in sorted(offers, key=lambda offer: offer[0])[:1]:
+            head.adopt(lemma)
+        return bool(offers)
+
+    def _give_up(self, lemma: Lemma | None) -> bool:
+        """With those that were learned for its sake. A parent whose proof keeps failing goes the same way."""
+        if lemma is not None and lemma.head.lemmas.get(lemma.claim) is lemma:
+            lemma.head.give_up(lemma)
+            self._forget(lemma)
+            if (parent := lemma.parent) is not None:
+                parent.failed_children += 1
+                self._give_up(parent if parent.failed_children >= _MOST_FAILURES else None)
+        return lemma is not None
+
+    def _forget(self, lemma: Lemma) -> None:
+        del lemma.head.lemmas[lemma.claim]
+        self.is_stale = True
+        for child in [it for head in self.heads for it in head.lemmas.values() if it.parent is lemma]:
+            self._forget(child)
+
+    def _next_open(self) -> tuple[_Point, dict[Term, Term]] | None:
+        """What was shown with a lemma that is gone is looked at again, once nothing else is left."""
+        found = next(((point, claims) for point in self.points if (claims := point.open_claims())), None)
+        if found is None and self.is_stale:
+            self.is_stale = False
+            for point in self.points:
+                point.shown.clear()
+            return self._next_open()
+        return found
+
+
+def _with_cells(model: Model, values: Valuation, wanted: Callable[[e.Table], bool]) -> Valuation:
+    for table, instance, at, value in model.cells():
+        if wanted(table):
+            values.set(table, instance, at, value)
+    return values
+
+
+def _state(model: Model, head: Head, where: e.Substitution) -> Visit:
+    return tuple(model(where(variable)) for variable in head.variables)

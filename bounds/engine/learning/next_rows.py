@@ -1,0 +1,97 @@
+"""The next row of a table that has work, as a table of its own. With it an invariant can look past empty rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from bounds import expr as e
+from bounds.engine.loops.summary import Item, LoopSummary, loops
+from bounds.engine.loops.transitions import first_trips, has_events
+from bounds.expr import Table, Term, Valuation
+from bounds.expr.codegen import evaluator
+
+_MOST_ROWS = 1 << 14
+_MOST_TABLES = 3
+_ROW = e.var("<row>")
+
+
+class NextRows(Table):
+    """A cell holds the first row from its own on, in strides, that passes the test; or else the number of rows."""
+
+    def __init__(self, test: Term, stride: int, rows: int) -> None:
+        super().__init__(f"next{test.key % 1000003}_{stride}", (rows,), 0, rows)
+        self.test, self.stride, self.ends = test, stride, list[Term]()
+        self.sources = {read.args[0] for read in _reads(test, _ROW)}
+
+    def passes(self, row: Term) -> Term:
+        return e.substitute(self.test, {_ROW: row})
+
+    def of(self, row: Term) -> Term:
+        return e.ite(e.lt(row, self.size), e.cell(self.term, [row]), self.size)
+
+    def laws(self, index: Sequence[Term]) -> list[Term]:
+        (row,), found = index, e.cell(self.term, index)
+        defined = e.eq(found, e.ite(self.passes(row), row, self.of(row + self.stride)))
+        follows = e.ge(found, row), e.or_(e.ge(found, self.size), self.passes(found))
+        return [e.implies(e.contains(self.shape, index), e.and_(defined, *follows))]
+
+    @cached_property
+    def _passes(self):  # type: ignore[no-untyped-def]
+        return evaluator([self.test], [_ROW])
+
+    def contents(self, values: Valuation) -> list[int]:
+        cells = [self.size] * (self.size + self.stride)
+        for row in reversed(range(self.size)):
+            cells[row] = row if self._passes(values, row)[0] else cells[row + self.stride]
+        return cells[: self.size]
+
+    def rows_in(self, term: Term) -> list[Term]:
+        """The subscripts at which a term reads the tested tables, or this one."""
+        reads = (part for part in e.walk([term]) if part.op == "cell" and len(part.args) == 2)
+        rows = (read.args[1] for read in reads if read.args[0] in self.sources or read.args[0].data is self)
+        return [row for row in dict.fromkeys(rows) if not e.mentions(row, [self.term])]
+
+    def unreached(self, loop: LoopSummary) -> Iterator[list[Term]]:
+        """A loop that looks for such a row passes none, and moves on unless it is at one."""
+        for phi in loop.scalars:
+            if phi.head in self.rows_in(e.and_(loop.going, e.truth(phi.next - phi.head))):
+                yield [e.ne(self.of(phi.head), self.of(phi.entry))]
+                yield [e.ne(phi.head, phi.entry + loop.turn * self.stride), e.not_(self.passes(phi.head))]
+
+    def looking_ahead(self, term: Term, row: Term) -> Term:
+        """The term, for the next row with work in place of this one."""
+        reads = [part for part in e.walk([term]) if part.op == "cell" and part.args[1:] == (row,)]
+        return e.substitute(
+            term, {it: e.cell(it.args[0], [self.of(row)]) for it in reads if it.args[0] is not self.term}
+        )
+
+
+def _reads(term: Term, variable: Term) -> list[Term]:
+    return [part for part in e.walk([term]) if part.op == "cell" and e.mentions(part, [variable])]
+
+
+def _tests(loop: LoopSummary) -> Iterator[Term]:
+    """What decides whether a trip comes to its events."""
+    for event in first_trips(
+        [item for item in loop.body if not isinstance(item, LoopSummary) or has_events(item.body)]
+    )[0]:
+        yield from e.conjuncts(event.guard)
+
+
+def next_rows(items: Sequence[Item]) -> list[NextRows]:
+    found: dict[tuple[Term, int], NextRows] = {}
+    for loop in (loop for loop in loops(items) if loop.counted and loop.phis):
+        for test in dict.fromkeys(_tests(loop)):
+            reads = _reads(test, loop.counter)
+            if not reads or any(len(read.args) != 2 or len(read.args[0].data.shape) != 1 for read in reads):
+                continue
+            row = min((read.args[1] for read in reads), key=lambda at: e.parts(at)[1])
+            stride, rows = e.parts(row)[0].get(loop.counter, 0), min(read.args[0].data.size for read in reads)
+            general = e.substitute(test, {it: e.cell(it.args[0], [it.args[1] - row + _ROW]) for it in reads})
+            if stride > 0 and rows <= _MOST_ROWS and [it for it in e.leaves(general) if it.op == "var"] == [_ROW]:
+                if (general, stride) not in found and (e.not_(general), stride) not in found:
+                    found[general, stride] = NextRows(general, stride, rows)
+                if (general, stride) in found:
+                    found[general, stride].ends.append(e.substitute(row, {loop.counter: loop.trips}))
+    return list(found.values())[:_MOST_TABLES]
