@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
-from bounds.analysis.reasons import Advice, Cell, Fault, Reason
+from bounds.analysis.reasons import Advice, Cell, Fault, Party, Reason
 from bounds.expr import Term
 from bounds.ir import Location
 
@@ -146,6 +146,93 @@ class Verdict(NamedTuple):
     candidate: Witness | None = None  # would refute it, but its run rests on an approximated value
 
 
+class Part(NamedTuple):
+    """Some of a buffer. Where its layout or its shape is not known, `box` has one range, of flat positions."""
+
+    buffer: str
+    box: tuple[tuple[int, int], ...]  # that holds it: for each dimension, from and up to but not including
+    shape: tuple[int, ...] | None  # 0 for an extent that is not known; None if the box is flat
+    unit: Literal["elements", "bytes", "blocks"]
+    copy: int = 0  # which of the buffer's, if the pipeline or the cores have several
+
+
+class Shared(NamedTuple):
+    part: Part
+    size: int  # in the part's unit
+    fills_box: bool
+
+
+Action = Literal["start", "access", "signal", "wait", "barrier", "visit", "end"]
+Role = Literal[
+    "first", "second",  # the two parties of a race
+    "partial",  # a wait between them that leaves something on the first one's semaphore
+    "late",  # the wait that ends the first one's flight, after the second
+    "blocks", "unawaited",
+    "unreached",  # it would pay the wait that blocks, but comes only after a wait that blocks
+    "passed",  # the wait of another finding, which the run is let through
+]  # fmt: skip
+
+
+class Event(NamedTuple):
+    """What an op does once, or `times` in a row, of which `iteration` is then the first."""
+
+    action: Action
+    by: Party
+    place: Place | None  # None for the end of a scope or of the kernel
+    iteration: tuple[tuple[str, int], ...]
+    role: Role | None
+    core: int | None  # only in a story of several
+    part: Part | None
+    writes: bool
+    semaphore: str | None
+    amount: int  # that it adds to the semaphore, or takes if negative
+    level: int | None  # of the semaphore afterwards; None where cores share it, since the schedule then decides
+    times: int
+    follows_gap: bool  # events are left out before it
+    until: int | None  # of a start: the position of the first event by which it is over, if one is shown
+
+
+class MissingWait(NamedTuple):
+    """With this wait anywhere between two events, given by position, the first party is over before the second."""
+
+    semaphore: str
+    amount: int
+    counts_bytes: bool
+    after: int
+    before: int
+
+
+class Payer(NamedTuple):
+    """All that one line has added to a semaphore, or taken from it."""
+
+    place: Place
+    times: int
+    amount: int
+
+
+class Account(NamedTuple):
+    """A semaphore from the start of its scope until the fault. It holds what was paid in, less what was paid out."""
+
+    semaphore: str
+    counts_bytes: bool
+    holds: int
+    needed: int | None  # by the wait that blocks
+    paid_in: tuple[Payer, ...]
+    paid_out: tuple[Payer, ...]
+
+
+class Story(NamedTuple):
+    """How a race or a hang comes about. The events of each core are in the order of the run."""
+
+    events: tuple[Event, ...]
+    shared: Shared | None
+    missing_wait: MissingWait | None
+    account: Account | None
+
+    def position(self, role: Role) -> int | None:
+        return next((at for at, event in enumerate(self.events) if event.role == role), None)
+
+
 class Finding(NamedTuple):
     kind: str  # in_bounds, race_free or balanced
     place: Place
@@ -154,6 +241,7 @@ class Finding(NamedTuple):
     iteration: tuple[tuple[str, int], ...] = ()
     other: Place | None = None  # the other party in a race
     copies: tuple[int, ...] = ()  # the lines of further ops with the same cause
+    story: Story | None = None
 
 
 class Safety(NamedTuple):

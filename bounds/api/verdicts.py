@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from bounds.analysis import results
 from bounds.api.result import Result, advised, copied, field, worded
 from bounds.ir import Location
-from bounds.report import diagnostics, json, phrases, text, wording
+from bounds.report import diagnostics, json, phrases, story_text, text, wording
 from bounds.report.lines import Line
 
 
@@ -56,6 +56,47 @@ class Verdict(Result[results.Verdict]):
         return f"<Verdict {self.status}{by}{f': {self.reason}' if self.unknown else ''}>"
 
 
+class Story(Result[results.Story]):
+    """How a race or a hang comes about. Its attributes are plain data, in the form that `--json` prints."""
+
+    __slots__ = ()
+
+    @property
+    def events(self) -> tuple[dict[str, Any], ...]:
+        """The starts, waits and accesses around the fault, in the order of the run."""
+        return tuple(self._json()["events"])
+
+    @property
+    def shared(self) -> dict[str, Any] | None:
+        """The elements that both parties of a race touch."""
+        return self._key("shared")
+
+    @property
+    def missing_wait(self) -> dict[str, Any] | None:
+        """The wait that would keep the parties of a race apart, if one can."""
+        return self._key("missing_wait")
+
+    @property
+    def account(self) -> dict[str, Any] | None:
+        """What went into and out of the semaphore of a wait that blocks, or of a start that is never awaited."""
+        return self._key("account")
+
+    def _key(self, name: str) -> dict[str, Any] | None:
+        found: dict[str, Any] | None = self._json()[name]
+        return found
+
+    def _json(self) -> dict[str, Any]:
+        return json.story(self._data)
+
+    def _lines(self) -> Iterable[Line]:
+        return story_text.lines(self._data)
+
+    def __repr__(self) -> str:
+        missing = self._data.missing_wait
+        lacks = f", which lacks a {story_text.wait_for(missing)}" if missing else ""
+        return f"<Story of {phrases.plural(len(self._data.events), 'event')}{lacks}>"
+
+
 class Finding(Result[results.Finding]):
     """A fault that the interpreter has seen on `witness`."""
 
@@ -69,6 +110,7 @@ class Finding(Result[results.Finding]):
     iteration: tuple[tuple[str, int], ...] = field("iteration")
     other_line: int | None = field("other.line", "The line of the other party in a race.")
     copies: tuple[int, ...] = field("copies", "The lines of further ops with the same cause, as after unrolling.")
+    story: Story | None = field("story", "How a race or a hang comes about.", Story)
 
     @property
     def harmless(self) -> bool:

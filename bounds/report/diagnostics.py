@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bounds.analysis.results import Finding, Place, Run, Safety
 from bounds.errors import with_caret
-from bounds.report import phrases, wording
+from bounds.report import phrases, story_text, wording
 from bounds.report.lines import Line, Piece, table
 from bounds.report.text import Names, labelled, notes, verdict_details
 
@@ -37,7 +37,7 @@ def finding(found: Finding, names: Names, assumed: Sequence[str] | None = None) 
         shown = [text if len(text) < 200 else text[:200] + " ..." for text in assumed[:_MOST_ASSUMPTIONS]]
         lines += labelled("input", phrases.inputs(found.witness, names))
         lines += labelled("assumed", [*(shown or ["nothing"]), f"and {more} more" if more > 0 else ""])
-    return lines
+    return lines + (story_text.lines(found.story) if found.story else [])
 
 
 def _findings(findings: Sequence[Finding], names: Names, assumed: Sequence[str] | None) -> list[Line]:
@@ -55,10 +55,14 @@ def safety(found: Safety, names: Names, assumed: Sequence[str]) -> list[Line]:
 
 
 def run(found: Run, names: Names) -> list[Line]:
+    return [*_findings(found.findings, names, None), *run_summary(found)]
+
+
+def run_summary(found: Run) -> list[Line]:
     explicit, pipeline = found.explicit_bytes, found.pipeline_bytes
     total = None if explicit is None or pipeline is None else explicit + pipeline
     texts = ["unknown" if count is None else phrases.byte_text(count) for count in (total, explicit, pipeline)]
     count: Piece = (str(len(found.findings)), "bad") if found.findings else ("none", "good")
     cells: list[Piece] = [(texts[0], "bold"), *texts[1:], found.unit, count]
     rows = list(zip(("total", "explicit", "pipeline", "unit", "findings"), cells))
-    return [*_findings(found.findings, names, None), *table(rows, indent=""), *notes(found.notes)]
+    return [*table(rows, indent=""), *notes(found.notes)]

@@ -12,7 +12,7 @@ from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.expr import Term
 from bounds.expr.printing import latex
-from bounds.report import fragments, overlap, phrases, wording
+from bounds.report import diagnostics, fragments, overlap, phrases, wording
 from bounds.report.fragments import Fragments, badge, headline, more, notes
 from bounds.report.lines import Line
 from bounds.report.markup import Content, Html, code, facts, joined, preformatted, tag
@@ -20,7 +20,7 @@ from bounds.report.markup import Content, Html, code, facts, joined, preformatte
 _MOST_ROWS = 10
 _LONGEST_TYPESET = 400  # characters of plain text; typeset formulas do not wrap
 _RELATIONS = {"": "", "<=": r"\le ", ">=": r"\ge "}
-_FORMULA = r'(<span class="formula">.*?</span>)'
+_FORMULA_OR_DRAWING = r'(<span class="formula">.*?</span>|<svg .*?</svg>)'
 
 
 class _Typeset(Fragments):
@@ -32,8 +32,11 @@ class _Typeset(Fragments):
 
 def _display(*parts: Content) -> str:
     """MathJax also reads the text outside formulas, where a sign that could start TeX gets its own element."""
-    pieces = re.split(_FORMULA, joined(parts))
-    pieces[::2] = [re.sub(r"[$\\]", r"<span>\g<0></span>", piece) for piece in pieces[::2]]
+    pieces = re.split(_FORMULA_OR_DRAWING, joined(parts), flags=re.DOTALL)
+    for at, piece in enumerate(pieces):
+        if at % 2 == 0 or piece.startswith("<svg"):
+            element = "tspan" if at % 2 else "span"
+            pieces[at] = re.sub(r"[$\\]", rf"<{element}>\g<0></{element}>", piece)
     return str(tag("div", tag("style", fragments.asset("fragments.css")), Html("".join(pieces)), class_="bounds"))
 
 
@@ -79,13 +82,20 @@ def of_result(
             return _display(view.verdict(found))
         case results.Finding():
             return _display(view.finding(found, assumed))
+        case results.Story():
+            return _display(view.story(found))
+        case results.Run() if found.findings:
+            return _display(*_findings(view, found.findings, None), preformatted(diagnostics.run_summary(found)))
         case results.Safety():
-            shown = [view.finding(each, assumed) for each in found.findings[:_MOST_ROWS]]
-            rest = more(len(found.findings) - len(shown), "finding")
-            return _display(view.verdicts(found), *shown, rest, notes(found.notes))
+            return _display(view.verdicts(found), *_findings(view, found.findings, assumed), notes(found.notes))
         case Overlap():
             return _display(*_overlap(view, found))
     return _display(preformatted(lines()))
+
+
+def _findings(view: _Typeset, found: Sequence[results.Finding], assumed: Sequence[str] | None) -> list[Content]:
+    shown = [view.finding(each, assumed) for each in found[:_MOST_ROWS]]
+    return [*shown, more(len(found) - len(shown), "finding")]
 
 
 def _overlap(view: _Typeset, found: Overlap) -> list[Content]:

@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from bounds.analysis.reasons import Cell
-from bounds.analysis.results import Bound, Finding, LoopTrips, Place, Safety, Site, Traffic, Verdict, Witness
+from bounds.analysis.results import Bound, Finding, LoopTrips, Place, Safety, Site, Story, Traffic, Verdict, Witness
 from bounds.errors import with_caret
 from bounds.expr import Term
-from bounds.report import phrases, wording
+from bounds.report import phrases, story_text, wording
 from bounds.report.formulas import Formulas
 from bounds.report.markup import Content, Html, Number, code, facts, joined, styled, table, tag
+from bounds.report.timeline import timeline
 from bounds.report.traffic_text import UNITS
 
 KINDS = "in_bounds", "race_free", "balanced"
@@ -192,7 +193,27 @@ class Fragments:
             ("assumed", [] if assumed is None else assumptions(assumed)),
         )
         heading = tag("p", badge(found.kind, "bad"), " ", tag("b", wording.fault(found.fault)))
-        return tag("div", heading, details, class_="finding", id=id)
+        return tag("div", heading, details, found.story and self.story(found.story), class_="finding", id=id)
+
+    def story(self, found: Story) -> Html:
+        rows: list[Sequence[str | Number]] = []
+        for at, event in enumerate(found.events):
+            if event.follows_gap:
+                rows.append([Number(styled(("⋮", "dim")), None), *[""] * 4, Number("", None), ""])
+            place = event.place
+            rows.append(
+                [
+                    Number(str(at + 1), at),
+                    styled(story_text.ROLES[event.role]) if event.role else "",
+                    story_text.action(event),
+                    code(story_text.payment(event)),
+                    code(story_text.source(place)) if place and place.python else "",
+                    Number(self.line(place.line) if place else "", place and place.line),
+                    code(story_text.when(event)),
+                ]
+            )
+        events = table(("event", "", "what happens", "semaphore", "source", "line", "iteration"), rows)
+        return joined([timeline(found), facts(*story_text.conclusions(found)), tag("div", events, class_="story")])
 
     def verdicts(self, found: Safety) -> Html:
         """A refuted verdict has its finding to explain it."""

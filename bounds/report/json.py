@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bounds.report import phrases, wording
+from bounds.model.cores import described
+from bounds.report import phrases, story_text, wording
 from bounds.report.formulas import Formulas
 
 if TYPE_CHECKING:
@@ -139,6 +140,71 @@ def iteration(levels: Iterable[tuple[str, int]]) -> list[Json]:
     return [{"loop": name, "value": value} for name, value in levels]
 
 
+def part(found: results.Part) -> Json:
+    return {
+        "buffer": found.buffer,
+        "ranges": [list(each) for each in found.box],
+        "flat": found.shape is None,
+        "unit": found.unit,
+        "copy": found.copy,
+        "text": story_text.part(found),
+    }
+
+
+def event(found: results.Event) -> Json:
+    return {
+        "action": found.action,
+        "by": found.by,
+        "role": found.role,
+        "place": found.place and place(found.place),
+        "iteration": iteration(found.iteration),
+        "core": None if found.core is None else described(found.core),
+        "part": found.part and part(found.part),
+        "writes": found.writes,
+        "semaphore": found.semaphore,
+        "amount": found.amount,
+        "level": found.level,
+        "times": found.times,
+        "until": found.until,
+        "follows_gap": found.follows_gap,
+    }
+
+
+def missing_wait(found: results.MissingWait, late: int | None) -> Json:
+    return {
+        "semaphore": found.semaphore,
+        "amount": found.amount,
+        "unit": "bytes" if found.counts_bytes else "counts",
+        "after": found.after,
+        "before": found.before,
+        "late": late,
+    }
+
+
+def account(found: results.Account) -> Json:
+    def payers(each: Iterable[results.Payer]) -> list[Json]:
+        return [{**place(payer.place), "times": payer.times, "amount": payer.amount} for payer in each]
+
+    return {
+        "semaphore": found.semaphore,
+        "unit": "bytes" if found.counts_bytes else "counts",
+        "holds": found.holds,
+        "needed": found.needed,
+        "paid_in": payers(found.paid_in),
+        "paid_out": payers(found.paid_out),
+    }
+
+
+def story(found: results.Story) -> Json:
+    shared = found.shared
+    return {
+        "events": list(map(event, found.events)),
+        "shared": shared and {**part(shared.part), "size": shared.size, "exact": shared.fills_box},
+        "missing_wait": found.missing_wait and missing_wait(found.missing_wait, found.position("late")),
+        "account": found.account and account(found.account),
+    }
+
+
 def finding(found: results.Finding) -> Json:
     return {
         "kind": found.kind,
@@ -149,6 +215,7 @@ def finding(found: results.Finding) -> Json:
         "other": None if found.other is None else place(found.other),
         "copies": list(found.copies),
         "harmless": bool(found.fault.harmless),
+        "story": found.story and story(found.story),
     }
 
 

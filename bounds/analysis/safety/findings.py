@@ -10,6 +10,7 @@ from bounds.analysis.results import Finding
 from bounds.analysis.safety.hazards import IN_BOUNDS
 from bounds.analysis.safety.monitor import Seen
 from bounds.analysis.safety.replay import Replayer
+from bounds.analysis.safety.story import stories
 from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.methods import tightened
@@ -35,14 +36,17 @@ class Findings:
             if (seen.verdict, seen.fault.name) not in stores or not self._is_dead(seen.op):
                 causes.setdefault(_cause(seen), []).append(seen)
         place, witness, found = self.subject.place, self.subject.witness(values) if causes else {}, []
-        for first, *copies in list(causes.values())[:most]:
+        listed = list(causes.values())[:most]
+        told = stories(self.replayer, [first for first, *_ in listed if first.verdict != IN_BOUNDS], values, budget)
+        for first, *copies in listed:
             fault, outside = first.fault, first.verdict == IN_BOUNDS
             if outside and fault.party == "load" and all(self._is_unused(it.op, budget) for it in (first, *copies)):
                 fault = fault._replace(harmless="unused")
             fault = fault._replace(wraps=outside and self.replayer.needs_wrap(first, values, budget))
             trip = self.program.iteration(self.program.counters(first.op), first.trip)
             other, lines = place(first.other) if first.other else None, sorted({seen.op.line for seen in copies})
-            found.append(Finding(first.verdict, place(first.op), fault, witness, trip, other, tuple(lines)))
+            story = told.get(first)
+            found.append(Finding(first.verdict, place(first.op), fault, witness, trip, other, tuple(lines), story))
         return found
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import Any, Final, Literal, NamedTuple, cast
 
 from bounds.analysis.reasons import Fault, Party
 from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, RACE_FREE, Hazards, Requirement, Touch
-from bounds.analysis.safety.meeting import Meeting, Span, Steps, Trip, Undecided
+from bounds.analysis.safety.meeting import Meeting, Place, Span, Steps, Trip, Undecided
 from bounds.analysis.slices import concrete
 from bounds.ir import Op
 from bounds.model.memory import Buffer
@@ -17,8 +17,16 @@ from bounds.model.program import Answer, Barrier, Visit
 Aspect = Literal["bounds", "semaphores", "meeting", "flight", "parallel", "revisits", "cores"]
 Concern = tuple[Aspect, object]  # a part of a verdict, and the op or semaphores that it is about
 Entry = tuple[int, int, Steps, int, Any, int]  # start, end, steps, site, owner, and where a DMA's data starts
-_STRANDED = -(1 << 80)  # in place of a semaphore whose scope has ended
+STRANDED = -(1 << 80)  # in place of a semaphore whose scope has ended
 _RACES: Final = ("read in flight", "written in flight", "parallel write")  # with each of a memory's regions
+
+
+class Side(NamedTuple):
+    """One of the two touches of a race."""
+
+    site: int
+    place: Place
+    owner: object  # the semaphore of a DMA in flight, the point of a parallel step, or a core and its trip
 
 
 class Seen(NamedTuple):
@@ -28,6 +36,8 @@ class Seen(NamedTuple):
     trip: Trip
     concern: Concern
     other: Op | None = None
+    sides: tuple[Side, ...] = ()  # of a race: the other's, then this op's
+    semaphore: int | None = None  # that is unbalanced
 
     @property
     def likeness(self) -> object:
@@ -119,9 +129,9 @@ class Monitor:
             fault = fault._replace(harmless="same data")
         else:
             self.closed.add(site)
-        self.report(
-            Seen(RACE_FREE, touch.op, fault, trip, ("parallel" if rivals == 2 else "flight", touch.op), other.op)
-        )
+        concern: Concern = "parallel" if rivals == 2 else "flight", touch.op
+        sides = tuple(Side(it[3], it[:3], it[4]) for it in (found, entry))
+        self.report(Seen(RACE_FREE, touch.op, fault, trip, concern, other.op, sides))
 
     def _race_fault(self, kind: Any, touch: Touch) -> Fault:
         by = "DMA" if touch.by in ("source", "target", "offsets") else "core" if touch.by == "atomic" else touch.by
@@ -177,9 +187,9 @@ class Monitor:
     def _strand(self, semaphore: int) -> None:
         """Nothing can wait for its DMAs any more."""
         for regions in self.flying.pop(semaphore, ()):
-            kept = ((*it[:4], _STRANDED, it[5]) if it[4] == semaphore else it for it in regions.entries)
+            kept = ((*it[:4], STRANDED, it[5]) if it[4] == semaphore else it for it in regions.entries)
             regions.entries = sorted(kept)
-            self.flying.setdefault(_STRANDED, set()).add(regions)
+            self.flying.setdefault(STRANDED, set()).add(regions)
 
     def _unbalanced(
         self, op: Op, kind: Literal["blocks", "left over"], semaphore: int, amount: int, trip: Trip, **more: Any
@@ -189,9 +199,8 @@ class Monitor:
         position = place // (1 if buffer.bytes is None else 4) if buffer.shape else None
         fault = Fault(kind, self._name(buffer), position=position, amount=amount, **more)
         if not buffer.handed_on and not (buffer.shared and kind == "left over"):
-            self.report(
-                Seen(BALANCED, op, fault, trip, ("meeting", None) if "core" in more else ("semaphores", buffer))
-            )
+            concern: Concern = ("meeting", None) if "core" in more else ("semaphores", buffer)
+            self.report(Seen(BALANCED, op, fault, trip, concern, semaphore=semaphore))
 
     def release(self, buffer: Buffer | None) -> None:
         """The scope of some semaphores has ended, or with None that of all."""
@@ -206,7 +215,7 @@ class Monitor:
     def end(self, party: int) -> None:
         """One core has finished its steps."""
         self.release(None)
-        self._land(_STRANDED)
+        self._land(STRANDED)
         self.visited.clear()
         self.meeting.ended.add(party)
 
@@ -251,6 +260,8 @@ class Monitor:
                 touch = self.sites[span.site]
                 fault = self._race_fault("other core", touch)._replace(core=other.party)
                 fault = fault._replace(harmless="same data" if alike(span, other) else None)
-                self.report(Seen(RACE_FREE, touch.op, fault, span.trip, ("cores", touch.op), self.sites[other.site].op))
+                rival = self.sites[other.site].op
+                sides = tuple(Side(it.site, it.place, (it.party, it.trip)) for it in (other, span))
+                self.report(Seen(RACE_FREE, touch.op, fault, span.trip, ("cores", touch.op), rival, sides))
         except (Undecided, concrete.TooMany):
             self.unchecked.append(self.sites[0].op)

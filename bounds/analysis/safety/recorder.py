@@ -1,0 +1,357 @@
+"""A monitor for a second run of an input whose faults are known. It keeps what happens around each of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bounds.analysis.results import Action, Role
+from bounds.analysis.safety.meeting import Place, Steps, Trip
+from bounds.analysis.safety.monitor import STRANDED, Monitor, Seen, Side
+from bounds.analysis.safety.replay import Replayer
+from bounds.engine.execution.interpreter import TooLong
+from bounds.ir import Op
+from bounds.model.memory import Buffer
+from bounds.model.program import Barrier, Visit
+
+_TRACK_LENGTH = 1024  # moments that are kept of each buffer and each semaphore
+DMA_ENDS = ("source", "target", "offsets")
+
+
+@dataclass(eq=False)
+class Flight:
+    """The time in which one semaphore is not back at zero."""
+
+    landed: int | None = None  # by the clock
+    last: Moment | None = None  # that changed the semaphore
+    partial: Moment | None = None  # the latest wait
+    stranded: Moment | None = None  # the end of the semaphore's scope
+
+
+class Payment(NamedTuple):
+    amount: int  # negative for a wait
+    level: int | None = None  # afterwards; None if cores share the semaphore
+    flight: Flight | None = None
+    owner: int | None = None  # the core that has the semaphore, if cores share it
+
+
+@dataclass(eq=False)
+class Moment:
+    """One execution of an op."""
+
+    clock: int
+    action: Action
+    op: Op | None
+    trip: Trip
+    core: int | None = None
+    touches: dict[int, Place] = field(default_factory=dict)  # by site
+    holds: dict[int, int] = field(default_factory=dict)  # by site, the semaphore that ends the touch
+    payments: dict[int, Payment] = field(default_factory=dict)  # by semaphore
+    subject: Trip = ()  # the block of a visit, or the number of a barrier
+    blocked: bool = False
+    ends_scope: bool = False
+
+
+Ledger = dict[tuple[Op, bool], tuple[int, int]]  # by op and whether it adds: how often, and how much in all
+
+
+@dataclass
+class Scene:
+    """What is known about one fault."""
+
+    roles: dict[Moment, Role | None]  # the moments that its story cannot do without
+    semaphore: int | None = None  # that it turns on
+    level: int = 0  # of that, when the fault happens
+    ledger: Ledger | None = None
+    between: tuple[Moment, Moment] | None = None  # where a wait is missing
+    tracks: set[Hashable] = field(default_factory=set)
+    context: set[Moment] = field(default_factory=set)
+    gaps: list[int] = field(default_factory=list)  # by the clock: just before each, moments were not kept
+
+
+def _book(ledger: Ledger, op: Op, amount: int, times: int = 1) -> None:
+    count, total = ledger.pop(key := (op, amount > 0), (0, 0))
+    if count + times:
+        ledger[key] = count + times, total + times * abs(amount)
+
+
+class Recorder(Monitor):
+    """Raises `TooLong` once every scene is complete."""
+
+    def __init__(self, replayer: Replayer, wanted: Collection[Seen]) -> None:
+        super().__init__(replayer.hazards, replayer.sites, replayer.semaphores)
+        self.scenes: dict[Seen, Scene] = {}
+        self._wanted = set(wanted)
+        self._places = {side[:2] for seen in wanted for side in seen.sides}
+        self._memories = {self.sites[site].memory for site, _ in self._places}
+        self._open: dict[Seen, Scene] = {}  # those that wait for what comes too late
+        self._now = Moment(0, "end", None, ())
+        self._tracks: dict[Hashable, deque[Moment]] = defaultdict(lambda: deque(maxlen=_TRACK_LENGTH))
+        self._flights: dict[int, Flight] = defaultdict(Flight)
+        self._ledgers: dict[int, Ledger] = defaultdict(dict)
+        self._origins: dict[Side, Moment] = {}
+        self._visits: dict[tuple[Op, Trip], Moment] = {}  # by window and block
+        self._joint: list[Moment] = []  # signals, waits and barriers between cores
+        self._waiting: dict[int, Moment] = {}  # by the `id` of the meeting's event
+
+    # Moments
+
+    def _next(self, action: Action, op: Op | None, trip: Trip, core: int | None = None) -> Moment:
+        if not self._wanted and not self._open:
+            raise TooLong
+        self._now = Moment(self._now.clock + 1, action, op, trip, core)
+        return self._now
+
+    def _buffer(self, semaphore: int) -> Buffer:
+        return self.semaphores[semaphore % len(self.semaphores)]
+
+    def _keep(self, track: Hashable) -> None:
+        if not (moments := self._tracks[track]) or moments[-1] is not self._now:
+            moments.append(self._now)
+
+    def _touched(self, site: int, place: Place, trip: Trip) -> None:
+        """The calls for one execution of an op come in a row, those for its semaphores last."""
+        touch, now = self.sites[site], self._now
+        if touch.by in DMA_ENDS or touch.memory in self._memories:
+            same = now.op is touch.op and now.trip == trip and not now.payments
+            if not same or (touch.by not in DMA_ENDS and site not in now.touches):
+                now = self._next("start" if touch.semaphore else "access", touch.op, trip)
+            now.touches[site] = place
+            if touch.memory in self._memories:
+                self._keep(touch.memory)
+
+    def _paying(self, op: Op, semaphore: int, trip: Trip) -> Moment:
+        now = self._now
+        same = now.op is op and now.trip == trip and now.action in ("start", "signal") and semaphore not in now.payments
+        return now if same else self._next("signal", op, trip)
+
+    def _pay(self, semaphore: int, amount: int, level: int) -> None:
+        flight = self._flights[semaphore]
+        self._now.payments[semaphore], flight.last = Payment(amount, level, flight), self._now
+        self._keep(semaphore)
+
+    def touch(self, site: int, start: int, end: int, steps: Steps, data: int, trip: Trip) -> None:
+        self._touched(site, (start, end, steps), trip)
+        super().touch(site, start, end, steps, data, trip)
+
+    def hold(self, site: int, start: int, end: int, steps: Steps, data: int, semaphore: int) -> None:
+        if site in self._now.touches:
+            self._now.holds[site] = semaphore
+            self._originate(Side(site, (start, end, steps), semaphore))
+        super().hold(site, start, end, steps, data, semaphore)
+
+    def share(self, site: int, start: int, end: int, steps: Steps, data: int, point: Trip, trip: Trip) -> None:
+        self._touched(site, (start, end, steps), trip)
+        self._originate(Side(site, (start, end, steps), point))
+        super().share(site, start, end, steps, data, point, trip)
+
+    def contest(self, site: int, start: int, end: int, steps: Steps, party: int, until: Trip, trip: Trip) -> None:
+        self._touched(site, (start, end, steps), trip)
+        if site in self._now.touches:
+            self._now.core = party
+            self._originate(Side(site, (start, end, steps), (party, trip)))
+        super().contest(site, start, end, steps, party, until, trip)
+
+    def _originate(self, side: Side) -> None:
+        if side[:2] in self._places:
+            self._origins.setdefault(side, self._now)
+
+    def enter(self, visit: Visit, block: Trip, trip: Trip) -> None:
+        self._next("visit", visit.op, trip).subject = block
+        self._keep(visit.op)
+        super().enter(visit, block, trip)
+        self._visits[visit.op, block] = self._now
+
+    def credit(self, op: Op, semaphore: int, amount: int, trip: Trip) -> None:
+        super().credit(op, semaphore, amount, trip)
+        if amount:
+            now = self._paying(op, semaphore, trip)
+            self._pay(semaphore, amount, self.levels[semaphore])
+            _book(self._ledgers[semaphore], op, amount)
+            if amount > 0:
+                self._close([semaphore], now, "unreached")
+
+    def wait(self, op: Op, semaphore: int, amount: int, trip: Trip) -> None:
+        now, level, needed = self._now, self.levels.get(semaphore, 0), amount
+        if now.op and now.action == "signal" and (early := now.payments.get(semaphore)) and early.amount < 0:
+            _book(self._ledgers[semaphore], now.op, early.amount, -1)  # LLO takes the amount first, and then waits
+            now.action, now.op, level, needed = "wait", op, level - early.amount, amount - early.amount
+        else:
+            now = self._next("wait", op, trip)
+        now.blocked = level < needed
+        if needed or now.blocked:
+            self._pay(semaphore, -needed, level if now.blocked else level - needed)
+            self._flights[semaphore].partial = now
+        super().wait(op, semaphore, amount, trip)
+        if taken := min(level, needed):
+            _book(self._ledgers[semaphore], op, -taken)
+        if level <= needed:
+            self._flights.pop(semaphore, Flight()).landed = now.clock
+            self._forget(semaphore)
+            self._close([semaphore], now, "late")
+
+    def _forget(self, semaphore: int) -> None:
+        self._origins = {side: it for side, it in self._origins.items() if side.owner != semaphore}
+
+    def release(self, buffer: Buffer | None) -> None:
+        ending = [key for key in self.levels if buffer in (None, self._buffer(key))]
+        now = self._next("end", None, ())
+        now.ends_scope = buffer is not None
+        for semaphore in (key for key in ending if self.levels[key]):
+            now.payments[semaphore] = Payment(0, self.levels[semaphore])
+            self._flights[semaphore].stranded = now
+            for side in [side for side in self._origins if side.owner == semaphore]:
+                self._origins.setdefault(side._replace(owner=STRANDED), self._origins.pop(side))
+        super().release(buffer)
+        for semaphore in ending:
+            self._flights.pop(semaphore, None)
+            self._ledgers.pop(semaphore, None)
+            self._forget(semaphore)
+        self._close(ending, now, None)
+
+    def end(self, party: int) -> None:
+        super().end(party)
+        self._tracks.clear()
+        self._origins = {side: it for side, it in self._origins.items() if isinstance(side.owner, tuple)}
+
+    def signal_core(self, *event: Any) -> None:
+        op, party, target, semaphore, amount, trip = event
+        now = self._paying(op, semaphore, trip)
+        now.core, now.payments[semaphore] = party, Payment(amount, owner=target)
+        self._joint += [] if self._joint[-1:] == [now] else [now]
+        super().signal_core(*event)
+
+    def await_cores(self, *event: Any) -> None:
+        op, party, semaphore, amount, trip = event
+        super().await_cores(*event)
+        self._await("wait", op, trip, party).payments[semaphore] = Payment(-amount, owner=party)
+
+    def barrier(self, barrier: Barrier, party: int, number: Trip, trip: Trip) -> None:
+        super().barrier(barrier, party, number, trip)
+        self._await("barrier", barrier.op, trip, party).subject = number
+
+    def _await(self, action: Action, op: Op, trip: Trip, party: int) -> Moment:
+        self._joint.append(now := self._next(action, op, trip, party))
+        self._waiting[id(self.meeting.events[party][-1])] = now
+        return now
+
+    # Scenes
+
+    def report(self, seen: Seen) -> None:
+        if seen not in self._wanted:
+            return
+        self._wanted.remove(seen)
+        scenes = {
+            "flight": self._in_flight,
+            "parallel": self._unordered,
+            "cores": self._unordered,
+            "revisits": self._revisit,
+            "semaphores": self._blocking if seen.fault.kind == "blocks" else self._left_over,
+            "meeting": self._unmet,
+        }
+        self._gather(self.scenes.setdefault(seen, scenes[seen.concern[0]](seen)))
+
+    def _gather(self, scene: Scene) -> None:
+        tracks = [self._tracks[key] for key in scene.tracks if key in self._tracks]
+        horizon = max((track[0].clock for track in tracks if len(track) == _TRACK_LENGTH), default=0)
+        if horizon > max((moment.clock for moment in scene.context), default=0):
+            scene.gaps.append(horizon)
+        scene.context.update(moment for track in tracks for moment in track if moment.clock >= horizon)
+
+    def _close(self, semaphores: Collection[int], last: Moment, role: Role | None) -> None:
+        """A race looks for a late wait, and a hang for a late start, until its semaphore's scope ends."""
+        for seen, scene in list(self._open.items()):
+            sought = "unreached" if seen.fault.kind == "blocks" else "late"
+            if scene.semaphore in semaphores and role in (sought, None):
+                del self._open[seen]
+                if role or sought == "late":
+                    scene.roles[last] = role
+                    self._gather(scene)
+
+    def _in_flight(self, seen: Seen) -> Scene:
+        side = seen.sides[0]
+        first, memory = self._origins[side], self.sites[side.site].memory
+        semaphore = first.holds[side.site]
+        beside = {key for moment in self._tracks[memory] for key in moment.payments}
+        scene = Scene({first: "first", self._now: "second"}, semaphore, tracks={memory, semaphore, *beside})
+        flight = first.payments[semaphore].flight if semaphore in first.payments else None
+        if flight is None or flight.last is None or self.sites[side.site].by == "pipeline":
+            return scene
+        if flight.partial is not None and flight.partial.clock > first.clock:
+            scene.roles[flight.partial] = "partial"
+        scene.between = flight.last, flight.stranded or self._now
+        scene.level = flight.last.payments[semaphore].level or 0
+        scene.roles = dict.fromkeys(scene.between) | scene.roles
+        if flight.stranded is None:
+            self._open[seen] = scene
+        return scene
+
+    def _unordered(self, seen: Seen) -> Scene:
+        first, second = sorted((self._origins[side] for side in seen.sides), key=lambda moment: moment.clock)
+        scene = Scene({first: "first", second: "second"})
+        if seen.concern[0] == "cores":
+            scene.context = {moment for moment in self._joint if moment.core in (first.core, second.core)}
+        return scene
+
+    def _revisit(self, seen: Seen) -> Scene:
+        return Scene({self._visits[seen.op, self._now.subject]: "first", self._now: "second"}, tracks={seen.op})
+
+    def _unbalanced_scene(self, seen: Seen, roles: dict[Moment, Role | None]) -> Scene:
+        assert seen.semaphore is not None
+        level = self._now.payments[seen.semaphore].level or 0
+        return Scene(roles, seen.semaphore, level, dict(self._ledgers[seen.semaphore]), tracks={seen.semaphore})
+
+    def _blocking(self, seen: Seen) -> Scene:
+        """What the wait is meant for may have gone to a neighbour of its semaphore."""
+        scene = self._open[seen] = self._unbalanced_scene(seen, {self._now: "blocks"})
+        own = self._buffer(next(iter(self._now.payments)))
+        scene.tracks |= {key for key, level in self.levels.items() if level and self._buffer(key) is own}
+        return scene
+
+    def _left_over(self, seen: Seen) -> Scene:
+        scene = self._unbalanced_scene(seen, {self._now: None})
+        assert scene.semaphore is not None
+        scene.roles |= _unawaited(self._tracks[scene.semaphore], scene.semaphore, scene.level)
+        return scene
+
+    def _unmet(self, seen: Seen) -> Scene:
+        """Cores are run one after another, each to its end, so some of their moments are never reached."""
+        stuck = {party: self._waiting[id(event)] for party, event, _ in self.meeting.outcome()[0]}
+        semaphore, core = seen.semaphore, seen.fault.core
+
+        def concerns(moment: Moment) -> bool:
+            if semaphore is None:
+                return moment.action == "barrier" and core is not None and moment.subject == stuck[core].subject
+            return semaphore in moment.payments and moment.payments[semaphore].owner == core
+
+        reached: list[Moment] = []
+        unreached: list[Moment] = []
+        for moment in filter(concerns, self._joint):
+            (unreached if moment.core in stuck and moment.clock > stuck[moment.core].clock else reached).append(moment)
+        scene = Scene({stuck[core]: "blocks"} if core in stuck else {}, semaphore, context=set(reached))
+        for moment in unreached:
+            helps = moment.core != core if semaphore is None else moment.payments[semaphore].amount > 0
+            if helps and moment.core is not None:
+                scene.roles |= {stuck[moment.core]: "blocks", moment: "unreached"}
+                break
+        if semaphore is not None:
+            scene.ledger = {}
+            for moment in reached:
+                if moment.op and moment not in stuck.values():
+                    _book(scene.ledger, moment.op, moment.payments[semaphore].amount)
+                    scene.level += moment.payments[semaphore].amount
+            scene.roles = scene.roles or _unawaited(reached, semaphore, scene.level)
+        return scene
+
+
+def _unawaited(moments: Iterable[Moment], semaphore: int, level: int) -> dict[Moment, Role | None]:
+    """Waits are taken to pay for starts in their order, so the latest starts are those left."""
+    found: dict[Moment, Role | None] = {}
+    left = abs(level)
+    for moment in reversed(list(moments)):
+        amount = moment.payments[semaphore].amount
+        if left > 0 and amount * level > 0:
+            found[moment], left = "unawaited", left - abs(amount)
+    return found
