@@ -169,7 +169,6 @@ Role = Literal[
     "late",  # the wait that ends the first one's flight, after the second
     "blocks", "unawaited",
     "unreached",  # it would pay the wait that blocks, but comes only after a wait that blocks
-    "passed",  # the wait of another finding, which the run is let through
 ]  # fmt: skip
 
 
@@ -187,6 +186,7 @@ class Event(NamedTuple):
     semaphore: str | None
     amount: int  # that it adds to the semaphore, or takes if negative
     level: int | None  # of the semaphore afterwards; None where cores share it, since the schedule then decides
+    blocks: bool  # then `level` is what the wait finds. The run is let through it, to find further faults.
     times: int
     follows_gap: bool  # events are left out before it
     until: int | None  # of a start: the position of the first event by which it is over, if one is shown

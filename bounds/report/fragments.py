@@ -204,7 +204,7 @@ class Fragments:
             rows.append(
                 [
                     Number(str(at + 1), at),
-                    styled(story_text.ROLES[event.role]) if event.role else "",
+                    styled(story_text.role(event)),
                     story_text.action(event),
                     code(story_text.payment(event)),
                     code(story_text.source(place)) if place and place.python else "",

@@ -164,6 +164,7 @@ def event(found: results.Event) -> Json:
         "semaphore": found.semaphore,
         "amount": found.amount,
         "level": found.level,
+        "blocks": found.blocks,
         "times": found.times,
         "until": found.until,
         "follows_gap": found.follows_gap,

@@ -10,7 +10,7 @@ from bounds.report import phrases
 from bounds.report.lines import Line, Piece, table
 from bounds.report.text import labelled
 
-ROLES: dict[Role, tuple[str, str]] = {
+_ROLES: dict[Role, tuple[str, str]] = {
     "first": ("races", "bad"),
     "second": ("races", "bad"),
     "partial": ("not enough", "open"),
@@ -18,7 +18,6 @@ ROLES: dict[Role, tuple[str, str]] = {
     "blocks": ("blocks", "bad"),
     "unawaited": ("never awaited", "bad"),
     "unreached": ("never reached", "open"),
-    "passed": ("blocks too", "open"),
 }
 _MOST_PAYERS = 4
 _MOST_FRAMES = 3
@@ -72,9 +71,17 @@ def action(event: Event) -> str:
 
 
 def when(event: Event) -> str:
-    return (
-        described(event.core) if event.core is not None and not event.iteration else phrases.iteration(event.iteration)
-    )
+    if event.core is None:
+        return phrases.iteration(event.iteration)
+    loops = phrases.iteration(level for level in event.iteration if level[0] != "core")
+    return described(event.core) + (loops and f", {loops}")
+
+
+def role(event: Event) -> tuple[str, str]:
+    """Its words and its style."""
+    if event.action == "visit" and event.role:
+        return "is there" if event.role == "first" else "comes back", "bad"
+    return _ROLES[event.role] if event.role else ("blocks too" * event.blocks, "open" * event.blocks)
 
 
 def payment(event: Event) -> str:
@@ -83,7 +90,7 @@ def payment(event: Event) -> str:
         return ""
     if event.action == "end":
         return f"{event.semaphore} = {event.level:,}"
-    if event.role in ("blocks", "passed"):
+    if event.blocks:
         return f"{event.semaphore} needs {-event.amount:,}" + ("" if event.level is None else f", has {event.level:,}")
     counts = event.level is not None and event.role != "unreached"
     return f"{event.semaphore} {event.amount:+,}" + (f" = {event.level:,}" if counts else "")
@@ -162,8 +169,9 @@ def lines(story: Story) -> list[Line]:
     for at, event in enumerate(story.events):
         if event.follows_gap:
             rows.append([(":", "dim"), *[""] * 5])
-        role = ROLES[event.role] if event.role else ""
-        rows.append([str(at + 1), role, action(event), payment(event), source(event.place), (when(event), "dim")])
+        rows.append(
+            [str(at + 1), role(event), action(event), payment(event), source(event.place), (when(event), "dim")]
+        )
     heading: Line = ["  ", ("story", "dim")]
     told = [line for label, texts in conclusions(story) for line in labelled(label, texts)]
     return [heading, *table(rows, right=(0,), indent="    "), *told]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -11,7 +11,7 @@ from bounds.model.cores import described
 from bounds.report import story_text
 from bounds.report.markup import Content, Html, tag
 
-_COLUMN, _ROW, _LOOP_ROW, _LEVEL_ROW = 78, 26, 19, 42
+_COLUMN, _ROW, _LOOP_ROW, _LEVEL_ROW = 84, 26, 19, 42
 _CHARACTER = 7.3  # the width of one, in the font of the labels
 _LONGEST_LABEL = 30
 
@@ -34,15 +34,17 @@ def _slot(event: Event) -> str | None:
 
 def _verb(event: Event) -> str:
     times = f" ×{event.times:,}" * (event.times > 1)
+    if event.action == "start" and event.by == "pipeline":
+        return "write-back" if event.writes else "fetch"
     if event.action == "start":
-        return f"{event.by}{(' in' if event.writes else ' out') if event.part else ''}{times}"
+        return f"DMA{(' write' if event.writes else ' read') if event.part else ''}{times}"
     if event.action == "access":
         return ("free" if event.by == "scope" else "write" if event.writes else "read") + times
     return event.action + times
 
 
 def _style(event: Event) -> str:
-    return story_text.ROLES[event.role][1] if event.role else ""
+    return story_text.role(event)[1]
 
 
 class _Drawing:
@@ -56,7 +58,7 @@ class _Drawing:
             if event.semaphore is not None:
                 self.semaphores.setdefault(event.semaphore, []).append(at)
         self.loops = list(dict.fromkeys(name for event in self.events for name, _ in event.iteration))
-        longest = max(map(len, ["event", *self.slots, *self.semaphores, *self.loops]))
+        longest = max(map(len, ["Python line", *self.slots, *self.semaphores, *self.loops]))
         self.left = round(_CHARACTER * min(longest, _LONGEST_LABEL)) + 14
         self.right = self.left + _COLUMN * len(self.events) + 16
         self.y = 0  # where the next lane starts
@@ -104,6 +106,11 @@ class _Drawing:
             self._text(self._x(at), middle, str(at + 1), _style(event) or "dim")
             if event.follows_gap:
                 self._text(self._x(at - 0.5), middle, "…", "dim")
+        located = any(event.place and event.place.python for event in self.events)
+        middle = self._lane("Python line" if located else "line", _LOOP_ROW, "name dim") + _LOOP_ROW // 2
+        for at, place in enumerate(event.place for event in self.events):
+            if place and (place.python or not located):
+                self._text(self._x(at), middle, str((place.python[0] if located else place).line), "dim")
         for loop in self.loops:
             middle = self._lane(loop, _LOOP_ROW, "name dim") + _LOOP_ROW // 2
             for trip, run in groupby(range(len(self.events)), partial(self._trip, loop)):
@@ -121,7 +128,7 @@ class _Drawing:
     def _extent(self, at: int) -> tuple[float, float]:
         """A DMA's bar goes on to the wait that ends it, or stops short of the next event if that wait is left out."""
         event, left = self.events[at], self._x(at - 0.5) + 4
-        if event.action != "start" or event.role == "unreached":
+        if event.action != "start" or event.role == "unreached" or (event.by == "DMA" and not event.semaphore):
             return left, self._x(at + 0.5) - 4
         if event.until is None:
             return left, self.right
@@ -145,24 +152,28 @@ class _Drawing:
         """What it holds is a staircase, with each payment above its step."""
         top, floor = self._lane(label, _LEVEL_ROW), self.y - 5
         self._path(f"M0 {top}H{self.right}", "lane")
-        levels = {
-            at: level
-            for at in positions
-            if (level := self.events[at].level) is not None and self.events[at].role != "unreached"
-        }
-        if levels:
-            first = self.events[min(levels)]
-            before = max(0, (first.level or 0) - (0 if first.role in ("blocks", "passed") else first.amount))
-            highest = max(1, before, *levels.values())
-            heights = [floor - round(17 * max(0, level) / highest, 1) for level in (before, *levels.values())]
-            steps = "".join(f"H{self._x(at)}V{height}" for at, height in zip(levels, heights[1:]))
-            start = self._x(min(levels) - 0.5)
-            self._path(f"M{start} {floor}V{heights[0]}{steps}H{self.right}V{floor}Z", "level")
+        steps = list(self._steps(positions))
+        highest = max([1, *(level for _, _, level in steps)])
+        for left, right, level in steps:
+            height = round(17 * max(0, level) / highest, 1)
+            self._path(f"M{self._x(left)} {floor}v-{height}H{self._x(right)}V{floor}Z", "level")
         for at in positions:
             event = self.events[at]
             amount = f"{event.level:,} left" if event.action == "end" else f"{event.amount:+,}".replace("-", "−")
             self._text(self._x(at), top + 10, amount, _style(event))
             self.shapes.append(tag("circle", cx=self._x(at), cy=floor, r=3.5, class_=_style(event) or None))
+
+    def _steps(self, positions: Sequence[int]) -> Iterator[tuple[float, float, int]]:
+        """From which column to which a semaphore is known to hold how much. It is not, across a gap."""
+        known = [at for at in positions if self.events[at].level is not None and self.events[at].role != "unreached"]
+        gaps = [at - 0.5 for at, event in enumerate(self.events) if event.follows_gap]
+        reached: float | None = None
+        for at, following in zip(known, [*known[1:], len(self.events) - 0.5]):
+            event, level = self.events[at], self.events[at].level or 0
+            if reached != at:
+                yield at - 0.5, at, level if event.blocks else level - event.amount
+            reached = min([following, *(gap for gap in gaps if gap > at)])
+            yield at, reached, 0 if event.blocks and event.role != "blocks" else level
 
     def _clash(self) -> None:
         first, second = self.story.position("first"), self.story.position("second")
@@ -171,15 +182,17 @@ class _Drawing:
         (_, end), (left, right) = self._extent(first), self._extent(second)
         high, low = sorted((self.rows[first], self.rows[second]))
         if end > left:
-            self._box(left - 3, min(right, self._x(second + 0.5) - 4) + 3, (high + low) / 2, low - high + _ROW, "clash")
+            for middle in (high, low):
+                self._box(left, min(right, self._x(second + 0.5) - 4), middle, _ROW - 6, "clash")
+            self._path(f"M{self._x(second)} {high + _ROW / 2 - 3}V{low - _ROW / 2 + 3}", "link solid bad")
         else:
             self._path(f"M{end} {self.rows[first]}L{left} {self.rows[second]}", "link bad")
 
     def _footing(self, top: int) -> None:
         missing, middle = self.story.missing_wait, self.y + 12
         for at, event in enumerate(self.events):
-            if event.role:
-                self._text(self._x(at), middle, story_text.ROLES[event.role][0], f"role {_style(event)}")
+            if event.role or event.blocks:
+                self._text(self._x(at), middle, story_text.role(event)[0], f"role {_style(event)}")
         self.y += 24
         if missing is not None:
             x, words = self._x(missing.before - 0.5), f"missing: {story_text.wait_for(missing)}"

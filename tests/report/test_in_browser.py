@@ -79,6 +79,6 @@ def test_hostile_names_run_nothing(browser, show):
 
 def test_the_plots_are_drawn_and_the_page_fits_a_phone(browser, show):
     show(RACY.read_text(), "--assume", "0 <= arg0[0] <= 16", width=390)
-    widths = browser.evaluate("[...document.querySelectorAll('svg')].map(e => e.getBoundingClientRect().width)")
+    widths = browser.evaluate("[...document.querySelectorAll('.plots svg')].map(e => e.getBoundingClientRect().width)")
     assert len(widths) == 2 and min(widths) > 300
     assert browser.evaluate("document.documentElement.scrollWidth") <= 390

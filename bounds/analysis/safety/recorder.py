@@ -16,6 +16,7 @@ from bounds.ir import Op
 from bounds.model.memory import Buffer
 from bounds.model.program import Barrier, Visit
 
+MOST_MOMENTS = 500_000  # of one run, which take some seconds
 _TRACK_LENGTH = 1024  # moments that are kept of each buffer and each semaphore
 DMA_ENDS = ("source", "target", "offsets")
 
@@ -78,7 +79,7 @@ def _book(ledger: Ledger, op: Op, amount: int, times: int = 1) -> None:
 
 
 class Recorder(Monitor):
-    """Raises `TooLong` once every scene is complete."""
+    """Raises `TooLong` once every scene is complete, or the run is too long to follow."""
 
     def __init__(self, replayer: Replayer, wanted: Collection[Seen]) -> None:
         super().__init__(replayer.hazards, replayer.sites, replayer.semaphores)
@@ -99,7 +100,7 @@ class Recorder(Monitor):
     # Moments
 
     def _next(self, action: Action, op: Op | None, trip: Trip, core: int | None = None) -> Moment:
-        if not self._wanted and not self._open:
+        if self._now.clock >= MOST_MOMENTS or not (self._wanted or self._open):
             raise TooLong
         self._now = Moment(self._now.clock + 1, action, op, trip, core)
         return self._now
@@ -177,7 +178,8 @@ class Recorder(Monitor):
         now, level, needed = self._now, self.levels.get(semaphore, 0), amount
         if now.op and now.action == "signal" and (early := now.payments.get(semaphore)) and early.amount < 0:
             _book(self._ledgers[semaphore], now.op, early.amount, -1)  # LLO takes the amount first, and then waits
-            now.action, now.op, level, needed = "wait", op, level - early.amount, amount - early.amount
+            now.action, now.op, now.trip = "wait", op, trip
+            level, needed = level - early.amount, amount - early.amount
         else:
             now = self._next("wait", op, trip)
         now.blocked = level < needed
@@ -202,6 +204,7 @@ class Recorder(Monitor):
         for semaphore in (key for key in ending if self.levels[key]):
             now.payments[semaphore] = Payment(0, self.levels[semaphore])
             self._flights[semaphore].stranded = now
+            self._keep(semaphore)
             for side in [side for side in self._origins if side.owner == semaphore]:
                 self._origins.setdefault(side._replace(owner=STRANDED), self._origins.pop(side))
         super().release(buffer)
@@ -274,10 +277,12 @@ class Recorder(Monitor):
         side = seen.sides[0]
         first, memory = self._origins[side], self.sites[side.site].memory
         semaphore = first.holds[side.site]
-        beside = {key for moment in self._tracks[memory] for key in moment.payments}
-        scene = Scene({first: "first", self._now: "second"}, semaphore, tracks={memory, semaphore, *beside})
+        piped = {site.semaphore.buffer for site in self.sites if site.semaphore and site.by == "pipeline"}
+        paid = {semaphore, *(key for moment in self._tracks[memory] for key in moment.payments)}
+        beside = (key for key in paid if self._buffer(key) not in piped)
+        scene = Scene({first: "first", self._now: "second"}, semaphore, tracks={memory, *beside})
         flight = first.payments[semaphore].flight if semaphore in first.payments else None
-        if flight is None or flight.last is None or self.sites[side.site].by == "pipeline":
+        if flight is None or flight.last is None or self._buffer(semaphore) in piped:
             return scene
         if flight.partial is not None and flight.partial.clock > first.clock:
             scene.roles[flight.partial] = "partial"

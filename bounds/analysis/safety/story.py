@@ -34,7 +34,7 @@ def stories(replayer: Replayer, faults: Sequence[Seen], values: Valuation, budge
         return {}
     calls = [call._replace(function=getattr(Recorder, call.function.__name__)) for call in replayer.calls]
     recorder, interpreter = Recorder(replayer, faults), Interpreter(replayer.statements, "call", calls)
-    if interpreter.run(values, budget.share(limits.REPLAY), limits.FAULT_STEPS, recorder).ending == "finished":
+    if interpreter.run(values, budget.share(limits.REPLAY), limits.MOST_STEPS, recorder).ending == "finished":
         recorder.finish()
     names = _Names(replayer)
     return {seen: _Teller(names, seen, scene).story() for seen, scene in recorder.scenes.items()}
@@ -83,7 +83,7 @@ class _Teller:
         return Story(events, self._shared(), self._missing_wait(), self._account())
 
     def _role(self, moment: Moment) -> Role | None:
-        return self.scene.roles.get(moment) or ("passed" if moment.blocked else None)
+        return self.scene.roles.get(moment)
 
     def _site(self, moment: Moment) -> int | None:
         """Of a DMA's ends, the one that races, or else the one in the story's buffer, or else its target."""
@@ -134,11 +134,14 @@ class _Teller:
         first, last = (run := self.runs[at])[0], run[-1]
         op, site, semaphore = first.op, self._site(first), self._semaphore(first)
         payment = None if semaphore is None else last.payments[semaphore]
+        flight, party = payment.flight if payment else None, self._party(first)
+        if party == "pipeline" or (flight and self.seen.concern[0] in ("parallel", "cores")):
+            payment = semaphore = None  # no wait of the kernel's on it has a bearing
         action = "start" if op in names.starts else first.action
         since, before = (self.clocks[position - 1], self.chosen[position - 1]) if position else (0, -1)
         return Event(
             action,
-            self._party(first),
+            party,
             names.subject.place(op) if op else None,
             names.program.iteration(names.program.counters(op), first.trip) if op else (),
             self._role(first),
@@ -148,9 +151,10 @@ class _Teller:
             names.semaphore(semaphore, payment.owner) if payment and semaphore is not None else None,
             0 if semaphore is None else sum(moment.payments[semaphore].amount for moment in run),
             payment.level if payment else None,
+            first.blocked or self._role(first) == "blocks",
             len(run),
             at > before + 1 or any(since < gap <= first.clock for gap in self.scene.gaps),
-            self._position(payment.flight.landed) if action == "start" and payment and payment.flight else None,
+            self._position(flight.landed) if action == "start" and flight else None,
         )
 
     def _party(self, moment: Moment) -> Party:
