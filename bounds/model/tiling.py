@@ -13,7 +13,7 @@ LANES, SUBLANES, WORD_BITS = 128, 8, 32
 ROW = 512  # bytes in a row of a vector register
 
 
-class _Digit(NamedTuple):
+class Digit(NamedTuple):
     """A part of one subscript: `subscript // weight % extent`, which is worth `place` elements of the offset."""
 
     axis: int
@@ -74,13 +74,13 @@ def sparse_core_padding(shape: Sequence[int], bits: int) -> tuple[int, ...]:
     return (*shape[:-1], *[-(-extent // side) * side for extent in shape[-1:]])
 
 
-def _digits(type: Type, shape: tuple[int, ...]) -> list[_Digit] | None:
+def digits_of(type: Type, shape: tuple[int, ...]) -> list[Digit] | None:
     """The offset as a mixed-radix number, most significant digit first, or None if the layout has gaps."""
     rank, tiles = len(shape), type.tiles or ()
     if tiles and len(tiles[0]) > rank:
         return None
     outer = tile_shape(type, rank)
-    inside = [_Digit(axis, 1, side, 0) for axis, side in enumerate(outer)]
+    inside = [Digit(axis, 1, side, 0) for axis, side in enumerate(outer)]
     for tile in tiles[1:]:  # each tiles the last dimensions of the shape that those before it have made
         kept, tiled = inside[: len(inside) - len(tile)], list(zip(inside[len(inside) - len(tile) :], tile))
         if len(tile) > len(inside) or any(side < 1 or digit.extent % side for digit, side in tiled):
@@ -94,23 +94,23 @@ def _digits(type: Type, shape: tuple[int, ...]) -> list[_Digit] | None:
     counts = [-(-extent // side) for extent, side in zip(shape, outer)]
     strides = _tile_strides(type) or [prod(counts[axis + 1 :]) for axis in range(rank)]
     digits += [
-        _Digit(axis, outer[axis], count, stride * place) for axis, (count, stride) in enumerate(zip(counts, strides))
+        Digit(axis, outer[axis], count, stride * place) for axis, (count, stride) in enumerate(zip(counts, strides))
     ]
-    merged: list[_Digit] = []
+    merged: list[Digit] = []
     for digit in sorted((digit for digit in digits if digit.extent > 1), key=lambda digit: digit.place):
-        last = merged[0] if merged else _Digit(-1, 0, 1, 1)
+        last = merged[0] if merged else Digit(-1, 0, 1, 1)
         if digit.place != last.place * last.extent:
             return None
         if last.axis == digit.axis and last.weight * last.extent == digit.weight:
             merged[0] = last._replace(extent=last.extent * digit.extent)
         else:
             merged.insert(0, digit)
-    return merged or ([_Digit(rank - 1, 1, 1, 1)] if rank else [])
+    return merged or ([Digit(rank - 1, 1, 1, 1)] if rank else [])
 
 
 def logical_index(type: Type, shape: tuple[int, ...], offset: Term) -> list[Term] | None:
     """The subscripts of the element at an offset. They leave the shape if it is padding, or outside the buffer."""
-    digits = _digits(type, shape)
+    digits = digits_of(type, shape)
     if digits is None:
         return None
     index = [ZERO] * len(shape)

@@ -41,13 +41,12 @@ def batched(items: Sequence[Item], steps: Mapping[int, Step]) -> list[Item]:
         if kind not in ("issue", "wait"):
             result += [it._replace(body=batched(it.body, steps)) if isinstance(it, LoopSummary) else it for it in run]
             continue
-        by_buffer: dict[object, list[Event]] = {}
+        by_buffer: dict[tuple[bool, Buffer | None], list[Event]] = {}
         for event in (item for item in run if isinstance(item, Event)):
-            by_buffer.setdefault(
-                (steps[event.tag].memory, steps[event.tag].memory or steps[event.tag].semaphores), []
-            ).append(event)
-        for (memory, _), events in by_buffer.items():  # type: ignore[misc]
-            result += _amounts(events) if memory is None else _touches(events, steps)
+            step = steps[event.tag]
+            by_buffer.setdefault((step.kind == "touch", step.memory or step.semaphores), []).append(event)
+        for (is_touch, _), events in by_buffer.items():
+            result += _touches(events, steps) if is_touch else _amounts(events)
     return result
 
 
@@ -81,7 +80,8 @@ def _touches(events: Sequence[Event], steps: Mapping[int, Step]) -> Iterator[Eve
 def _spans(events: Sequence[Event]) -> list[Event]:
     """Of touches that end at once, and lie at constant distances."""
     origin, joined = footprint(events[0]).base, list[tuple[int, int, Event]]()
-    spans = [(*[(end - origin).data for end in footprint(event).span()], event) for event in events]
+    ends = [(footprint(event).span(), event) for event in events]
+    spans = [((first - origin).data, (last - origin).data, event) for (first, last), event in ends]
     for first, last, event in sorted(spans, key=lambda span: span[:2]):
         if joined and first <= joined[-1][1] + 1:
             joined[-1] = joined[-1][0], max(last, joined[-1][1]), joined[-1][2]

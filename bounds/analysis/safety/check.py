@@ -187,8 +187,7 @@ class _Checker:
         tag, _, terms = obligations.open[0]
         op, fault = self.hazards.obligations[tag]
         cells = self.subject.depends_on(terms[:1]) or self.subject.depends_on(all_terms(obligations.part.plain))
-        cells = [cell for cell in cells if cell.name[0] != "%"]
-        advice = advised(self.subject, self.replayer.statements, cells, budget)
+        advice = advised(self.subject, self.replayer.statements, [it for it in cells if it.name[0] != "%"], budget)
         cause = self.legal.resting_on(obligations.part.statements).get(tag)
         reason = why_open(bracket, budget, because("unproved", fault))
         reason = reason if cause is None else because("perhaps", fault, approximated([cause]))
@@ -231,10 +230,10 @@ class _Checker:
     def _with_levels(self, kind: Answer, prove: Callable[..., Verdict | None], budget: Budget) -> Verdict | None:
         """A semaphore that is out of range could be any other, so there must be none."""
         shows = partial(self._defeats, kind)
+        unknown = None
         if self.verdicts[IN_BOUNDS].status != "proved":
-            if unknown := self._requirements(kind, "semaphore", lambda op: True, shows, budget.part(1 / 3)):
-                return unknown
-        return prove(self._in_flight, shows, partial(self._unproved, kind), budget)
+            unknown = self._requirements(kind, "semaphore", lambda op: True, shows, budget.part(1 / 3))
+        return unknown or prove(self._in_flight, shows, partial(self._unproved, kind), budget)
 
     def in_bounds(self, budget: Budget) -> Verdict:
         doubt, unshaped = None, self.program.windows.unshaped

@@ -37,7 +37,7 @@ class Flight(LiveSlice):
         return probe
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
-        own, name, probes = self.semaphores.own, self.hazards.subject.name, list[Statement]()
+        own, probes = self.semaphores.own, list[Statement]()
         for touch in filter(self.hazards.may_race, touches(effect)):
             kept = touch.semaphore if touch.writes or touch.memory in self.hazards.drained else None
             kept = kept if kept and kept.buffer in own else None

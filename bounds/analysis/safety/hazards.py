@@ -19,7 +19,7 @@ from bounds.model.strided import Axis
 
 IN_BOUNDS, RACE_FREE, BALANCED = KINDS = VERDICTS
 _PER_CORE = ("tpu.core_id", "tpu.subcore_id", "llo.core_index", "tpu.prng_random_bits", "tpu.sem_read")
-_APART = 1 << 48
+APART = 1 << 48
 _OURS = ("pipeline", "scope", "step")  # touches that no op of the kernel makes
 
 
@@ -63,7 +63,7 @@ def _in_copy(footprint: Footprint, copy: Term | None = None) -> Footprint:
     """The copies of a buffer lie far apart."""
     copy = footprint.buffer.copy if copy is None else copy
     points = footprint.points
-    return footprint if copy is None else footprint._replace(points=Axis(points.base + copy * _APART, points.steps))
+    return footprint if copy is None else footprint._replace(points=Axis(points.base + copy * APART, points.steps))
 
 
 def touches(effect: Effect | Probe) -> list[Touch]:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from math import prod
 
 from bounds.analysis.results import Part, Shared
-from bounds.analysis.safety.hazards import _APART
+from bounds.analysis.safety.hazards import APART
 from bounds.analysis.safety.meeting import Place
 from bounds.analysis.slices import concrete
 from bounds.analysis.slices.concrete import Interval, StridedSet
 from bounds.model.memory import Buffer
-from bounds.model.tiling import _Digit, _digits, element_bits, static_shape
+from bounds.model.tiling import Digit, digits_of, element_bits, static_shape
 
 Box = tuple[Interval, ...]
 
@@ -20,17 +20,17 @@ class Parts:
     """Those of one buffer. A position in it is a number whose digits are pieces of the subscripts."""
 
     def __init__(self, buffer: Buffer, name: str, physical: bool) -> None:
-        self.name, self.shape, self.digits = name, None, list[_Digit]()
+        self.name, self.shape, self.digits = name, None, list[Digit]()
         self.in_bytes, self.bits = physical, 8
         if not physical:
             extents = [extent.constant or 0 for extent in buffer.shape]  # 0 if it varies
             if all(extents[1:]):
                 self.shape = tuple(extents)
-                self.digits = [_Digit(axis, 1, n, prod(extents[axis + 1 :])) for axis, n in enumerate(extents)]
-        elif (
-            (type := buffer.type) and type.tiles and (shape := static_shape(type)) and (digits := _digits(type, shape))
-        ):
-            self.shape, self.digits, self.in_bytes, self.bits = shape, digits, False, element_bits(type)
+                self.digits = [Digit(axis, 1, n, prod(extents[axis + 1 :])) for axis, n in enumerate(extents)]
+        elif (type := buffer.type) and type.tiles and (shape := static_shape(type)):
+            self.digits = digits_of(type, shape) or []
+            if self.digits:
+                self.shape, self.in_bytes, self.bits = shape, False, element_bits(type)
 
     def holding(self, places: Sequence[Place]) -> Part:
         boxes = [self._box(self._points(place)) for place in places]
@@ -58,7 +58,7 @@ class Parts:
     def _points(self, place: Place) -> StridedSet:
         start, end, steps = place
         *outer, count, stride = map(abs, steps or (end - start, 1))
-        start -= _copy(place) * _APART
+        start -= _copy(place) * APART
         if stride != 1:
             outer, count = [*outer, count, stride], 1
         outer[1::2] = [each * 8 // self.bits for each in outer[1::2]]
@@ -84,4 +84,4 @@ class Parts:
 
 
 def _copy(place: Place) -> int:
-    return (place[0] + _APART // 2) // _APART
+    return (place[0] + APART // 2) // APART

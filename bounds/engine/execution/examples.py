@@ -1,4 +1,4 @@
-"""Legal inputs of many kinds, with empty, short and whole-block rows among them. Invariants are fitted to their runs."""
+"""Legal inputs of many kinds, with empty, short and whole-block rows. Invariants are fitted to their runs."""
 
 from __future__ import annotations
 

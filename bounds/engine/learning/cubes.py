@@ -21,7 +21,7 @@ class Offer(NamedTuple):
 
 
 def cubes(offers: Iterable[Offer], everything: int) -> list[tuple[float, list[Term]]]:
-    """With their prices, cheapest first. Greedy covers from several starts. Each needs one of the loop's own tests, or it says nothing of the loop."""
+    """Greedy covers from several starts, with their prices, cheapest first."""
     count, best = everything.bit_count(), dict[tuple[int, bool], Offer]()
     for test, passing, price, is_own in offers:
         if passing != everything and (passing or is_own):

@@ -25,7 +25,7 @@ _NODES_FOR_WEAKNESS, _PRICE_OFF_FOCUS = 1, 2.0
 
 
 class Hints(NamedTuple):
-    """What the asker knows. The tests of `unreached` are over the variables of phis, and so mean the same in each loop."""
+    """What the asker knows. The tests of `unreached` are over the variables of phis, so they fit each loop."""
 
     focus: Term | None = None  # the variable that most lemmas will speak of
     unreached: Sequence[Sequence[Term]] = ()  # tests that are likely never passed together
@@ -83,7 +83,7 @@ class Head:
         for table, rows in self._rows.items():
             for row in table.rows_in(test):
                 yield table.looking_ahead(test, row)
-                yield from (e.lt(table.of(row), end) for end in (table.size, *table.ends))
+                yield from (e.lt(table.of(row), end) for end in (e.const(table.size), *table.ends))
                 if row not in rows and len(rows) < _MOST_ROWS:
                     rows[row] = None
                 yield from (e.eq(table.of(row), table.of(other)) for other in rows)

@@ -37,7 +37,7 @@ class _Passed(NamedTuple):
 
 
 class _Point:
-    """A place where something must hold: the claims of events, or at the entry or the end of a trip, a loop's lemmas."""
+    """A place where something must hold: the claims of events, or a loop's lemmas at its entry or a trip's end."""
 
     def __init__(self, prover: Prover, known: Sequence[Term], passed: Sequence[_Passed]) -> None:
         self.prover, self.known, self.passed = prover, known, passed
@@ -169,7 +169,9 @@ class Learner:
             self._run(legal, near)
         return _with_cells(model, self._with_tables(given), lambda table: isinstance(table, NextRows))
 
-    def _exclude(self, given: Valuation, states: dict[Head, Visit], deciding: Sequence[Term], parent: Lemma | None) -> bool:
+    def _exclude(
+        self, given: Valuation, states: dict[Head, Visit], deciding: Sequence[Term], parent: Lemma | None
+    ) -> bool:
         """Whether one of the loops has got a lemma that its state breaks."""
         causes, offers = set(e.leaves(*deciding)), []
         for head, state in states.items():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from bounds import expr as e
 from bounds.engine.loops.summary import Item, LoopSummary, loops
@@ -36,14 +35,10 @@ class NextRows(Table):
         follows = e.ge(found, row), e.or_(e.ge(found, self.size), self.passes(found))
         return [e.implies(e.contains(self.shape, index), e.and_(defined, *follows))]
 
-    @cached_property
-    def _passes(self):  # type: ignore[no-untyped-def]
-        return evaluator([self.test], [_ROW])
-
     def contents(self, values: Valuation) -> list[int]:
-        cells = [self.size] * (self.size + self.stride)
+        cells, passes = [self.size] * (self.size + self.stride), evaluator([self.test], [_ROW])
         for row in reversed(range(self.size)):
-            cells[row] = row if self._passes(values, row)[0] else cells[row + self.stride]
+            cells[row] = row if passes(values, row)[0] else cells[row + self.stride]
         return cells[: self.size]
 
     def rows_in(self, term: Term) -> list[Term]:

@@ -30,7 +30,9 @@ class States:
     def columns(self, terms: Sequence[Term]) -> Iterator[tuple[int, ...]]:
         return self._columns(evaluator(terms, self.variables), e.size(*terms), self.states)
 
-    def _columns(self, evaluate: Callable[..., list[int]], size: int, states: Sequence[State]) -> Iterator[tuple[int, ...]]:
+    def _columns(
+        self, evaluate: Callable[..., list[int]], size: int, states: Sequence[State]
+    ) -> Iterator[tuple[int, ...]]:
         self.budget.spend(len(states) * (size // 6 + 2))
         return zip(*[evaluate(values, *state) for values, state in states])
 

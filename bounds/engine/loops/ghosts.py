@@ -28,7 +28,10 @@ def with_ghost(items: Sequence[Item], ghost: Term, changing: Container[int], ste
                 name = f"{ghost.data} {item.counter.data}"
                 head, exit = (e.var(f"{name} {when}", ghost.lo, ghost.hi) for when in ("head", "exit"))
                 body, end = scope(item.body, head)
-                phis, first = (*item.phis, Phi(head, value, end, exit, ghost)), e.or_(e.ge(item.turn, 1), e.eq(head, value))
+                phis, first = (
+                    (*item.phis, Phi(head, value, end, exit, ghost)),
+                    e.or_(e.ge(item.turn, 1), e.eq(head, value)),
+                )
                 result.append(item._replace(body=body, phis=phis, invariants=(*item.invariants, first)))
                 value = e.ite(item.guard, exit, value)
             else:
