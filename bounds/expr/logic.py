@@ -159,6 +159,8 @@ def ite(condition: Term, then: Term | int, otherwise: Term | int) -> Term:
         return ite(condition, then.args[1], otherwise)
     if otherwise.op == "ite" and otherwise.args[0] is condition:
         return ite(condition, then, otherwise.args[2])
+    if otherwise.op == "ite" and condition.op == otherwise.args[0].op == "le" and otherwise.args[0] is not_(condition):
+        return ite(condition, then, otherwise.args[1])
     if otherwise is ZERO and then.op == "ite" and then.args[2] is ZERO:
         return ite(and_(condition, then.args[0]), then.args[1], ZERO)
     gap = combine(((then, 1), (otherwise, -1)))

@@ -42,6 +42,7 @@ SEARCH, ONLY_SEARCH, LEAD = Share(3, of_left=1 / 2), Share(2), Share(3, of_left=
 
 # Within a method
 INVARIANTS, INVARIANTS_OF_TOTALS, TERMINATION = Share(6, of_left=1 / 2), Share(8), Share(1)
+SPECULATION = Share(of_left=1 / 2)
 PLAIN_INVARIANTS = Share(1 / 2, of_all=1 / 4, kind="extra")
 INNER_LOOPS, TRIP_BY_TRIP, TRIP_LIMITS = Share(1 / 2), Share(1, of_left=1 / 8), Share(1, of_left=1 / 3)
 PLAIN_POTENTIAL, JOINT_POTENTIAL, STARTS_EQUAL_WAITS = Share(3 / 2, of_left=1 / 3), Share(3), Share(3, of_left=0.6)
@@ -81,6 +82,6 @@ FEW_INPUTS = 300
 EXAMPLES = 100
 
 # Statements of one run. No effort raises the last, which is the limit of `bounds run`.
-SHORT_STEPS = 50_000
+SHORT_STEPS, FIXED_STEPS = 50_000, 1_000_000
 SAMPLE_STEPS, EXPLORING_STEPS, FAULT_STEPS, WITNESS_STEPS = 100_000, 300_000, 4_000_000, 12_000_000
 MOST_STEPS, MOST_COPIES = 200_000_000, 20_000_000

@@ -7,10 +7,14 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from bounds import expr as e
-from bounds.engine.loops.summary import Event, Item, LoopSummary
+from bounds.engine.loops.chunks import taken
+from bounds.engine.loops.rolling import rolled
+from bounds.engine.loops.summary import Event, Item, LoopSummary, descendants, known_after
 from bounds.expr import Term
 from bounds.model.memory import Buffer
 from bounds.model.strided import Axis
+from bounds.solve import limits
+from bounds.solve.smt.prover import Prover
 
 _MOST_SPANS = 4  # of the loads or the stores in a row; more become one that holds them all
 
@@ -33,7 +37,7 @@ def batched(items: Sequence[Item], steps: Mapping[int, Step]) -> list[Item]:
     """Every fault of the events is one of the batches. Only a wait makes the order of different buffers matter."""
 
     def phase(item: Item) -> object:
-        kind = steps[item.tag].kind if isinstance(item, Event) else None
+        kind = steps[item.tag].kind if isinstance(item, Event) and item.tag in steps else None
         return "issue" if kind in ("touch", "credit") else "wait" if kind == "wait" else id(item)
 
     result: list[Item] = []
@@ -50,6 +54,40 @@ def batched(items: Sequence[Item], steps: Mapping[int, Step]) -> list[Item]:
     return result
 
 
+def with_whole_loops(items: Sequence[Item], steps: Mapping[int, Step], prover: Prover) -> list[Item]:
+    """What a loop adds to one semaphore piece by piece, or takes from it, becomes one event after the loop."""
+    result: list[Item] = []
+    for item in items:
+        result += _totalled(item, steps, prover) if isinstance(item, LoopSummary) else [item]
+        prover.add(known_after(item))
+    return result
+
+
+def _totalled(loop: LoopSummary, steps: Mapping[int, Step], prover: Prover) -> list[Item]:
+    body = with_whole_loops(loop.body, steps, prover.fork(*loop.inside()))
+    kinds = {steps[item.tag].kind for item in descendants(body) if isinstance(item, Event)}
+    may_move = loop.counted and (kinds <= {"touch", "credit"} or kinds == {"wait"})
+    kept, after, own = list[Item](), list[Item](), loop.own()
+    for item in body:
+        total = None
+        if may_move and isinstance(item, Event) and steps[item.tag].kind != "touch":
+            place, piece = item.terms
+            is_fixed = own.isdisjoint(e.leaves(item.guard, place)) and own & {*e.leaves(piece)} <= {loop.counter}
+            if is_fixed and (piece.lo >= 0 or prover.proves(e.ge(piece, 0), *loop.inside(), work=limits.SMALL_CHECK)):
+                total = _total(piece, loop, prover)
+                guard = e.and_(loop.guard, item.guard)
+                after += [] if total is None else [Event(item.tag, guard, (place, total))]
+        kept += [item] * (total is None)
+    return [*[loop._replace(body=kept)] * bool(kept or loop.results()), *after]
+
+
+def _total(piece: Term, loop: LoopSummary, prover: Prover) -> Term | None:
+    if not e.mentions(piece, [loop.counter]):
+        return piece * loop.trips if "const" in (piece.op, loop.trips.op) else None
+    pieces = taken(piece, loop, prover)
+    return None if pieces is None else pieces(loop.trips)
+
+
 def _amounts(events: Sequence[Event]) -> Sequence[Event]:
     if any(event.terms[1].lo < 0 for event in events):
         return events
@@ -62,11 +100,11 @@ def _amounts(events: Sequence[Event]) -> Sequence[Event]:
     ]
 
 
-def _touches(events: Sequence[Event], steps: Mapping[int, Step]) -> Iterator[Event]:
+def _touches(events: Sequence[Event], steps: Mapping[int, Step]) -> Iterator[Item]:
     for is_held, run in groupby(events, lambda event: steps[event.tag].semaphores is not None):
         if is_held:
-            for _, alike in groupby(run, lambda event: (steps[event.tag], event.guard, event.terms[0])):
-                yield from _progressions(list(alike))
+            for _, alike in groupby(run, lambda event: (steps[event.tag], event.terms[0])):
+                yield from map(_progression, rolled(list(alike)))
             continue
         near: dict[object, list[Event]] = {}
         for event in run:
@@ -92,22 +130,16 @@ def _spans(events: Sequence[Event]) -> list[Event]:
     return [it._replace(terms=(e.ZERO, origin + first, e.const(last + 1 - first), e.ONE)) for first, last, it in joined]
 
 
-def _progressions(events: Sequence[Event]) -> Iterator[Event]:
-    """DMAs of one shape at even distances, which do not overlap each other."""
-    at = 0
-    while at < len(events):
-        first, count = footprint(events[at]), 1
-        stride = footprint(events[min(at + 1, len(events) - 1)]).base - first.base
-        while at + count < len(events) and footprint(events[at + count]) == first._replace(
-            base=first.base + stride * count
-        ):
-            count += 1
-        whole = Axis.of(first.base, [(e.const(count), stride), *first.steps])
-        if count > 1 and _is_one_to_one(first) and _is_one_to_one(whole):
-            yield events[at]._replace(terms=(events[at].terms[0], *whole.terms))
-        else:
-            yield from events[at : at + count]
-        at += count
+def _progression(item: Item) -> Item:
+    """A loop of DMAs of one shape at even distances, which do not overlap each other, as one."""
+    if not isinstance(item, LoopSummary) or not isinstance(event := item.body[0], Event):
+        return item
+    each = footprint(event)
+    stride = e.parts(each.base)[0].get(item.counter, 0)
+    whole = Axis.of(each.base - item.counter * stride, [(item.trips, e.const(stride)), *each.steps])
+    merged = event._replace(terms=(event.terms[0], *whole.terms))
+    is_even = stride > 0 and item.counter not in e.leaves(merged.guard, *merged.terms)
+    return merged if is_even and _is_one_to_one(each) and _is_one_to_one(whole) else item
 
 
 def _is_one_to_one(axis: Axis) -> bool:

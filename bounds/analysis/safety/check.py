@@ -9,29 +9,29 @@ from itertools import islice
 from bounds import expr as e
 from bounds.analysis.advice import advised
 from bounds.analysis.answers import approximated, stopped, why_open
-from bounds.analysis.reasons import Party, because
+from bounds.analysis.reasons import because
 from bounds.analysis.results import Finding, Safety, Verdict
 from bounds.analysis.safety import clashes
 from bounds.analysis.safety.findings import Findings
 from bounds.analysis.safety.flight import Flight
-from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Obligation
+from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Requirement
 from bounds.analysis.safety.in_flight import InFlight
 from bounds.analysis.safety.monitor import Aspect, Seen
-from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair
+from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair, Shows
 from bounds.analysis.safety.replay import Replayer
+from bounds.analysis.safety.requirements import Requirements
 from bounds.analysis.slices.pairs import Pairs, Side
 from bounds.analysis.subject import Subject
 from bounds.engine.bracket import Bracket
 from bounds.engine.execution.enumeration import every_input
 from bounds.engine.execution.examples import examples
 from bounds.engine.execution.interpreter import Interpreter
-from bounds.engine.loops.program_slice import LiveSlice, ProgramSlice
+from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.summary import all_terms
 from bounds.engine.lowering.slicing import flatten, sliced, terms_of
 from bounds.engine.methods import tightened
 from bounds.expr import Valuation
-from bounds.ir import Op
-from bounds.model.program import Answer, Barrier, Effect, Probe, Statement
+from bounds.model.program import Answer, Barrier, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 
@@ -201,12 +201,10 @@ class _Checker:
         return self._inputs
 
     def _requirements(
-        self, kind: Answer, party: Party | None, wanted: Callable[[Op], bool], shows: Callable[..., int], budget: Budget
+        self, kind: Answer, wanted: Callable[[Requirement], bool], shows: Shows, budget: Budget
     ) -> Verdict | None:
-        statements = sliced(self.program.statements, partial(self._unmet, party=party))
-        part, known = LiveSlice(self.legal, statements, budget, limits.HALF), self.hazards.obligations
-        obligations = Obligations(part, self.replayer.statements, shows, self._examples, lambda n: wanted(known[n].op))
-        return self._unproved(kind, obligations, budget)
+        part = Requirements(self.hazards, wanted, self._examples, budget)
+        return self._unproved(kind, Obligations(part, self.replayer.statements, shows, self._examples), budget)
 
     def _pairs(self, found: Iterable[clashes.Clash], budget: Budget) -> Verdict | None:
         for why, op, buffer, statements, depth, relation in found:
@@ -219,20 +217,16 @@ class _Checker:
                 return Verdict("unknown", reason=because(why, name), line=op.line)
         return None
 
-    def _unmet(self, effect: Effect | Probe, party: Party | None = None) -> list[Statement]:
-        wanted = (each for each in self.hazards.requirements(effect) if party in (None, each.fault.party))
-        return [self.hazards.probe(Obligation(op, fault), e.not_(condition)) for op, condition, fault, _ in wanted]
-
     @cached_property
     def _in_flight(self) -> InFlight:
-        return InFlight(Flight(self.hazards, self.semaphores, self.budget), self.replayer.statements, self._examples)
+        return InFlight(Flight(self.hazards, self.semaphores, self._examples, self.budget), self.replayer.statements)
 
     def _with_levels(self, kind: Answer, prove: Callable[..., Verdict | None], budget: Budget) -> Verdict | None:
         """A semaphore that is out of range could be any other, so there must be none."""
         shows = partial(self._defeats, kind)
         unknown = None
         if self.verdicts[IN_BOUNDS].status != "proved":
-            unknown = self._requirements(kind, "semaphore", lambda op: True, shows, budget.part(1 / 3))
+            unknown = self._requirements(kind, lambda it: it.fault.party == "semaphore", shows, budget.part(1 / 3))
         return unknown or prove(self._in_flight, shows, partial(self._unproved, kind), budget)
 
     def in_bounds(self, budget: Budget) -> Verdict:
@@ -250,8 +244,8 @@ class _Checker:
             """The search goes on past a fault that may not be real only where it could find a real one."""
             refutes, defeats = partial(self.replay, [IN_BOUNDS]), partial(self._defeats, IN_BOUNDS)
             share = budget.part(1 / 2) if loose else budget
-            unknown = self._requirements(IN_BOUNDS, None, lambda op: op not in loose, refutes, share)
-            rest = self._requirements(IN_BOUNDS, None, loose.__contains__, defeats, budget) if loose else None
+            unknown = self._requirements(IN_BOUNDS, lambda it: it.op not in loose, refutes, share)
+            rest = self._requirements(IN_BOUNDS, lambda it: it.op in loose, defeats, budget) if loose else None
             return unknown or rest
 
         return self._verdict(IN_BOUNDS, budget, {"bounds": prove}, doubt)

@@ -3,33 +3,40 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.reasons import Fault
-from bounds.analysis.safety.batches import Step, batched
+from bounds.analysis.safety.batches import Step, batched, with_whole_loops
 from bounds.analysis.safety.hazards import Hazards, Obligation, credits, touches
 from bounds.analysis.safety.semaphores import Semaphores
 from bounds.engine.execution.interpreter import Interpreter
+from bounds.engine.learning.learned_slice import Examples, LearnedSlice
 from bounds.engine.loops.long_runs import as_statements, can_run
-from bounds.engine.loops.program_slice import LiveSlice
-from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Event, Item, descendants, summarise
+from bounds.engine.loops.summary import Event, Item, descendants, events
+from bounds.engine.loops.unrolling import without_single_trips
 from bounds.engine.lowering.slicing import sliced
 from bounds.expr import Term, Valuation
 from bounds.model.program import Branch, Effect, Marker, Probe, Release, Statement, Wait
 from bounds.solve import limits
 from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Prover
 
 
-class Flight(LiveSlice):
+class Sighting(NamedTuple):
+    trips: tuple[int, ...]  # of the loops around an event
+    terms: tuple[int, ...]
+
+
+class Flight(LearnedSlice):
     """An event's first term is the place of its semaphore. Then comes an amount, or a footprint."""
 
-    def __init__(self, hazards: Hazards, semaphores: Semaphores, budget: Budget) -> None:
+    def __init__(self, hazards: Hazards, semaphores: Semaphores, examples: Examples, budget: Budget) -> None:
         self.hazards, self.semaphores = hazards, semaphores
         self.steps: dict[int, Step] = {}  # by tag
-        self._seen: dict[Valuation, dict[int, list[tuple[int, ...]]]] = {}
+        self._seen: dict[Valuation, dict[int, list[Sighting]]] = {}
         statements = sliced(hazards.program.statements, self._probes)
-        super().__init__(hazards.subject.legal, statements, budget, limits.INVARIANTS)
+        super().__init__(hazards.subject.legal, statements, examples, budget)
 
     def _probe(self, step: Step, obligation: Obligation, *terms: Term) -> Probe:
         probe = self.hazards.probe(obligation, *terms)
@@ -65,9 +72,13 @@ class Flight(LiveSlice):
             probes.append(self._probe(step, Obligation(op, Fault("left over")), e.ZERO))
         return probes
 
+    def prepared(self, items: list[Item]) -> list[Item]:
+        return batched(items, self.steps)
+
     @cached_property
-    def plain(self) -> list[Item]:
-        return batched(solved(summarise(self.statements)), self.steps)
+    def summary(self) -> list[Item]:
+        items, prover = super().summary, Prover(self.legal.theory.coarse, self.budget.part(1 / 8))
+        return with_whole_loops(without_single_trips(items, prover.fork()), self.steps, prover)
 
     @cached_property
     def events(self) -> list[tuple[Step, Event]]:
@@ -75,14 +86,21 @@ class Flight(LiveSlice):
         return [(self.steps[item.tag], item) for item in descendants(self.summary) if isinstance(item, Event)]
 
     @cached_property
-    def _interpreter(self) -> Interpreter:
-        return Interpreter(list(as_statements(self.summary, {})) if can_run(self.summary) else self.statements, "call")
+    def _interpreter(self) -> tuple[Interpreter, dict[int, int]]:
+        """With the number of counters that each tag's probe has before its terms."""
+        if not can_run(self.summary):
+            return Interpreter(self.statements, "call"), {}
+        counters = {it.tag: [loop.counter for loop in place.around] for place, it in events(self.summary)}
+        statements = as_statements(self.summary, {}, lambda it: Probe(it.tag, (*counters[it.tag], *it.terms)))
+        return Interpreter(list(statements), "call"), {tag: len(each) for tag, each in counters.items()}
 
-    def seen(self, values: Valuation, budget: Budget) -> dict[int, list[tuple[int, ...]]]:
-        """By tag, the terms of the events in a run."""
+    def seen(self, values: Valuation, budget: Budget) -> dict[int, list[Sighting]]:
+        """By tag, the events of a run."""
         if values not in self._seen:
-            found = self._seen[values] = {}
-            self._interpreter.run(
-                values, budget, limits.SHORT_STEPS, lambda tag, terms: found.setdefault(tag, []).append(terms)
-            )
+            (interpreter, depths), found = self._interpreter, self._seen.setdefault(values, {})
+
+            def record(tag: int, row: tuple[int, ...]) -> None:
+                found.setdefault(tag, []).append(Sighting(row[: depths.get(tag, 0)], row[depths.get(tag, 0) :]))
+
+            interpreter.run(values, budget, limits.SHORT_STEPS, record)
         return self._seen[values]

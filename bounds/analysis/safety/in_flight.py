@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
 
 from bounds.analysis.results import Verdict
-from bounds.analysis.safety.flight import Flight
+from bounds.analysis.safety.flight import Flight, Sighting
 from bounds.analysis.safety.levels import HINTS, Channel, channels
-from bounds.analysis.safety.obligations import Obligations, Shows
-from bounds.analysis.safety.races import ELEMENT, Held
+from bounds.analysis.safety.obligations import Obligations, Shows, cannot_happen
+from bounds.analysis.safety.races import ELEMENT, Held, chosen_trip
 from bounds.engine.loops.invariants import Guesses, knowing
 from bounds.engine.loops.program_slice import Derived, ProgramSlice
 from bounds.engine.loops.pruning import only_events, without_dead_state
@@ -18,15 +18,14 @@ from bounds.engine.loops.summary import Item, all_terms, descendants
 from bounds.expr import Valuation
 from bounds.model.program import Statement
 from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Prover
 
 Attempt = Callable[[Obligations, Budget], Verdict | None]  # None if it has succeeded
 
 
 class InFlight:
-    def __init__(
-        self, flight: Flight, replayed: list[Statement], examples: Callable[[Budget], Sequence[Valuation]]
-    ) -> None:
-        self.flight, self.replayed, self._examples = flight, replayed, examples
+    def __init__(self, flight: Flight, replayed: list[Statement]) -> None:
+        self.flight, self.replayed, self._examples = flight, replayed, flight.examples
         self._proved: dict[object, Guesses] = {}  # the lemmas of each problem, which channels often share
         self._balanced: dict[Channel, ProgramSlice] = {}  # with the invariants that show it
 
@@ -39,11 +38,13 @@ class InFlight:
         choose = random.Random(0)
         for values in [*self._examples(budget)] * (1 if len(self._examples(budget)) > 2 else 8):
             seen = [every for tag, every in self.flight.seen(values, budget).items() if tag in tags]
-            place, *footprint = choose.choice(choose.choice(seen)) if seen else (channel.first,)
-            element = sum(footprint[:1]) + choose.randrange(2) * sum(
-                (n - 1) * by for n, by in zip(footprint[1::2], footprint[2::2])
-            )
-            yield values.replace(channel.table, [(place - channel.first) // channel.unit]).replace(ELEMENT, [element])
+            sighting = choose.choice(choose.choice(seen)) if seen else Sighting((), (channel.first,))
+            place, *footprint = sighting.terms
+            reach = sum((count - 1) * stride for count, stride in zip(footprint[1::2], footprint[2::2]))
+            chosen = {chosen_trip(depth): trip for depth, trip in enumerate(sighting.trips)}
+            chosen[channel.table] = (place - channel.first) // channel.unit
+            chosen[ELEMENT] = sum(footprint[:1]) + choose.randrange(2) * reach
+            yield Valuation({**values.cells, **{it.name: [at] for it, at in chosen.items()}}, values.instances)
 
     def _attempt(self, obligations: Obligations, attempt: Attempt, budget: Budget) -> Verdict | None:
         items = obligations.part.summary
@@ -68,6 +69,13 @@ class InFlight:
             self._balanced[channel] = levels
         return None
 
+    def _is_alone(self, held: Held, budget: Budget) -> bool:
+        """Whether nothing ever clashes with these DMAs after they start. A core's own buffers are used again."""
+        if held.step.memory is None or held.step.memory.private:
+            return False
+        items = _relevant(held.for_ever(self.flight.summary), self.flight.steps)
+        return cannot_happen(items, Prover(self.flight.legal.theory_for(pairwise=True), budget))
+
     def race_free(self, shows: Shows, attempt: Attempt, budget: Budget) -> Verdict | None:
         steps = self.flight.steps
         every = [
@@ -75,7 +83,7 @@ class InFlight:
             for channel in self.channels
             for step in dict.fromkeys(steps[tag] for tag in sorted(channel.tags) if steps[tag].kind == "touch")
         ]
-        for held in every:
+        for held in (held for held in every if not self._is_alone(held, budget.part(1 / 3))):
             channel, may_block = held.channel, held.channel not in self._balanced
             levels = self._balanced.get(channel) or Derived(self.flight, partial(channel.with_level, may_block=True))
             flags = Derived(levels, partial(held.with_flag, may_block=may_block))

@@ -10,7 +10,6 @@ from bounds.engine.bracket import Bracket, Kind, Objective, Score
 from bounds.engine.inputs.tables import Approximation
 from bounds.engine.learning.heads import Hints
 from bounds.engine.learning.lemmas import Learner
-from bounds.engine.learning.sampling import Faulty
 from bounds.engine.loops.invariants import Guesses, inductive, knowing
 from bounds.engine.loops.long_runs import can_run
 from bounds.engine.loops.program_slice import ProgramSlice
@@ -56,7 +55,7 @@ class CleanRuns(Objective):
 
 
 class Obligations(Faults):
-    """`open` lists the events that are not proved safe. `wanted` tells by its tag whether an event is to be proved.
+    """`open` lists the events that are not proved safe.
 
     `examples` are legal inputs to learn from, and `hints` are terms that invariants may need.
     """
@@ -69,11 +68,10 @@ class Obligations(Faults):
         replayed: list[Statement],
         shows: Shows,
         examples: Callable[[Budget], Iterable[Valuation]],
-        wanted: Callable[[int], bool] = lambda tag: True,
         hints: Hints | None = None,
     ) -> None:
         super().__init__(part, replayed, shows)
-        self.examples, self.wanted, self.hints = examples, wanted, hints or Hints()
+        self.examples, self.hints = examples, hints or Hints()
         self.open = self._events(part.plain)
         self.lemmas: Guesses = {}
 
@@ -82,18 +80,18 @@ class Obligations(Faults):
         items = without_dead_state(only_events(self.items, tags))
         if not can_run(items) or not results(items):
             return False
-        try:
-            guesses = Learner(items, self.legal, self.hints, budget.part(0.8)).learn(self.examples(budget))
-        except Faulty as faulty:
-            cells = {name: it for name, it in faulty.values.cells.items() if name in self.legal.inputs.tables}
-            bracket.search.offer(Valuation(cells, faulty.values.instances), budget)
+        learner = Learner(items, self.legal, self.hints, budget.part(0.8))
+        guesses = learner.learn(self.examples(budget))
+        for faulty in filter(None, learner.failed.values()):
+            cells = {name: it for name, it in faulty.cells.items() if name in self.legal.inputs.tables}
+            bracket.search.offer(Valuation(cells, faulty.instances), budget)
             return False
         self.lemmas = inductive(items, guesses, self.legal.theory_for(pairwise=True).coarse, budget)
         self.items = self.part.summary = knowing(self.items, self.lemmas)
         return any(self.lemmas.values())
 
     def _events(self, items: Sequence[Item]) -> list[Event]:
-        return [event for _, event in events(items) if event.terms[0] is not e.FALSE and self.wanted(event.tag)]
+        return [event for _, event in events(items) if event.terms[0] is not e.FALSE]
 
     def by_solver(self, bracket: Bracket, items: Sequence[Item], budget: Budget) -> Limit:
         if items is self.part.summary_so_far:
@@ -110,7 +108,7 @@ class Obligations(Faults):
         for item in items:
             if isinstance(item, LoopSummary):
                 self._each(bracket, item.body, prover.fork(*item.inside()))
-            elif isinstance(item, Event) and self.wanted(item.tag):
+            elif isinstance(item, Event):
                 bad = e.and_(item.guard, item.terms[0])
                 if bad not in safe and (len(self.open) < _MOST_REPLAYED or bracket.reached):
                     safe[bad] = bracket.maximum(e.ONE, prover, bad, work=limits.OBLIGATION) <= 0
@@ -118,6 +116,17 @@ class Obligations(Faults):
                     safe[bad] = prover.proves(e.FALSE, bad, work=limits.OBLIGATION)
                 self.open += [] if safe[bad] else [item]
             prover.add(known_after(item))
+
+
+def cannot_happen(items: Sequence[Item], prover: Prover) -> bool:
+    """Whether the first term of each event is proved false."""
+    for item in items:
+        if isinstance(item, LoopSummary) and not cannot_happen(item.body, prover.fork(*item.inside())):
+            return False
+        if isinstance(item, Event) and not prover.proves(e.not_(item.terms[0]), item.guard, work=limits.OBLIGATION):
+            return False
+        prover.add(known_after(item))
+    return True
 
 
 class SeenPair(Faults):

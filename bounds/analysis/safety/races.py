@@ -1,20 +1,21 @@
 """`race_free` as conditions on the scalar program.
 
 One arbitrary element of a buffer is followed, beside one arbitrary semaphore. A flag says that a DMA which is in flight
-on that semaphore writes, or else reads, that element.
+on that semaphore writes, or else reads, that element. Of a loop that only starts DMAs, one arbitrary trip is followed.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.safety.batches import Step, footprint
 from bounds.analysis.safety.levels import LEVEL, Channel
 from bounds.engine.learning.heads import Hints
-from bounds.engine.loops.ghosts import with_ghost
-from bounds.engine.loops.summary import Event, Item
+from bounds.engine.loops.ghosts import Change, with_ghost
+from bounds.engine.loops.summary import Event, Item, LoopSummary, descendants, events
 from bounds.expr import Table, Term
 
 ELEMENT = Table("element")
@@ -34,25 +35,37 @@ class Held(NamedTuple):
 
     def with_flag(self, items: Sequence[Item], may_block: bool) -> list[Item]:
         """From items that have the level. An event is then left for each touch that could clash."""
-        channel, steps = self.channel, self.channel.flight.steps
-        starts = {event.tag for event in self.starts}
+        steps = self.channel.flight.steps
 
-        def step(event: Event, flag: Term) -> tuple[Term, Sequence[Event]]:
+        def end(event: Event, flag: Term) -> tuple[Term, Sequence[Event]]:
+            _, meant, left = event.terms
+            if steps[event.tag].kind == "wait":
+                return e.and_(flag, e.implies(meant, e.gt(left, 0))), []
+            stranded = e.and_(flag, e.gt(left, 0))  # a DMA that outlives its semaphore may race with anything
+            return e.FALSE, [event._replace(terms=(stranded,))] * (may_block and steps[event.tag].kind == "release")
+
+        ends = {tag for tag in self.channel.tags if steps[tag].kind not in ("touch", "credit")}
+        return self._followed(items, ends, end, self.channel.is_meant)
+
+    def for_ever(self, items: Sequence[Item]) -> list[Item]:
+        """As if no DMA ever ended. That needs no levels, and is enough where each goes to a place of its own."""
+        return self._followed(items, set(), lambda event, flag: (flag, []), lambda event: e.TRUE)
+
+    def _followed(
+        self, items: Sequence[Item], ends: set[int], end: Change, is_meant: Callable[[Event], Term]
+    ) -> list[Item]:
+        steps, tags = self.channel.flight.steps, {event.tag for event in self.starts}
+        starts = {it.tag: _is_chosen(it, place.around, ends) for place, it in events(items) if it.tag in tags}
+
+        def change(event: Event, flag: Term) -> tuple[Term, Sequence[Event]]:
             own = steps[event.tag]
-            if own.kind != "touch":
-                _, meant, left = event.terms
-                if own.kind == "wait":
-                    return e.and_(flag, e.implies(meant, e.gt(left, 0))), []
-                stranded = e.and_(flag, e.gt(left, 0))  # a DMA that outlives its semaphore may race with anything
-                return e.FALSE, [event._replace(terms=(stranded,))] * (may_block and own.kind == "release")
             if own.memory is not self.step.memory:
-                return flag, []
+                return end(event, flag) if event.tag in ends else (flag, [])
             hits = footprint(event).may_hold(_ELEMENT)
             clash = [event._replace(terms=(e.and_(flag, hits),))] * (own.writes or self.step.writes)
-            return e.or_(flag, e.and_(hits, channel.is_meant(event))) if event.tag in starts else flag, clash
+            return e.or_(flag, e.and_(hits, is_meant(event), starts.get(event.tag, e.FALSE))), clash
 
-        ends = {tag for tag in channel.tags if steps[tag].kind not in ("touch", "credit")}
-        return with_ghost(items, _FLAG, starts | ends, step)
+        return with_ghost(items, _FLAG, tags | ends, change)
 
     def hints(self) -> Hints:
         return Hints(_FLAG, [[e.truth(_FLAG), test] for test in dict.fromkeys([e.le(LEVEL, 0), *self._outside()])])
@@ -73,3 +86,20 @@ class Held(NamedTuple):
                 limit = (end - moving).lo if is_low else (end - moving).hi
                 if abs(limit) < e.INF:
                     yield (e.lt if is_low else e.ge)(_ELEMENT, moving + int(limit))
+
+
+@cache
+def chosen_trip(depth: int) -> Table:
+    return Table(f"trip {depth}", (), 0)
+
+
+def _is_chosen(start: Event, around: Sequence[LoopSummary], ends: Container[int]) -> Term:
+    """Only in loops where that gives the flag a closed form."""
+    tests, terms = [], [start.guard, *start.terms]
+    for depth, loop in reversed(list(enumerate(around))):
+        has_end = any(isinstance(item, Event) and item.tag in ends for item in descendants(loop.body))
+        if has_end or not (loop.own() - {loop.counter}).isdisjoint(e.leaves(*terms)):
+            break
+        tests.append(e.eq(loop.counter, e.cell(chosen_trip(depth).term)))
+        terms += [loop.guard, loop.trips]
+    return e.and_(*tests)

@@ -73,7 +73,7 @@ def of_control(loop: LoopSummary) -> list[Term]:
     return [e.le(loop.turn, 0), loop.going, *[it for it in e.walk([loop.going, loop.guard]) if it.op in ("le", "eq")]]
 
 
-def of_counts(loop: LoopSummary, outer: Sequence[Term], states: States) -> Iterator[Term]:
+def of_counts(loop: LoopSummary, outer: Sequence[Term], focus: Sequence[Term], states: States) -> Iterator[Term]:
     """The values of state that has few, and the distances between counts that keep in step."""
     heads = [phi.head for phi in loop.scalars]
     yield from (e.eq(phi.head, value) for phi in loop.scalars for value in (0, phi.entry))
@@ -83,7 +83,7 @@ def of_counts(loop: LoopSummary, outer: Sequence[Term], states: States) -> Itera
     yield from (e.eq(head, value) for head in heads for value in sorted(seen.get(head, ())) if head not in counts)
     gaps = [a - b for a, b in combinations(counts, 2) if a in heads]
     gaps += [phi.head - phi.entry - loop.turn for phi in loop.scalars if phi.head in counts and e.size(phi.entry) < 9]
-    gaps = [gap for gap in gaps if set(e.leaves(gap)) <= set(states.variables)]
+    gaps = [gap for gap in gaps if set(e.leaves(gap)) <= {*states.variables} - {*focus}]
     for gap, column in zip(gaps, states.columns(gaps) if gaps else ()):
         values = sorted({*column})
         yield from (e.eq(gap, value) for value in values if len(values) <= _FEW_VALUES)

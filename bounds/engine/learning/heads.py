@@ -96,7 +96,7 @@ class Head:
         likely += [cube for table in self.tables for cube in table.unreached(self.loop)]
         likely = [cube for cube in likely if all(map(self._is_usable, cube))]
         self._hints = self._watch([*[test for cube in likely for test in cube], *features.of_control(self.loop)])
-        self._watch(list(features.of_counts(self.loop, self._around, self.states)))
+        self._watch(list(features.of_counts(self.loop, self._around, self._focus, self.states)))
         for cube in likely if self.states.states else ():
             if not self._passing(cube) and e.mentions(e.and_(*cube), self.own):
                 self.adopt(Lemma(self, cube, None))

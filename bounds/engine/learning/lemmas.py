@@ -16,7 +16,7 @@ from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.learning import features
 from bounds.engine.learning.heads import Head, Hints, Lemma
 from bounds.engine.learning.next_rows import NextRows, next_rows
-from bounds.engine.learning.sampling import Sampler, Visit
+from bounds.engine.learning.sampling import Faulty, Sampler, Visit
 from bounds.engine.loops.invariants import Guesses
 from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after
 from bounds.expr import Term, Valuation
@@ -41,7 +41,7 @@ class _Point:
 
     def __init__(self, prover: Prover, known: Sequence[Term], passed: Sequence[_Passed]) -> None:
         self.prover, self.known, self.passed = prover, known, passed
-        self.events: dict[Term, None] = {}
+        self.events: dict[Term, list[int]] = {}  # the tags of each claim
         self.target: _Passed | None = None
         self.shown: set[Term] = set()
 
@@ -61,10 +61,11 @@ class _Point:
 
 
 class Learner:
-    """Raises `Faulty` if a run makes the first term of an event true."""
+    """`failed` has the tags of the events that it has given up, each with an input that makes it true, if one was seen."""
 
     def __init__(self, items: Sequence[Item], legal: LegalInputs, hints: Hints, budget: Budget) -> None:
         self.items, self.legal, self.hints, self.budget = items, legal, hints, budget
+        self.failed: dict[int, Valuation | None] = {}
         self.tables = next_rows(items)
         self.heads: list[Head] = []
         self.points: list[_Point] = []
@@ -87,7 +88,7 @@ class Learner:
         for item in items:
             if isinstance(item, Event):
                 self.points += [] if here.events else [here]
-                here.events[e.not_(e.and_(item.guard, item.terms[0]))] = None
+                here.events.setdefault(e.not_(e.and_(item.guard, item.terms[0])), []).append(item.tag)
                 continue
             if isinstance(item, LoopSummary):
                 inner, heads = prover.fork(*here.known, *item.inside()), [phi.head for phi in item.scalars]
@@ -114,48 +115,66 @@ class Learner:
         return Valuation({**values.cells, **{it.name: it.contents(values) for it in self.tables}}, values.instances)
 
     def _run(self, values: Valuation, near: dict[Term, Visit]) -> None:
-        visits, values = self.sampler.visits(values, near, self.budget), self._with_tables(values)
+        try:
+            visits, values = self.sampler.visits(values, near, self.budget), self._with_tables(values)
+        except Faulty as faulty:
+            self._fail(faulty.tag, values)
+            return
         for head in self.heads:
             for lemma in head.refuted([(values, state) for state in visits[head.loop.counter]]):
                 self._give_up(lemma)
 
-    def learn(self, inputs: Iterable[Valuation]) -> Guesses:
+    def _fail(self, tag: int, values: Valuation | None) -> None:
+        self.failed[tag] = values
+        for point in self.points:
+            for claim in [claim for claim, tags in point.events.items() if tag in tags]:
+                self.failed |= dict.fromkeys(point.events.pop(claim), values)
+
+    def learn(self, inputs: Iterable[Valuation], most_failures: float = 0) -> Guesses:
         """By counter. They are likely to be inductive if the budget has sufficed."""
         enough = self.budget.work - self.budget.allows(limits.FIRST_SAMPLES)
         for values in inputs:
             self.bases.append(values)
             self._run(values, {})
+            if len(self.failed) > most_failures:
+                return {}
             if self.budget.work < enough or min(len(head.states.states) for head in self.heads) > _ENOUGH_STATES:
                 break
         for head in self.heads:
             head.begin(self.hints)
         while self.bases and not self.budget.expired() and sum(len(head.lemmas) for head in self.heads) < _MOST_LEMMAS:
-            if (found := self._next_open()) is None or not self._advance(*found):
+            if len(self.failed) > most_failures or (found := self._next_open()) is None:
                 break
+            self._advance(*found)
         return {head.loop.counter: list(head.lemmas) for head in self.heads}
 
-    def _advance(self, point: _Point, claims: dict[Term, Term]) -> bool:
-        """Shows some claims, or learns from their failure. False if an event's claim is beyond help."""
+    def _advance(self, point: _Point, claims: dict[Term, Term]) -> None:
+        """Shows some claims, learns from the failure of one, or gives it up."""
         self.rounds += 1
-        givens = point.givens()
+        givens, failed = point.givens(), next(iter(claims))
         for count in dict.fromkeys((len(claims), 1)):
             tried = dict(list(claims.items())[:count])
             with suppress(Undecided):
                 model = point.prover.find(*givens, e.not_(e.and_(*tried.values())), work=limits.OBLIGATION)
                 if model is None:
                     point.shown.update(tried)
-                    return True
-                failed = next((key for key, claim in tried.items() if not model(claim)), next(iter(tried)))
-                return self._learn_from(model, point, point.lemma(failed), claims[failed])
-        return self._give_up(point.lemma(next(iter(claims))))
+                    return
+                failed = next((key for key, claim in tried.items() if not model(claim)), failed)
+                if self._learn_from(model, point, failed, claims[failed]):
+                    return
+                break
+        if point.target is None and failed in point.events:
+            self._fail(point.events[failed][0], None)
+        elif failed in point.open_claims():
+            self._give_up(point.lemma(failed))
 
-    def _learn_from(self, model: Model, point: _Point, lemma: Lemma | None, claim: Term) -> bool:
+    def _learn_from(self, model: Model, point: _Point, key: Term, claim: Term) -> bool:
         states = {head: _state(model, head, state) for head, guard, state in point.passed if model(guard)}
         given = self._run_like(model, states)
-        if lemma is not None and lemma.claim not in lemma.head.lemmas:
+        if key not in point.open_claims():
             return True
         going = [head.at_head(head.loop.going) for head, _, state in point.passed if state is head.at_head]
-        return self._exclude(given, states, features.deciding([claim, *going], model), lemma) or self._give_up(lemma)
+        return self._exclude(given, states, features.deciding([claim, *going], model), point.lemma(key))
 
     def _run_like(self, model: Model, states: dict[Head, Visit]) -> Valuation:
         """Runs a legal input with the model's cells, and gives the input as the model has it."""
@@ -182,7 +201,7 @@ class Learner:
             head.adopt(lemma)
         return bool(offers)
 
-    def _give_up(self, lemma: Lemma | None) -> bool:
+    def _give_up(self, lemma: Lemma | None) -> None:
         """With those that were learned for its sake. A parent whose proof keeps failing goes the same way."""
         if lemma is not None and lemma.head.lemmas.get(lemma.claim) is lemma:
             lemma.head.give_up(lemma)
@@ -190,7 +209,6 @@ class Learner:
             if (parent := lemma.parent) is not None:
                 parent.failed_children += 1
                 self._give_up(parent if parent.failed_children >= _MOST_FAILURES else None)
-        return lemma is not None
 
     def _forget(self, lemma: Lemma) -> None:
         del lemma.head.lemmas[lemma.claim]

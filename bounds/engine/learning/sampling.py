@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 from bounds import expr as e
-from bounds.engine.execution.interpreter import Interpreter, TooLong
+from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.loops.long_runs import as_statements
 from bounds.engine.loops.summary import Event, Item, LoopSummary
 from bounds.expr import Term, Valuation
@@ -23,8 +23,8 @@ Visit = tuple[int, ...]
 class Faulty(Exception):
     """On this input the first term of an event is true."""
 
-    def __init__(self, values: Valuation) -> None:
-        self.values = values
+    def __init__(self, values: Valuation, tag: int) -> None:
+        self.values, self.tag = values, tag
 
 
 class Sampler:
@@ -42,7 +42,7 @@ class Sampler:
         result: list[Item] = []
         for item in items:
             if isinstance(item, Event):
-                result.append(Event(_FAULT, e.and_(item.guard, item.terms[0]), ()))
+                result.append(Event(_FAULT, e.and_(item.guard, item.terms[0]), (e.const(item.tag),)))
             elif isinstance(item, LoopSummary) and item.counter in self._tags:
                 tag, variables = self._tags[item.counter], self._variables[item.counter]
                 body = [Event(tag, e.TRUE, tuple(map(item.at_head(), variables))), *self._watched(item.body)]
@@ -54,17 +54,13 @@ class Sampler:
     def visits(self, values: Valuation, near: Mapping[Term, Visit], budget: Budget) -> dict[Term, list[Visit]]:
         """Some for each loop: those `near` a trip, or else the first and the last, and a few more. Raises `Faulty`."""
         seen: list[list[Visit]] = [[] for _ in self._tags]
-        faults = []
 
         def record(tag: int, state: Visit) -> None:
             if tag == _FAULT:
-                faults.append(tag)
-                raise TooLong
+                raise Faulty(values, *state)
             seen[tag].append(state)
 
         self._interpreter.run(values, budget, limits.SAMPLE_STEPS, record)
-        if faults:
-            raise Faulty(values)
         kept = {}
         for counter, every in zip(self._tags, seen):
             middles = [bisect_left(every, near[counter])] if counter in near else [0, len(every)]

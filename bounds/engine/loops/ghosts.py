@@ -9,10 +9,10 @@ from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Event, Item, LoopSummary, Phi, descendants
 from bounds.expr import Term
 
-Step = Callable[[Event, Term], tuple[Term, Sequence[Event]]]  # from the value before: that after, and the new events
+Change = Callable[[Event, Term], tuple[Term, Sequence[Event]]]  # gives the value afterwards, and the new events
 
 
-def with_ghost(items: Sequence[Item], ghost: Term, changing: Container[int], step: Step) -> list[Item]:
+def with_ghost(items: Sequence[Item], ghost: Term, changing: Container[int], step: Change) -> list[Item]:
     """`ghost` starts at 0, and `step` is applied to each event. Only those with a tag in `changing` may change it."""
 
     def scope(inner: Sequence[Item], value: Term) -> tuple[list[Item], Term]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from bounds import expr as e
+from bounds.engine.loops.chunks import taken
 from bounds.engine.loops.summary import Assumed, Event, Item, LoopSummary, Phi, carried, known_after, mapped
 from bounds.engine.loops.termination import with_halving_limit
 from bounds.expr import Term
@@ -106,7 +107,7 @@ class _Solver:
         while progress:
             progress, put = False, e.Substitution(heads)
             for phi in loop.phis:
-                if phi not in forms and (form := _closed_form(phi, put(phi.next), loop, local)) is not None:
+                if phi not in forms and (form := _closed_form(phi, put(phi.next), loop, local, prover)) is not None:
                     forms[phi], heads[phi.head], progress = form, form(loop.counter), True
         at_turn = e.Substitution({phi.head: form(loop.turn) for phi, form in forms.items()})
         rest = loop._replace(phis=tuple(s for s in loop.phis if s not in forms), going=at_turn(loop.going))
@@ -132,7 +133,9 @@ class _Solver:
         )
 
 
-def _closed_form(phi: Phi, after: Term, loop: LoopSummary, local: set[Term]) -> Callable[[Term], Term] | None:
+def _closed_form(
+    phi: Phi, after: Term, loop: LoopSummary, local: set[Term], prover: Prover | None
+) -> Callable[[Term], Term] | None:
     """A phi's value after so many trips, if it is constant, adds up, drains, keeps a record, or forgets its past."""
     if after is phi.head:
         return lambda turns: phi.entry
@@ -140,6 +143,9 @@ def _closed_form(phi: Phi, after: Term, loop: LoopSummary, local: set[Term]) -> 
         return None
     if not e.mentions(after, local):
         return lambda turns: e.ite(e.ge(turns, 1), e.substitute(after, {loop.counter: turns - 1}), phi.entry)
+    if (trip := _only_trip(phi.head, after, loop.counter, local)) is not None:
+        changed = e.substitute(after, {loop.counter: _among(trip, loop.counter), phi.head: phi.entry})
+        return lambda turns: e.ite(e.between(0, trip, turns - 1), changed, phi.entry)
     if after.op in ("min", "max") and phi.head in after.args:
         others = [arg for arg in after.args if arg is not phi.head]
         atoms = [atom for arg in others for atom in e.parts(arg)[0] if atom is not loop.counter]
@@ -159,6 +165,8 @@ def _closed_form(phi: Phi, after: Term, loop: LoopSummary, local: set[Term]) -> 
         return lambda turns: e.ite(
             e.ge(turns, int(floor)), e.maximum(phi.entry - summed(loop.counter, turns, step), 0), phi.entry
         )
+    if prover and after.op != "wrap" and not e.mentions(change, local) and (pieces := taken(change, loop, prover)):
+        return lambda turns: phi.entry + pieces(turns)
     if e.mentions(change, local) or has_sum(total := summed(loop.counter, loop.trips, change)):
         return None
     has_choices = any(part.op in ("min", "max", "ite") for part in e.dependents([change], [loop.counter]))
@@ -170,6 +178,22 @@ def _closed_form(phi: Phi, after: Term, loop: LoopSummary, local: set[Term]) -> 
         return e.wrap(unwrapped, after.data) if after.op == "wrap" else unwrapped
 
     return value
+
+
+def _among(trip: Term, counter: Term) -> Term:
+    return e.maximum(trip, 0) if counter.hi == e.INF else e.clamp(trip, 0, int(counter.hi))
+
+
+def _only_trip(head: Term, after: Term, counter: Term, local: set[Term]) -> Term | None:
+    """The one trip that can change a flag."""
+    if (head.lo, head.hi) != (0, 1) or e.mentions(after, local - {head}):
+        return None
+    for test in (part for part in e.walk([after]) if part.op == "eq"):
+        trip = counter - test.args[0] * e.parts(test.args[0])[0].get(counter, 0)
+        stays = (e.substitute(after, {test: e.FALSE, head: value}) is value for value in (e.ZERO, e.ONE))
+        if not e.mentions(trip, {head, counter}) and all(stays):
+            return trip
+    return None
 
 
 def _drained_by(head: Term, after: Term) -> Term | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from bounds import expr as e
@@ -71,6 +71,23 @@ def innermost_unrolled(
             result.append(new)
             prover.add(known_after(new))
     return result
+
+
+def without_single_trips(items: Sequence[Item], prover: Prover) -> list[Item]:
+    """An innermost loop that makes at most one trip becomes a branch."""
+
+    def limited(scope: Sequence[Item], known: Prover) -> Iterator[Item]:
+        for item in scope:
+            if isinstance(item, LoopSummary) and loops(item.body):
+                item = item._replace(body=list(limited(item.body, known.fork(*item.inside()))))
+            elif isinstance(item, LoopSummary) and item.counted:
+                is_single = known.proves(e.le(item.trips, 1), item.guard, work=limits.QUICK_CHECK)
+                item = item._replace(trips=e.minimum(item.trips, 1)) if is_single else item
+            yield item
+            known.add(known_after(item))
+
+    short = list(limited(items, prover.fork()))
+    return innermost_unrolled(short, prover, limits.LONG_TERMS, lambda loop: loop.trips.hi <= 1)
 
 
 class _Unroller:
