@@ -11,6 +11,7 @@ from bounds.analysis.safety.flight import Flight, Sighting
 from bounds.analysis.safety.levels import HINTS, Channel, channels
 from bounds.analysis.safety.obligations import Obligations, Shows, cannot_happen
 from bounds.analysis.safety.races import ELEMENT, Held, chosen_trip
+from bounds.engine.learning.heads import Hints
 from bounds.engine.loops.invariants import Guesses, knowing
 from bounds.engine.loops.program_slice import Derived, ProgramSlice
 from bounds.engine.loops.pruning import only_events, without_dead_state
@@ -20,6 +21,7 @@ from bounds.model.program import Statement
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
 
+_FEW_RUNS = 20
 Attempt = Callable[[Obligations, Budget], Verdict | None]  # None if it has succeeded
 
 
@@ -42,9 +44,13 @@ class InFlight:
             place, *footprint = sighting.terms
             reach = sum((count - 1) * stride for count, stride in zip(footprint[1::2], footprint[2::2]))
             chosen = {chosen_trip(depth): trip for depth, trip in enumerate(sighting.trips)}
-            chosen[channel.table] = (place - channel.first) // channel.unit
-            chosen[ELEMENT] = sum(footprint[:1]) + choose.randrange(2) * reach
+            chosen[channel.table] = channel.slot(place)
+            chosen[ELEMENT] = sum(footprint[:1]) + choose.choice([0, reach, choose.randint(0, max(reach, 0))])
             yield Valuation({**values.cells, **{it.name: [at] for it, at in chosen.items()}}, values.instances)
+
+    def _hints(self, held: Held, starts: Collection[int], budget: Budget) -> Hints:
+        runs = (self.flight.seen(values, budget) for values in self._examples(budget)[:_FEW_RUNS])
+        return held.hints(sighting for seen in runs for tag in starts for sighting in seen.get(tag, ()))
 
     def _attempt(self, obligations: Obligations, attempt: Attempt, budget: Budget) -> Verdict | None:
         items = obligations.part.summary
@@ -62,7 +68,9 @@ class InFlight:
             counted = {tag for tag in channel.tags if self.flight.steps[tag].kind != "touch"}
             placed = {tag for tag in counted if self.flight.steps[tag].kind in ("credit", "wait")}
             part = Derived(levels, partial(_relevant, tags=counted))
-            obligations = Obligations(part, self.replayed, shows, partial(self._aimed, channel, placed), hints=HINTS)
+            obligations = Obligations(
+                part, self.replayed, shows, partial(self._aimed, channel, placed), lambda budget: HINTS
+            )
             if unknown := self._attempt(obligations, attempt, budget.part(0.7 if self.channels[at + 1 :] else 1)):
                 return unknown
             levels.summary = knowing(levels.summary, obligations.lemmas)
@@ -87,9 +95,10 @@ class InFlight:
             channel, may_block = held.channel, held.channel not in self._balanced
             levels = self._balanced.get(channel) or Derived(self.flight, partial(channel.with_level, may_block=True))
             flags = Derived(levels, partial(held.with_flag, may_block=may_block))
-            aimed = partial(self._aimed, channel, {event.tag for event in held.starts})
+            starts = {event.tag for event in held.starts}
+            aimed, hints = partial(self._aimed, channel, starts), partial(self._hints, held, starts)
             part = Derived(flags, partial(_relevant, tags=steps))
-            obligations = Obligations(part, self.replayed, shows, aimed, hints=held.hints())
+            obligations = Obligations(part, self.replayed, shows, aimed, hints)
             if unknown := self._attempt(obligations, attempt, budget.part(1 if held is every[-1] else 0.7)):
                 return unknown
         return None

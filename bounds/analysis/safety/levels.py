@@ -38,6 +38,9 @@ class Channel:
         )
         self.tags = {*[event.tag for event in events], *ends}
 
+    def slot(self, place: int) -> int:
+        return (place - self.first) // self.unit
+
     def is_meant(self, event: Event) -> Term:
         return e.eq(event.terms[0] - self.first, e.cell(self.table.term) * self.unit)
 

@@ -68,10 +68,10 @@ class Obligations(Faults):
         replayed: list[Statement],
         shows: Shows,
         examples: Callable[[Budget], Iterable[Valuation]],
-        hints: Hints | None = None,
+        hints: Callable[[Budget], Hints] = lambda budget: Hints(),
     ) -> None:
         super().__init__(part, replayed, shows)
-        self.examples, self.hints = examples, hints or Hints()
+        self.examples, self.hints = examples, hints
         self.open = self._events(part.plain)
         self.lemmas: Guesses = {}
 
@@ -80,7 +80,7 @@ class Obligations(Faults):
         items = without_dead_state(only_events(self.items, tags))
         if not can_run(items) or not results(items):
             return False
-        learner = Learner(items, self.legal, self.hints, budget.part(0.8))
+        learner = Learner(items, self.legal, self.hints(budget), budget.part(0.8))
         guesses = learner.learn(self.examples(budget))
         for faulty in filter(None, learner.failed.values()):
             cells = {name: it for name, it in faulty.cells.items() if name in self.legal.inputs.tables}

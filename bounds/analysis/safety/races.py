@@ -6,12 +6,13 @@ on that semaphore writes, or else reads, that element. Of a loop that only start
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.safety.batches import Step, footprint
+from bounds.analysis.safety.flight import Sighting
 from bounds.analysis.safety.levels import LEVEL, Channel
 from bounds.engine.learning.heads import Hints
 from bounds.engine.loops.ghosts import Change, with_ghost
@@ -20,7 +21,6 @@ from bounds.expr import Table, Term
 
 ELEMENT = Table("element")
 _FLAG, _ELEMENT = e.var("in flight", 0, 1), e.cell(ELEMENT.term)
-_FEW_SLOTS = 16
 
 
 class Held(NamedTuple):
@@ -67,25 +67,19 @@ class Held(NamedTuple):
 
         return with_ghost(items, _FLAG, tags | ends, change)
 
-    def hints(self) -> Hints:
-        return Hints(_FLAG, [[e.truth(_FLAG), test] for test in dict.fromkeys([e.le(LEVEL, 0), *self._outside()])])
-
-    def _outside(self) -> Iterator[Term]:
-        """That the element is beyond an end of what can be in flight on the semaphore."""
-        chosen = e.cell(self.channel.table.term)
-        for event in self.starts:
-            atoms, constant = e.parts(event.terms[0] - self.channel.first)
-            first, last = footprint(event).span()
-            if len(atoms) == 1 and (slot := next(iter(atoms))) is not None and atoms[slot] % self.channel.unit == 0:
-                put = e.Substitution({slot: (chosen * self.channel.unit - constant) // atoms[slot]})
-                first, last = put(first), put(last)
-            for end, is_low in ((first, True), (last + 1, False)):
-                moving = e.combine(
-                    (atom, k) for atom, k in e.parts(end)[0].items() if e.leaves(atom) == e.leaves(chosen)
-                )
-                limit = (end - moving).lo if is_low else (end - moving).hi
-                if abs(limit) < e.INF:
-                    yield (e.lt if is_low else e.ge)(_ELEMENT, moving + int(limit))
+    def hints(self, sightings: Iterable[Sighting]) -> Hints:
+        """As a rule each semaphore has a slot of the buffer, which ends where that of the next begins."""
+        starts: dict[int, int] = {}
+        for _, (place, first, *_) in sightings:
+            slot = self.channel.slot(place)
+            starts[slot] = min(starts.get(slot, first), first)
+        outside = [e.le(LEVEL, 0)]
+        if len(starts) > 1:
+            (slot, first), (last_slot, last) = min(starts.items()), max(starts.items())
+            size = (last - first) // (last_slot - slot)
+            offset = _ELEMENT - (e.cell(self.channel.table.term) - slot) * size - first
+            outside += [e.lt(offset, 0), e.ge(offset, abs(size))]
+        return Hints(_FLAG, [[e.truth(_FLAG), test] for test in outside])
 
 
 @cache

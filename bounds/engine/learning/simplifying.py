@@ -85,11 +85,14 @@ class _Round:
 
     def proved(self) -> list[Item] | None:
         """Each step is dearer than the last, and is taken only while no claim has failed."""
-        for step in (lambda: None, self._guess, self._learn):
-            step()
+        self._check()
+        if not self.speculation.is_stale:
+            self._guess()
             self._check()
-            if self.speculation.is_stale and step != self._learn:
-                return None
+        if self.speculation.is_stale:
+            return None
+        self._learn()
+        self._check()
         for tag in self.open:
             self.speculation.drop(tag)
         if self.speculation.is_stale:
