@@ -130,7 +130,7 @@ def access_block(
         )
         op.host.store_lanes(op.node, footprint, next(iter(stored), None))
     elif plain and not masked:
-        op.host.load_lanes(op.node, view.buffer, subview(op, view, indices, sizes, steps, padding=False).inside)
+        op.host.load_lanes(op.node, subview(op, view, indices, sizes, steps, padding=False).footprint())
 
 
 def has_integer_lanes(op: Op) -> bool:

@@ -20,7 +20,40 @@ _SHUFFLES = {
 }
 _JOINS = {"tpu.concatenate", "vector.from_elements", "vector.shuffle", "vector.insert_strided_slice"}
 _REDUCTIONS = {"vector.multi_reduction", "vector.reduction", "tpu.all_reduce", "tpu.reduce", "tpu.reduce_index"}
+_POSITION = "<lane>"
 _CASTS = {"arith.extsi": True, "arith.trunci": True, "arith.extui": False}  # and whether the operand is signed
+
+
+def any_position(count: int) -> Term:
+    """Of the lane that is followed, in row-major order, in each vector with so many."""
+    return e.ZERO if count == 1 else e.var(_POSITION, 0, count - 1)
+
+
+def _positions(term: Term) -> list[Term]:
+    return [leaf for leaf in e.leaves(term) if leaf.data == _POSITION]
+
+
+def at_position(lane: Term, position: Term) -> Term:
+    return e.substitute(lane, dict.fromkeys(_positions(lane), position))
+
+
+def in_every_lane(condition: Term) -> Term:
+    for position in _positions(condition):
+        condition = e.for_all(position, int(position.hi) + 1, condition)
+    return condition
+
+
+def source_position(op: Op) -> Term | None:
+    """Where in its first operand the followed lane of the result is, if the op keeps lanes in their order."""
+    if op.name not in ("vector.shape_cast", "vector.extract_strided_slice") or len(_vectors(op)) != 2:
+        return None
+    source, result = (type.shape or () for type in _vectors(op))
+    if "vector<[" in op.text or not all(result):
+        return None
+    position, offsets = any_position(prod(filter(None, result))), op.attributes.get("offsets", [0])
+    if not isinstance(offsets, list) or len(offsets) != 1 or not isinstance(offset := offsets[0], int):
+        return None
+    return position + offset * prod(filter(None, source[1:]))
 
 
 def _vectors(op: Op) -> list[Type]:

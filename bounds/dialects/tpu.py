@@ -9,6 +9,7 @@ from bounds import expr as e
 from bounds.dialects import tpu_sync  # noqa: F401  (the other half of this table)
 from bounds.dialects.accesses import access_block, access_vector, buffer_for, has_integer_lanes, sizes_of, subview
 from bounds.dialects.common import declare_tpu_basics
+from bounds.dialects.lanes import in_every_lane
 from bounds.model import registry
 from bounds.model.context import Context, Outcome
 from bounds.model.memory import View
@@ -138,8 +139,8 @@ def _subscripted(op: Context) -> tuple[View, int]:
     raise op.node.error(f"{op.node.name} needs a memref, and a subscript for each of its dimensions")
 
 
-def _touch_some(op: Context, view: View, inside: e.Term, writes: bool) -> None:
-    footprint = view.footprint()._replace(inside=e.and_(view.inside, inside), exact=False)
+def _touch_some(op: Context, view: View, inside: e.Term | None, writes: bool) -> None:
+    footprint = view.footprint().somewhere(inside)
     op.emit(Access(op.node, footprint, writes))
     if writes:
         op.host.store_lanes(op.node, footprint, None)
@@ -150,7 +151,7 @@ def _access_register(op: Context, writes: bool) -> None:
     text, last = op.node.text, first + len(view.sizes)
     stored = next(iter(op.node.operands[: first - 1] or op.node.operands[last:]), None) if writes else None
     if "shuffled" in op.node.name or re.search(r"sublane_stride\W+(?!1\b)\d", text):
-        _touch_some(op, view, e.FALSE, writes)
+        _touch_some(op, view, None, writes)
     else:
         masks = [op.host.lane(value) for value in op.node.operands[last:] if value is not stored]
         masked = "false" in text.replace("add = false", "") or any(mask is not e.TRUE for mask in masks)
@@ -162,9 +163,10 @@ def _access_register(op: Context, writes: bool) -> None:
 def _access_lanes(op: Context, writes: bool) -> None:
     view, first = _subscripted(op)
     lanes = [op.host.lane(value) for value in op.node.operands[first : first + len(view.sizes)]]
-    tests = [e.FALSE if lane is None else e.between(0, lane, size - 1) for lane, size in zip(lanes, view.sizes)]
-    mask = op.host.lane(op.node.operands[-1]) if len(op.node.operands) > len(view.sizes) + 1 + writes else None
-    _touch_some(op, view, e.implies(e.TRUE if mask is None else e.truth(mask), e.and_(*tests)), writes)
+    tests = [e.between(0, lane, size - 1) for lane, size in zip(lanes, view.sizes) if lane is not None]
+    mask = op.host.lane(op.node.operands[-1]) if len(op.node.operands) > len(view.sizes) + 1 + writes else e.TRUE
+    inside = None if mask is None or len(tests) < len(lanes) else e.implies(e.truth(mask), e.and_(*tests))
+    _touch_some(op, view, None if inside is None else in_every_lane(inside), writes)
 
 
 _OF_REGISTERS = "sublane_mask sublane_stride sublane_offsets add expand_dim compress_dim"

@@ -6,6 +6,7 @@ from functools import partial
 
 from bounds import expr as e
 from bounds.dialects.accesses import buffer_for, sizes_of, subview
+from bounds.dialects.lanes import in_every_lane
 from bounds.model import registry
 from bounds.model.context import Context, Outcome
 from bounds.model.cores import TENSOR_CORE, VECTOR_SUBCORE
@@ -68,8 +69,7 @@ def _enqueue_indirect(op: Context) -> None:
     dense, indexed = map(op.view, ("target", "source") if _gathers(op) else ("source", "target"))
     offsets, rows = op.operand("offsets"), indexed.sizes[0] if indexed.sizes else e.ZERO
     if isinstance(offsets, View):
-        limits = op.host.load_lanes(op.node, offsets.buffer, offsets.inside)
-        lane = limits and op.host.approximated(op.node, f"offset@{op.node.site}", *limits)
+        lane = op.host.lane_in(op.node, offsets.footprint())
     else:
         lane = op.host.lane(op.values("offsets")[0])
     own, size, inside = dense.footprint(), dense.bytes, e.FALSE if lane is None else e.between(0, lane, rows - 1)
@@ -77,7 +77,7 @@ def _enqueue_indirect(op: Context) -> None:
         inside = inside if lane is None else e.or_(inside, e.eq(lane, op.term("filter")))
         skipped = op.host.approximated(op.node, f"skipped@{op.node.site}", 0, size.hi)
         own, size = own._replace(exact=False), e.maximum(size - skipped, 0)
-    some_rows = indexed.footprint()._replace(exact=False, inside=e.and_(indexed.inside, inside))
+    some_rows = indexed.footprint().somewhere(None if lane is None else in_every_lane(inside))
     source, target = (some_rows, own) if _gathers(op) else (own, some_rows)
     read = offsets.footprint() if isinstance(offsets, View) else None
     _start(op, Copy(op.node, source, target, size, credit=dense.bytes, offsets=read))

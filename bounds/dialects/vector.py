@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from bounds.dialects.accesses import access_some, access_vector, has_integer_lanes
 from bounds.dialects.lanes import lane_of
 from bounds.dialects.shapes import updated
@@ -29,11 +31,17 @@ def _store(op: Context) -> None:
     access_vector(op, writes=True)
 
 
-@declare_effect("vector.extract", "source position*", "any value in the evident range of the lanes", types="first")
+@declare_effect(
+    "vector.extract", "source position*", "that lane, or any value in the evident range of all", types="first"
+)
 def _extract(op: Context) -> Outcome:
     type = op.result_types[0] if op.node.results else None
     lane = op.host.lane(op.values("source")[0]) if type and type.kind == "int" and not op.has("position") else None
-    return None if lane is None else op.any_integer(lane.lo, lane.hi)
+    if lane is None:
+        return None
+    position = re.search(r"(?:\[|static_position = array<i64: )(\d{1,9})[\]>]", op.node.text)
+    exact = position and op.host.lane_at(op.node.results[0], op.values("source")[0], int(position[1]))
+    return op.any_integer(lane.lo, lane.hi) if exact is None else exact
 
 
 def _gives_integer(op: Op) -> bool:

@@ -44,6 +44,15 @@ class Footprint(NamedTuple):
     points: Axis
     inside: Term  # the condition that it stays in bounds
     exact: bool = True  # if not, the true set is some part of this one
+    is_indexed: bool = False  # then `inside` is exact, though the set is not
+
+    def somewhere(self, named: Term | None) -> Footprint:
+        """The elements of it that data names. `named` is the condition that they exist, if that is known."""
+        if named is None:
+            return self._replace(exact=False, inside=ZERO)
+        return self._replace(
+            exact=False, inside=and_(self.inside, named), is_indexed=self.exact and self.inside is TRUE
+        )
 
     @property
     def is_whole(self) -> bool:

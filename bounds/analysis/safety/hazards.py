@@ -172,7 +172,9 @@ class Hazards:
             condition = e.implies(happens, e.FALSE if buffer.anywhere else footprint.inside)
             if condition is not e.TRUE:
                 fault = Fault("outside", self.subject.name(buffer.name), party)
-                yield Requirement(effect.op, condition, fault, footprint.exact and not buffer.anywhere)
+                yield Requirement(
+                    effect.op, condition, fault, (footprint.exact or footprint.is_indexed) and not buffer.anywhere
+                )
 
 
 def role(touch: Touch) -> Party:

@@ -11,7 +11,7 @@ from bounds.analysis.safety.hazards import KINDS, Hazards
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.arrays import with_arrays
-from bounds.engine.inputs.json import given_arrays, given_tables
+from bounds.engine.inputs.json import given_arrays, given_tables, outside_values
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals.total import Totals
 from bounds.errors import InputError
@@ -24,6 +24,8 @@ _EXPLICIT, _PIPELINE, _COPIES = range(3)
 
 
 def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
+    if named := tuple(subject.function.name_of(value) for value, _ in outside_values(subject.inputs, data)):
+        subject = Subject(subject.function, subject.setup._replace(given=named))
     hazards, inputs = Hazards(subject), subject.inputs
     program, values = hazards.program, subject.legal_input(data)
     arrays = given_arrays(inputs, data)

@@ -11,7 +11,7 @@ from bounds.engine.lowering.slicing import flatten, tables_of, terms_of
 from bounds.expr import Valuation
 from bounds.model.program import Statement
 
-_MOST_CELLS = 256
+_MOST_CELLS = 1 << 16
 
 
 def every_input(legal: LegalInputs, statements: Sequence[Statement], most: float) -> Iterator[Valuation] | None:

@@ -23,6 +23,7 @@ class Setup(NamedTuple):
     notes: tuple[str, ...] = ()
     unsigned: tuple[str, ...] = ()  # arguments with unsigned elements, which Mosaic's types do not show
     computed: tuple[str, ...] = ()  # inputs that the caller computes, and so cannot choose freely
+    given: tuple[str, ...] = ()  # values for which the input of a run has numbers
     sparse_core_tiles: bool | None = None  # whether a SparseCore kernel has its own tiles, or a TensorCore's
     original: Source | None = None  # for LLO from a dump folder, the same kernel in the `tpu` dialect
 

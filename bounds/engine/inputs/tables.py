@@ -44,9 +44,13 @@ class Approximation(NamedTuple):
     called: str  # by the user
 
 
-def table_for(name: str, type: Type | None, unsigned: bool = False) -> Table | None:
-    """The table for a memref that scalar loads can read."""
-    if type is None or type.kind != "memref" or type.space in _NOT_SCALAR:
+def table_for(name: str, type: Type | None, unsigned: bool = False, of_lanes: bool = False) -> Table | None:
+    """The table for a memref that scalar loads can read, or with `of_lanes` also for one in VMEM."""
+    if (
+        type is None
+        or type.kind != "memref"
+        or (type.space in _NOT_SCALAR and (type.space, of_lanes) != ("vmem", True))
+    ):
         return None
     shape, limits = static_shape(type), integer_range(type.element)
     if shape is None or limits is None or not 0 < Table(name, shape).size <= MOST_CELLS:
@@ -172,7 +176,13 @@ class Inputs:
             names[old] = new
         names = {**self._dump_names, **names}
         delivered = {old + DELIVERED: type(new)(new + DELIVERED) for old, new in names.items()}
-        return names | {old: new for old, new in delivered.items() if old in self.tables and new not in names.values()}
+        known = {*self.tables, *(it.name + DELIVERED for it in references if self._delivered_to_scratch(it))}
+        return names | {old: new for old, new in delivered.items() if old in known and new not in names.values()}
+
+    def _delivered_to_scratch(self, argument: Argument | None) -> Table | None:
+        if argument is None or argument.role != "scratch":
+            return None
+        return table_for(argument.name + DELIVERED, argument.type, of_lanes=True)
 
     def argument(self, name: str, names: dict[str, str] | None = None) -> Argument | None:
         """The argument with this position, SSA name or user's name."""
@@ -226,13 +236,15 @@ class Inputs:
         return resolve
 
     def delivered_to_allocation(self, name: str, line: int | None = None) -> Table | None:
-        """`%5_in` is what a DMA brings into the SMEM that `%5` allocates."""
+        """`%5_in` is what a DMA brings into the buffer that `%5` allocates. Scratch in VMEM counts as allocated."""
         allocation, is_own_name = name.removesuffix(DELIVERED), "@" not in name and self.function.has_value(name)
+        if allocation != name and allocation in self.by_name:
+            return self._delivered_to_scratch(self.by_name[allocation])
         if allocation == name or is_own_name or not self.function.has_value(allocation):
             return None
         value = self.function.value(allocation, line)
         types = value.owner.types() if isinstance(value.owner, Op) and "alloc" in value.owner.name else []
-        return table_for(self.function.name_of(value) + DELIVERED, types[-1]) if types else None
+        return table_for(self.function.name_of(value) + DELIVERED, types[-1], of_lanes=True) if types else None
 
     def _stand_in(self, value: Value, axis: int | None) -> Term:
         name = self.function.name_of(value, axis)
@@ -258,6 +270,10 @@ class Inputs:
         """Whether the user states anything of a table. It is then an input, whatever it stands for."""
         filled = self.setup.default_sld_value is not None and name in self.declared
         return filled or name in self.assumed
+
+    def is_chosen(self, value: Value) -> bool:
+        """Whether an assumption or an input names the value itself, and not what it comes from."""
+        return self.is_assumed(name := self.function.name_of(value)) or name in self.setup.given
 
     def _pins(self) -> list[Assumption]:
         """Sort `--arg`s into assumptions on inputs and replacements for other values."""

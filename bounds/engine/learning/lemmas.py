@@ -61,7 +61,7 @@ class _Point:
 
 
 class Learner:
-    """`failed` has the tags of the events that it has given up, each with an input that makes it true, if one was seen."""
+    """`failed` has the tags of the events that it has given up, each with an input that shows it, if one was seen."""
 
     def __init__(self, items: Sequence[Item], legal: LegalInputs, hints: Hints, budget: Budget) -> None:
         self.items, self.legal, self.hints, self.budget = items, legal, hints, budget

@@ -40,7 +40,7 @@ Prepare = Callable[[list[Item]], list[Item]]
 def simplified(
     statements: Sequence[Statement], prepare: Prepare, legal: LegalInputs, examples: Sequence[Valuation], budget: Budget
 ) -> list[Item] | None:
-    """With invariants. `prepare` may rearrange the events whose tags are not negative. None if the budget ends first."""
+    """With invariants, or None if the budget ends first. `prepare` may move the events whose tags are not negative."""
     speculation = Speculation(statements)
     for values in examples:
         speculation.observe(values, budget)

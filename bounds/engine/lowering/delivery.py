@@ -44,7 +44,7 @@ class Deliveries:
             lowering.note(op, f"this DMA is taken to replace all of {buffer.name}, with any values")
             self.anything(op, buffer, copy.target)
             return
-        limits = self.lanes.load(op, source.buffer, source.inside) if source.buffer.bits == buffer.bits else None
+        limits = self.lanes.range_in(op, source) if source.buffer.bits == buffer.bits else None
         if limits is not None and not self.inputs.is_assumed(name) and not copy.remote:
             name = f"{name}@{op.site}"
             self.inputs.outside(name, tuple(extent.data for extent in buffer.shape), *limits)

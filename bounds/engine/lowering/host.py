@@ -36,12 +36,13 @@ class Lowering(ConstraintSet):
         self.misfits: list[str] = []  # what speaks against the granule
         self.grid: Sequence[Term] = ()  # the bounds of the body that is being lowered
         self.references = References(self.function)
-        self.lanes = Lanes(self)
+        self.lanes = Lanes(self, survey)
         self.memory = MemoryState(self, self.references, self.lanes, survey)
         self.regions = Regions(self, self.block)
         self.load, self.store, self.clobber = self.memory.load, self.memory.store, self.memory.clobber
         self.load_float, self.level, self.expose = self.memory.load_float, self.memory.level, self.memory.expose
-        self.lane, self.load_lanes = self.lanes.lane, self.lanes.load
+        self.lane, self.load_lanes, self.lane_in = self.lanes.lane, self.lanes.load, self.lanes.lane_in
+        self.lane_at = self.lanes.lane_at
         self._scoped: list[tuple[Op, Buffer]] = []  # what the open blocks have allocated
         self._points: dict[Block, list[tuple[tuple[int, int], Marker]]] = {}  # each after the op at that position
         self._facts_after: dict[Op | Block, list[Fact]] = {}
@@ -87,6 +88,7 @@ class Lowering(ConstraintSet):
         return self.memory.allocate(op, buffer, shared)
 
     def store_lanes(self, op: Op, part: Footprint, value: Value | None) -> None:
+        self.memory.survey.stored.add(part.buffer.name)
         if part.buffer.state is None and not part.buffer.anywhere:
             self.lanes.store(op, part, value)
         else:

@@ -66,10 +66,12 @@ class MemoryState:
         self.deliveries.given |= {buffer} if argument.role in ("operand", "plain") else set()
         if argument.name in self.inputs.blocks:
             buffer.state = None if written or aliased else tables[argument.name].term
-        elif argument.name in tables:
+        elif argument.name in self.inputs.entry:
             buffer.state = tables[argument.name].term
             if written or moves:
                 self._make_changing(buffer, tables[argument.name], self.inputs.declared[argument.name])
+        elif argument.role == "scratch":
+            self._follow(buffer)
         if not self.lowering.function.physical:
             return View.whole(buffer)
         buffer.bytes = padded_bytes(type)
@@ -100,6 +102,15 @@ class MemoryState:
     def _make_changing(self, buffer: Buffer, entry: Table, like: Table) -> None:
         buffer.state, self.changing[buffer] = Table(f"{buffer.name} now", like.shape, like.lo, like.hi).term, entry
 
+    def _follow(self, buffer: Buffer) -> Table | None:
+        """Scratch gets a table if it is in scalar memory, or if only DMAs fill it and its lanes address something."""
+        self.survey.relied_on.add(("indexing", buffer.name))
+        of_lanes = buffer.name in self.survey.indexing - self.survey.stored
+        model = table_for(buffer.name, buffer.type, of_lanes=True) if of_lanes or buffer.space in ("smem", "") else None
+        if model is not None:
+            self._make_changing(buffer, self.inputs.outside(buffer.name, model.shape, model.lo, model.hi), model)
+        return model
+
     def reset(self, core: Sequence[Term]) -> Assign:
         """Gives each changing argument its contents at entry, for the core that these terms tell from the others."""
         return Assign(
@@ -120,9 +131,7 @@ class MemoryState:
         if shared:
             return buffer
         self._place(buffer)
-        model = table_for(buffer.name, buffer.type) if buffer.space in ("smem", "") else None
-        if model is not None:
-            self._make_changing(buffer, self.inputs.outside(buffer.name, model.shape, model.lo, model.hi), model)
+        model = self._follow(buffer)
         if buffer.state is not None:
             entry = self.changing[buffer].term
             self.lowering.emit(Assign(((buffer.state, e.instance(entry, self.lowering.counters if model else ())),)))

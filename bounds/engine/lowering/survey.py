@@ -11,7 +11,7 @@ from bounds.expr import Limit, Term
 from bounds.model.cores import MOST_SUBCORES
 from bounds.model.program import Access, Branch, Loop, Statement
 
-_FACTS = ("exposed", "atomic", "written", "counted")
+_FACTS = ("exposed", "atomic", "written", "counted", "stored", "indexing")
 
 
 class Survey:
@@ -23,6 +23,8 @@ class Survey:
         self.sent_to: set[str] = set()  # by remote DMAs
         self.written: set[str] = set()
         self.counted: set[str] = set()  # semaphores that are read
+        self.stored: set[str] = set()  # by vector stores
+        self.indexing: set[str] = set()  # in vector memory, with integers that address something
         self.relied_on: set[tuple[str, str]] = set()  # one of the above, and a name that was looked for in it
         self.added: dict[str, tuple[Limit, Limit]] = {}  # the least and the most that other cores can add to a cell
         self._known: set[tuple[str, str]] = set()
