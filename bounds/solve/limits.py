@@ -52,7 +52,8 @@ LEAST_FOR_POTENTIALS, LIVE_RANGES = SECOND // 30, 2 * SECOND
 HUGE_TOTAL, JOINT_TOTAL, LEAST_TOTAL, LEAST_SMALL_TOTAL = Share(3), Share(5), Share(1 / 8), Share(3)
 DETAILS = Share(1 / 2, kind="extra")  # all the sites, directions and buffers together
 ONE_QUERY, ONE_LOOP, LOOP_ENDS = Share(10), Share(4), Share(2, kind="extra")
-FIRST_FAULTS, LAST_FAULTS = Share(1 / 4, of_left=1 / 30), Share(2)
+FIRST_FAULTS, FIRST_LAPS = Share(1 / 4, of_left=1 / 30), Share(1 / 3, of_left=1 / 30)
+MAKING_EXAMPLES, LAST_FAULTS = Share(1 / 2, of_left=1 / 6), Share(3 / 2, kind="extra")
 ANY_PAIR, MOST_SHARED, LEAST_SHARED = Share(1 / 2), Share(4, of_left=1 / 2), Share(2, of_left=1 / 2)
 CURVES, ONE_CURVE, CURVE_WIDTH = Share(1), Share(1 / 2), Share(1 / 10, of_left=1 / 4)
 

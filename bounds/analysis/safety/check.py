@@ -19,7 +19,7 @@ from bounds.analysis.safety.in_flight import InFlight
 from bounds.analysis.safety.monitor import Aspect, Seen
 from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair, Shows
 from bounds.analysis.safety.replay import Replayer
-from bounds.analysis.safety.requirements import Requirements
+from bounds.analysis.safety.requirements import InBounds, Requirements
 from bounds.analysis.slices.pairs import Pairs, Side
 from bounds.analysis.subject import Subject
 from bounds.engine.bracket import Bracket
@@ -42,6 +42,7 @@ Proof = Callable[[Budget], Verdict | None]  # None if it has succeeded
 def check(subject: Subject, budget: Budget) -> Safety:
     checker = _Checker(subject, budget)
     checker.explore(budget.share(limits.FIRST_FAULTS), KINDS, patient=False)
+    checker.run_examples(budget.share(limits.FIRST_LAPS))
     provers = {IN_BOUNDS: checker.in_bounds, BALANCED: checker.balanced, RACE_FREE: checker.race_free}
     for left, (kind, prove) in zip((3, 2, 1), provers.items()):
         budget.supervisor.interim = checker.so_far()
@@ -50,6 +51,7 @@ def check(subject: Subject, budget: Budget) -> Safety:
             checker.verdicts[kind] = prove(budget.part(0.9 / left))
     budget.supervisor.interim = found = checker.so_far()
     if unknown := [kind for kind in KINDS if getattr(found, kind).status == "unknown"]:
+        checker.run_examples(budget.share(limits.LAST_FAULTS))
         checker.explore(budget.share(limits.LAST_FAULTS), unknown)
     return checker.so_far()
 
@@ -69,6 +71,7 @@ class _Checker:
         self.findings: dict[Answer, list[Finding]] = {}
         self.notes: list[str] = []
         self._inputs: list[Valuation] = []
+        self._examples_run = 0
 
     # The witnessed side
 
@@ -104,6 +107,15 @@ class _Checker:
             faults = Faults(self.replayed, self.replayer.statements, shows)
             faults.kind = "faults" if patient else "plain faults"
             tightened(Bracket(faults, len(kinds)), budget)
+
+    def run_examples(self, budget: Budget) -> None:
+        """Inputs with many rows of uneven lengths, for the faults that show only after some laps of a ring."""
+        for values in self._examples(self.budget)[self._examples_run :] if self.semaphores.own else ():
+            kinds = [kind for kind in KINDS if self.verdicts[kind].status != "proved" and self._can_refute(kind)]
+            if budget.expired() or {*kinds} <= {*self.faulty}:
+                return
+            self._examples_run += 1
+            self.replay(kinds, values, budget, limits.EXPLORING_STEPS)
 
     def so_far(self) -> Safety:
         for kind in (kind for kind in KINDS if kind in self.faulty and kind not in self.findings):
@@ -197,14 +209,14 @@ class _Checker:
         if not self._inputs:
             search = self.legal.search(self.replayer.statements, lambda values, budget: 0)
             rising = [table.data.name for table in self.legal.theory.matcher.rises]
-            self._inputs = list(islice(examples(search, rising, budget.part(1 / 6)), limits.EXAMPLES))
+            self._inputs = list(islice(examples(search, rising, budget.share(limits.MAKING_EXAMPLES)), limits.EXAMPLES))
         return self._inputs
 
     def _requirements(
         self, kind: Answer, wanted: Callable[[Requirement], bool], shows: Shows, budget: Budget
     ) -> Verdict | None:
         part = Requirements(self.hazards, wanted, self._examples, budget)
-        return self._unproved(kind, Obligations(part, self.replayer.statements, shows, self._examples), budget)
+        return self._unproved(kind, InBounds(part, self.replayer.statements, shows, self._examples), budget)
 
     def _pairs(self, found: Iterable[clashes.Clash], budget: Budget) -> Verdict | None:
         for why, op, buffer, statements, depth, relation in found:

@@ -77,7 +77,8 @@ class Flight(LearnedSlice):
 
     @cached_property
     def summary(self) -> list[Item]:
-        items, prover = super().summary, Prover(self.legal.theory.coarse, self.budget.part(1 / 8))
+        items = self.simpler(lambda tag: True, self.budget.share(limits.SPECULATION)) or super().summary
+        prover = Prover(self.legal.theory.coarse, self.budget.part(1 / 8))
         return with_whole_loops(without_single_trips(items, prover.fork()), self.steps, prover)
 
     @cached_property

@@ -30,9 +30,8 @@ class Channel:
         self.first = 0 if first == -e.INF else int(first)
         self.unit = gcd(*[e.content(place - self.first) for place in places]) or 1
         lo, hi = (end if abs(end) == e.INF else (int(end) - self.first) // self.unit for end in (first, last))
-        self.table = chosen.setdefault(
-            (lo, hi), Table("semaphore", (), lo, hi)
-        )  # shared, so like proofs are seen to be
+        self.table = chosen.setdefault((lo, hi), Table("semaphore", (), lo, hi))  # shared, so like proofs look alike
+        self.levels: list[Term] = []  # at the heads of loops, once the level is followed
         ends = (
             tag for tag, step in flight.steps.items() if step.kind in ("release", "end") and step.semaphores is buffer
         )
@@ -64,7 +63,8 @@ class Channel:
             taken = e.minimum(amount, level) if may_block else amount
             return level - e.ite(meant, taken, 0), [event._replace(terms=(e.and_(meant, e.lt(left, 0)), meant, left))]
 
-        return with_ghost(items, LEVEL, changing, step)
+        found, self.levels = with_ghost(items, LEVEL, changing, step)
+        return found
 
 
 def channels(flight: Flight) -> list[Channel]:

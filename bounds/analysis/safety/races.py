@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.analysis.safety.batches import Step, footprint
 from bounds.analysis.safety.flight import Sighting
-from bounds.analysis.safety.levels import LEVEL, Channel
+from bounds.analysis.safety.levels import Channel
 from bounds.engine.learning.heads import Hints
 from bounds.engine.loops.ghosts import Change, with_ghost
 from bounds.engine.loops.summary import Event, Item, LoopSummary, descendants, events
@@ -65,7 +65,7 @@ class Held(NamedTuple):
             clash = [event._replace(terms=(e.and_(flag, hits),))] * (own.writes or self.step.writes)
             return e.or_(flag, e.and_(hits, is_meant(event), starts.get(event.tag, e.FALSE))), clash
 
-        return with_ghost(items, _FLAG, tags | ends, change)
+        return with_ghost(items, _FLAG, tags | ends, change).items
 
     def hints(self, sightings: Iterable[Sighting]) -> Hints:
         """As a rule each semaphore has a slot of the buffer, which ends where that of the next begins."""
@@ -73,7 +73,7 @@ class Held(NamedTuple):
         for _, (place, first, *_) in sightings:
             slot = self.channel.slot(place)
             starts[slot] = min(starts.get(slot, first), first)
-        outside = [e.le(LEVEL, 0)]
+        outside = [e.le(level, 0) for level in self.channel.levels]
         if len(starts) > 1:
             (slot, first), (last_slot, last) = min(starts.items()), max(starts.items())
             size = (last - first) // (last_slot - slot)

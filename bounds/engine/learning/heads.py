@@ -9,8 +9,9 @@ from operator import and_
 from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.engine.learning import features
+from bounds.engine.learning import features, running_totals
 from bounds.engine.learning.cubes import Offer, cubes
+from bounds.engine.learning.equations import factors
 from bounds.engine.learning.next_rows import NextRows
 from bounds.engine.learning.states import State, States
 from bounds.engine.loops.summary import Item, LoopSummary, carried, loops
@@ -18,7 +19,7 @@ from bounds.expr import Term
 from bounds.solve.budget import Budget
 
 _LARGEST_FEATURE = 60  # nodes
-_MOST_ROWS = 6
+_MOST_ROWS, _MOST_FITS = 6, 5
 _PRICE, _PRICE_OF_NODE, _PRICE_IF_UNRELATED = 1.0, 0.05, 2.5
 _PRICE_OF_GENERATION, _PRICE_OF_FAILURE = 0.15, 0.3
 _NODES_FOR_WEAKNESS, _PRICE_OFF_FOCUS = 1, 2.0
@@ -32,9 +33,13 @@ class Hints(NamedTuple):
 
 
 class Lemma:
-    """It denies a cube of tests. Its `parent` is the lemma whose proof needed it, unless that was an event's."""
+    """It denies a cube of tests. Its `parent` is the lemma whose proof needed it, unless that was an event's.
 
-    def __init__(self, head: Head, cube: Sequence[Term], parent: Lemma | None) -> None:
+    A copy says of another loop what its parent says, and the parent may do without it.
+    """
+
+    def __init__(self, head: Head, cube: Sequence[Term], parent: Lemma | None, is_copy: bool = False) -> None:
+        self.is_copy = is_copy
         self.head, self.cube, self.parent, self.claim = head, cube, parent, e.not_(e.and_(*cube))
         self.generation: int = 0 if parent is None else parent.generation + 1
         self.failed_children = 0
@@ -72,12 +77,16 @@ class Head:
         self._prices: dict[Term, float] = {}
         self._own, self._failures = set[Term](), Counter[Term]()
         self._rows: dict[NextRows, dict[Term, None]] = {table: {} for table in tables}
-        self._around = [*outer, *counters]
+        self._around, self._items = [*outer, *counters], items
+        self._sums: dict[Term, list[Term]] = {}  # by head, the terms that it may be a sum of
+        self._fitted: dict[Term, list[Term]] = {}  # by head, the claims of the lemmas that say which sum
+        self._fits = Counter[Term]()
+
+    def _is_known(self, term: Term) -> bool:
+        return self._known.issuperset(part for part in e.walk([term]) if part.op == "var" or part in self._hidden)
 
     def _is_usable(self, term: Term) -> bool:
-        parts = list(e.walk([term]))
-        unknowns = (part for part in parts if part.op == "var" or part in self._hidden)
-        return term.op != "const" and len(parts) <= _LARGEST_FEATURE and self._known.issuperset(unknowns)
+        return term.op != "const" and e.size(term) <= _LARGEST_FEATURE and self._is_known(term)
 
     def _looking_ahead(self, test: Term) -> Iterable[Term]:
         for table, rows in self._rows.items():
@@ -92,7 +101,7 @@ class Head:
         """Once there are states. A hint that they bear out is a lemma from the start."""
         heads = {phi.variable: phi.head for phi in self.loop.scalars}
         self._focus = [heads[hints.focus]] if hints.focus in heads else []
-        likely = [[e.substitute(test, heads) for test in cube] for cube in hints.unreached]
+        likely = [[self._inside(e.substitute(test, heads)) for test in cube] for cube in hints.unreached]
         likely += [cube for table in self.tables for cube in table.unreached(self.loop)]
         likely = [cube for cube in likely if all(map(self._is_usable, cube))]
         self._hints = self._watch([*[test for cube in likely for test in cube], *features.of_control(self.loop)])
@@ -100,6 +109,44 @@ class Head:
         for cube in likely if self.states.states else ():
             if not self._passing(cube) and e.mentions(e.and_(*cube), self.own):
                 self.adopt(Lemma(self, cube, None))
+        if tallies := self._as_seen(running_totals.tallies(self._items)):
+            self._sums = dict.fromkeys(heads.values(), [e.ONE, self.loop.turn, *tallies])
+        if hints.focus in heads and hints.focus.hi > 1:
+            changing = [self.loop, *[it for it in loops(self._items) if it.counter in self._around]]
+            pending = [term for loop in changing for term in running_totals.pending(loop, hints.focus)]
+            self._sums[heads[hints.focus]] = self._as_seen([e.ONE, *running_totals.laps(self._items, hints.focus), *pending])
+        self.fit()
+
+    def _as_seen(self, terms: Iterable[Term]) -> list[Term]:
+        forms = (form for term in terms for form in self._forms(term))
+        return [form for form in dict.fromkeys(forms) if form is not e.ZERO and self._is_known(form)]
+
+    def _forms(self, term: Term) -> list[Term]:
+        return features.projected(self._inside(self._after(term)), self._known, self._others)
+
+    def fit(self) -> None:
+        """Each head whose equation is gone gets another, if one holds in all states, or in all but those at the ends."""
+        for head, terms in self._sums.items():
+            if self._fits[head] < _MOST_FITS and not {*self._fitted.get(head, [head])} <= {*self.lemmas}:
+                self._fits[head] += 1
+                rows, started = list(zip(*self.states.columns([*terms, head]))), e.ge(self.loop.turn, 1)
+                found = self._equation(head, rows, [])
+                if not found:
+                    parts = [started, self.loop.going], [started, e.not_(self.loop.going)]
+                    found = [lemma for tests in parts for lemma in self._equation(head, rows, tests)]
+                self._fitted[head] = [lemma.claim for lemma in found]
+                for lemma in found:
+                    self.adopt(lemma)
+
+    def _equation(self, head: Term, rows: Sequence[Sequence[int]], tests: Sequence[Term]) -> list[Lemma]:
+        self.states.watch(tests)
+        passing, terms = self._passing(tests), self._sums[head]
+        self.states.budget.spend(len(terms) * (len(terms) ** 2 + len(rows)))
+        if not passing or (found := factors([row for at, row in enumerate(rows) if passing >> at & 1])) is None:
+            return []
+        lemma = Lemma(self, [*tests, e.ne(head, e.total(terms[at] * n for at, n in found.items()))], None)
+        self.states.watch(lemma.cube)
+        return [] if lemma.claim in self._given_up or lemma.claim.op == "const" else [lemma]
 
     def _passing(self, cube: Sequence[Term]) -> int:
         return reduce(and_, map(self.states.passing, cube), self.states.everything)
@@ -109,8 +156,7 @@ class Head:
         fresh: list[Term] = []
         for test in tests:
             if test not in self._seen:
-                forms = features.projected(self._inside(self._after(test)), self._known, self._others)
-                forms = [form for form in forms if self._is_usable(form)]
+                forms = [form for form in self._forms(test) if self._is_usable(form)]
                 forms += [more for form in forms for more in self._looking_ahead(form) if self._is_usable(more)]
                 near = [it for form in forms for it in features.weaker(form) if it.op != "const"]
                 self._seen[test] = [*forms, *map(e.not_, forms), *near]
@@ -143,6 +189,19 @@ class Head:
 
     def _price(self, test: Term, is_related: bool) -> float:
         return self._prices[test] + _PRICE_IF_UNRELATED * (not is_related) + _PRICE_OF_FAILURE * self._failures[test]
+
+    def copy(self, lemma: Lemma) -> None:
+        """State that several loops carry as a rule has the same invariant in each."""
+        own = {(phi.variable, phi.cell): phi.head for phi in self.loop.scalars}
+        theirs = lemma.head.loop
+        same = {phi.head: own[key] for phi in theirs.scalars if (key := (phi.variable, phi.cell)) in own}
+        same |= {theirs.turn: theirs.counter}
+        copied = Lemma(self, [self._inside(e.substitute(test, same)) for test in lemma.cube], lemma, is_copy=True)
+        is_new = copied.claim not in self.lemmas and copied.claim not in self._given_up
+        if is_new and e.mentions(copied.claim, own.values()) and all(map(self._is_usable, copied.cube)):
+            self.states.watch(copied.cube)
+            if self.states.states and not self._passing(copied.cube):
+                self.adopt(copied)
 
     def adopt(self, lemma: Lemma) -> None:
         self.lemmas[lemma.claim] = lemma

@@ -13,7 +13,6 @@ from bounds.engine.loops.summary import Item, results, summarise
 from bounds.engine.lowering.slicing import sliced
 from bounds.expr import Valuation
 from bounds.model.program import Statement
-from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 Examples = Callable[[Budget], Sequence[Valuation]]  # legal inputs of many kinds
@@ -32,10 +31,9 @@ class LearnedSlice(LiveSlice):
     def plain(self) -> list[Item]:
         return self.prepared(solved(summarise(self.statements)))
 
-    @cached_property
-    def summary(self) -> list[Item]:
-        found, budget = None, self.budget.share(limits.SPECULATION)
-        if results(self.plain) and (examples := self.examples(budget)):
-            statements = sliced(self.statements, lambda probe: [probe], change=self.legal.live.restated)
-            found = simplified(statements, self.prepared, self.legal, examples, budget)
-        return super().summary if found is None else found
+    def simpler(self, is_wanted: Callable[[int], bool], budget: Budget) -> list[Item] | None:
+        """A summary for the probes with some tags. None if there is no state, or if the budget does not suffice."""
+        if not results(self.plain) or not (examples := self.examples(budget)):
+            return None
+        statements = sliced(self.statements, lambda it: [it] * is_wanted(it.tag), change=self.legal.live.restated)
+        return simplified(statements, self.prepared, self.legal, examples, budget)

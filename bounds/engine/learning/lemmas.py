@@ -123,6 +123,7 @@ class Learner:
         for head in self.heads:
             for lemma in head.refuted([(values, state) for state in visits[head.loop.counter]]):
                 self._give_up(lemma)
+            head.fit()
 
     def _fail(self, tag: int, values: Valuation | None) -> None:
         self.failed[tag] = values
@@ -199,6 +200,8 @@ class Learner:
                 offers.append((found[0] + _PRICE_IF_UNRELATED * is_unrelated, head, found[1]))
         for _, head, lemma in sorted(offers, key=lambda offer: offer[0])[:1]:
             head.adopt(lemma)
+            for other in (other for other in self.heads if other is not head):
+                other.copy(lemma)
         return bool(offers)
 
     def _give_up(self, lemma: Lemma | None) -> None:
@@ -206,7 +209,7 @@ class Learner:
         if lemma is not None and lemma.head.lemmas.get(lemma.claim) is lemma:
             lemma.head.give_up(lemma)
             self._forget(lemma)
-            if (parent := lemma.parent) is not None:
+            if (parent := lemma.parent) is not None and not lemma.is_copy:
                 parent.failed_children += 1
                 self._give_up(parent if parent.failed_children >= _MOST_FAILURES else None)
 

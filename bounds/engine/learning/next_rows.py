@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
@@ -49,10 +50,11 @@ class NextRows(Table):
 
     def unreached(self, loop: LoopSummary) -> Iterator[list[Term]]:
         """A loop that looks for such a row passes none, and moves on unless it is at one."""
-        for phi in loop.scalars:
-            if phi.head in self.rows_in(e.and_(loop.going, e.truth(phi.next - phi.head))):
-                yield [e.ne(self.of(phi.head), self.of(phi.entry))]
-                yield [e.ne(phi.head, phi.entry + loop.turn * self.stride), e.not_(self.passes(phi.head))]
+        for row in self.rows_in(e.and_(loop.going, *[e.truth(phi.next - phi.head) for phi in loop.scalars])):
+            row = e.minimum(*[it for it in row.args if it.op != "const"]) if row.op == "min" else row  # kept in range
+            if (first := loop.at_entry()(row)) is not row:
+                yield [e.ne(self.of(row), self.of(first))]
+                yield [e.ne(row, first + loop.turn * self.stride), e.not_(self.passes(row))]
 
     def looking_ahead(self, term: Term, row: Term) -> Term:
         """The term, for the next row with work in place of this one."""
@@ -75,18 +77,20 @@ def _tests(loop: LoopSummary) -> Iterator[Term]:
 
 
 def next_rows(items: Sequence[Item]) -> list[NextRows]:
+    """For each loop and what it reads, the test that the most events are under."""
     found: dict[tuple[Term, int], NextRows] = {}
     for loop in (loop for loop in loops(items) if loop.counted and loop.phis):
-        for test in dict.fromkeys(_tests(loop)):
+        seen: set[frozenset[Term]] = set()
+        for test, _ in Counter(_tests(loop)).most_common():
             reads = _reads(test, loop.counter)
             if not reads or any(len(read.args) != 2 or len(read.args[0].data.shape) != 1 for read in reads):
                 continue
             row = min((read.args[1] for read in reads), key=lambda at: e.parts(at)[1])
             stride, rows = e.parts(row)[0].get(loop.counter, 0), min(read.args[0].data.size for read in reads)
             general = e.substitute(test, {it: e.cell(it.args[0], [it.args[1] - row + _ROW]) for it in reads})
-            if stride > 0 and rows <= _MOST_ROWS and [it for it in e.leaves(general) if it.op == "var"] == [_ROW]:
-                if (general, stride) not in found and (e.not_(general), stride) not in found:
-                    found[general, stride] = NextRows(general, stride, rows)
-                if (general, stride) in found:
-                    found[general, stride].ends.append(e.substitute(row, {loop.counter: loop.trips}))
+            is_of_row = [it for it in e.leaves(general) if it.op == "var"] == [_ROW]
+            if stride > 0 and rows <= _MOST_ROWS and is_of_row and frozenset(reads) not in seen:
+                seen.add(frozenset(reads))
+                table = found.setdefault((general, stride), NextRows(general, stride, rows))
+                table.ends.append(e.substitute(row, {loop.counter: loop.trips}))
     return list(found.values())[:_MOST_TABLES]

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
+from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Event, Item, LoopSummary, Phi, descendants
+from bounds.engine.loops.summary import Event, Item, LoopSummary, Phi, descendants, edited
 from bounds.expr import Term
 
+_AT_HEAD = -1  # a tag
 Change = Callable[[Event, Term], tuple[Term, Sequence[Event]]]  # gives the value afterwards, and the new events
 
 
-def with_ghost(items: Sequence[Item], ghost: Term, changing: Container[int], step: Change) -> list[Item]:
+class Ghosted(NamedTuple):
+    items: list[Item]
+    at_heads: list[Term]  # the variable at the start of a trip of each loop that changes it, closed where it can be
+
+
+def with_ghost(items: Sequence[Item], ghost: Term, changing: Container[int], step: Change) -> Ghosted:
     """`ghost` starts at 0, and `step` is applied to each event. Only those with a tag in `changing` may change it."""
 
     def scope(inner: Sequence[Item], value: Term) -> tuple[list[Item], Term]:
@@ -28,6 +35,7 @@ def with_ghost(items: Sequence[Item], ghost: Term, changing: Container[int], ste
                 name = f"{ghost.data} {item.counter.data}"
                 head, exit = (e.var(f"{name} {when}", ghost.lo, ghost.hi) for when in ("head", "exit"))
                 body, end = scope(item.body, head)
+                body.insert(0, Event(_AT_HEAD, e.TRUE, (head,)))
                 phis, first = (
                     (*item.phis, Phi(head, value, end, exit, ghost)),
                     e.or_(e.ge(item.turn, 1), e.eq(head, value)),
@@ -38,7 +46,9 @@ def with_ghost(items: Sequence[Item], ghost: Term, changing: Container[int], ste
                 result.append(item._replace(body=scope(item.body, value)[0]))
         return result, value
 
-    return solved(scope(items, e.ZERO)[0])
+    marked = solved(scope(items, e.ZERO)[0])
+    marks = [item for item in descendants(marked) if isinstance(item, Event) and item.tag == _AT_HEAD]
+    return Ghosted(edited(marked, lambda item: None if item[0] == _AT_HEAD else item), [it.terms[0] for it in marks])
 
 
 def _if_taken(guard: Term, after: Term, before: Term) -> Term:

@@ -9,10 +9,12 @@ import z3
 
 from bounds import expr as e
 from bounds.expr import Term, bits
+from bounds.expr.term import node
 
 Ast = Any
 _WIDEST_CASE_SPLIT = 16  # a factor or divisor with so few values is split into cases, which keeps the query linear
 _WIDEST_BIT_BLAST = 12
+_DEEPEST_RING = 8
 _HIGHEST_DEGREE = 16  # z3 writes products out, and cannot be stopped while it does
 _FUNCTIONS = ("bitand", "bit_length", "isqrt")
 OPAQUE = frozenset({"var", "index", "cell", "sum", "all", *_FUNCTIONS})  # ops whose meaning needs side conditions
@@ -127,6 +129,8 @@ class Encoder:
             )
             return self.make(z3.Z3_mk_ite, self.condition(e.between(lo, first, hi)), self.integer(first), wrapped)
         if op in ("div", "mod") and term.args[1].op == "const":
+            if (parts := _by_residues(term)) is not None:
+                return self.integer(parts)
             return self.make(z3.Z3_mk_div if op == "div" else z3.Z3_mk_mod, *map(self.integer, term.args))
         if (cases := _by_cases(term)) is not None:
             return self.integer(cases)
@@ -162,6 +166,25 @@ def _by_cases(term: Term) -> Term | None:
                 result = case if result is None else e.ite(e.le(value, source), case, result)
             return result
     return None
+
+
+def _by_residues(term: Term) -> Term | None:
+    """A sum divided by the depth of a ring, from the quotients and remainders of its atoms, which other slots share."""
+    (atoms, constant), divisor = e.parts(term.args[0]), term.args[1].data
+    if term.args[0].op != "add" or not 3 <= divisor <= _DEEPEST_RING:
+        return None
+    whole, rest = e.ZERO, e.const(constant)
+    for atom, factor in atoms.items():
+        if atom.hi - atom.lo < divisor:
+            rest += atom * factor
+        else:
+            whole += node("div", (atom, term.args[1]), None, -e.INF, e.INF) * factor
+            rest += node("mod", (atom, term.args[1]), None, 0, divisor - 1) * factor
+    if rest.hi - rest.lo > 4 * divisor:
+        return None
+    first, last = int(rest.lo) // divisor, int(rest.hi) // divisor
+    carried = e.total(e.ge(rest, at * divisor) for at in range(first + 1, last + 1)) + first
+    return whole + carried if term.op == "div" else rest - carried * divisor
 
 
 def bitand_facts(term: Term) -> list[Term]:
