@@ -28,7 +28,7 @@ PROCESSOR = 48
 ALL, HALF, EIGHTH = Share(), Share(of_all=1 / 2), Share(of_all=1 / 8)
 TINY_CHECK, QUICK_CHECK, SIMPLIFICATION, SMALL_CHECK = Share(1 / 100), Share(1 / 50), Share(1 / 40), Share(1 / 20)
 ONE_TRIP, CHECK, OBLIGATION, POTENTIAL_CHECK = Share(1 / 10), Share(1 / 4), Share(1 / 2), Share(1)
-MODEL, LEGAL_MODEL = Share(2), Share(4)
+LEMMA_CHECK, MODEL, LEGAL_MODEL = Share(1), Share(2), Share(4)
 
 # One method of a bracket
 FIRST_RUN = Share(1, kind="needed")

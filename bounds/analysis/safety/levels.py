@@ -26,11 +26,11 @@ class Channel:
     def __init__(self, flight: Flight, buffer: Buffer, events: Sequence[Event], chosen: dict[object, Table]) -> None:
         self.flight, self.buffer = flight, buffer
         places = [event.terms[0] for event in events]
-        first, last = min(place.lo for place in places), max(place.hi for place in places)
-        self.first = 0 if first == -e.INF else int(first)
+        self.first = int(max(min(place.lo for place in places), 0))  # all are proved to be in range
+        last = max(self.first, *[place.hi for place in places])
         self.unit = gcd(*[e.content(place - self.first) for place in places]) or 1
-        lo, hi = (end if abs(end) == e.INF else (int(end) - self.first) // self.unit for end in (first, last))
-        self.table = chosen.setdefault((lo, hi), Table("semaphore", (), lo, hi))  # shared, so like proofs look alike
+        hi = last if last == e.INF else self.slot(int(last))
+        self.table = chosen.setdefault(hi, Table("semaphore", (), 0, hi))  # shared, so like proofs look alike
         self.levels: list[Term] = []  # at the heads of loops, once the level is followed
         ends = (
             tag for tag, step in flight.steps.items() if step.kind in ("release", "end") and step.semaphores is buffer

@@ -26,7 +26,8 @@ def _cells(table: Table, rises: bool, blocks: Sequence[int], choose: random.Rand
         value = 0 if choose.random() < empty else choose.randint(0, reach)
         return -(-value // block) * block if choose.random() < whole else value
 
-    cells = [cell() for _ in range(table.size)]
+    used = table.size if choose.random() < 0.7 else choose.randint(1, table.size)  # the rest is padding
+    cells = [cell() if at < used else 0 for at in range(table.size)]
     return [start + value for value in (accumulate(cells[1:], initial=0) if rises else cells)]
 
 

@@ -98,7 +98,8 @@ class Head:
                 yield from (e.eq(table.of(row), table.of(other)) for other in rows)
 
     def begin(self, hints: Hints) -> None:
-        """Once there are states. A hint that they bear out is a lemma from the start."""
+        """Once there are states, and again for each new attempt. A hint that they bear out is a first lemma."""
+        self.lemmas, self._given_up, self._fits = {}, set(), Counter()
         heads = {phi.variable: phi.head for phi in self.loop.scalars}
         self._focus = [heads[hints.focus]] if hints.focus in heads else []
         likely = [[self._inside(e.substitute(test, heads)) for test in cube] for cube in hints.unreached]

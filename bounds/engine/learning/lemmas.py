@@ -8,7 +8,6 @@ lemma which held by chance is soon dropped.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -24,7 +23,7 @@ from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Model, Prover, Undecided
 
-_MOST_LEMMAS, _ENOUGH_STATES = 300, 600
+_FIRST_ROUNDS, _MOST_RESTARTS, _ENOUGH_STATES = 30, 2, 600
 _PRICE_IF_UNRELATED, _MOST_FAILURES = 3, 2
 
 
@@ -44,6 +43,7 @@ class _Point:
         self.events: dict[Term, list[int]] = {}  # the tags of each claim
         self.target: _Passed | None = None
         self.shown: set[Term] = set()
+        self.is_hard = False  # then its claims are asked one by one
 
     def open_claims(self) -> dict[Term, Term]:
         """By the lemma or the claim that each stands for."""
@@ -73,7 +73,7 @@ class Learner:
         self.points.sort(key=lambda point: point.target is not None)
         self.sampler = Sampler(items, {head.loop.counter: head.variables for head in self.heads})
         self.bases: list[Valuation] = []
-        self.rounds, self.is_stale = 0, False
+        self.rounds, self.restarts, self.is_stale = 0, -1, False
 
     def _scope(
         self,
@@ -141,30 +141,42 @@ class Learner:
                 return {}
             if self.budget.work < enough or min(len(head.states.states) for head in self.heads) > _ENOUGH_STATES:
                 break
-        for head in self.heads:
-            head.begin(self.hints)
-        while self.bases and not self.budget.expired() and sum(len(head.lemmas) for head in self.heads) < _MOST_LEMMAS:
+        self._restart()
+        while self.bases and not self.budget.expired():
             if len(self.failed) > most_failures or (found := self._next_open()) is None:
                 break
             self._advance(*found)
+            if self.rounds > _FIRST_ROUNDS * len(self.heads) << self.restarts:
+                self._restart()
         return {head.loop.counter: list(head.lemmas) for head in self.heads}
+
+    def _restart(self) -> None:
+        """Lemmas that held by chance lead others astray. The states that were seen meanwhile make for a better start."""
+        self.restarts += 1
+        for point in self.points:
+            point.shown.clear()
+        for head in self.heads:
+            head.begin(self.hints)
 
     def _advance(self, point: _Point, claims: dict[Term, Term]) -> None:
         """Shows some claims, learns from the failure of one, or gives it up."""
         self.rounds += 1
-        givens, failed = point.givens(), next(iter(claims))
-        for count in dict.fromkeys((len(claims), 1)):
-            tried = dict(list(claims.items())[:count])
-            with suppress(Undecided):
-                model = point.prover.find(*givens, e.not_(e.and_(*tried.values())), work=limits.OBLIGATION)
-                if model is None:
-                    point.shown.update(tried)
-                    return
-                failed = next((key for key, claim in tried.items() if not model(claim)), failed)
-                if self._learn_from(model, point, failed, claims[failed]):
-                    return
-                break
-        if point.target is None and failed in point.events:
+        tried = dict(list(claims.items())[: 1 if point.is_hard else None])
+        failed, work = next(iter(tried)), limits.CHECK if len(tried) > 1 else limits.LEMMA_CHECK
+        try:
+            if (model := point.prover.find(*point.givens(), e.not_(e.and_(*tried.values())), work=work)) is None:
+                point.shown.update(tried)
+                return
+            failed = next((key for key, claim in tried.items() if not model(claim)), failed)
+            if self._learn_from(model, point, failed, claims[failed]):
+                return
+        except Undecided:
+            if len(tried) > 1:
+                point.is_hard = True
+                return
+        if point.target is None and failed in point.events and self.restarts < _MOST_RESTARTS:
+            self._restart()
+        elif point.target is None and failed in point.events:
             self._fail(point.events[failed][0], None)
         elif failed in point.open_claims():
             self._give_up(point.lemma(failed))

@@ -11,6 +11,7 @@ from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.learning.heads import Hints
 from bounds.engine.learning.lemmas import Learner
 from bounds.engine.learning.speculation import Speculation
+from bounds.engine.loops.first_trips import with_first_values
 from bounds.engine.loops.fixed_state import with_fixed_state
 from bounds.engine.loops.guesses import candidates
 from bounds.engine.loops.invariants import inductive, knowing, with_invariants
@@ -45,7 +46,7 @@ def simplified(
     for values in examples:
         speculation.observe(values, budget)
     while not budget.expired():
-        plain = solved(summarise(speculation.program()))
+        plain = solved(with_first_values(summarise(speculation.program())))
         items = prepare(_claims_first(solved(with_fixed_state(plain, budget))))
         if (found := _Round(speculation, items, legal, examples, budget).proved()) is not None:
             return found

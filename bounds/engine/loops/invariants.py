@@ -26,6 +26,7 @@ from bounds.engine.loops.summary import (
 from bounds.expr import Term
 from bounds.solve import limits
 from bounds.solve.budget import Budget
+from bounds.solve.limits import Share
 from bounds.solve.smt.prover import Prover, Theory, Undecided
 
 _PLAIN = 3  # nodes in a constant bound, which is always kept
@@ -71,7 +72,7 @@ def inductive(items: Sequence[Item], guesses: Guesses, theory: Theory, budget: B
     """Those of the guesses that are proved."""
     proved = {loop.counter: list(loop.invariants) for loop in loops(items)}
     left = {counter: list(guesses.get(counter, ())) for counter in proved}
-    return left if _settled(items, proved, left, theory, budget) else {}
+    return left if _settled(items, proved, left, theory, budget, limits.LEMMA_CHECK) else {}
 
 
 def knowing(items: Sequence[Item], proved: Guesses) -> list[Item]:
@@ -83,12 +84,14 @@ def knowing(items: Sequence[Item], proved: Guesses) -> list[Item]:
     return edited(items, edit)
 
 
-def _settled(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget) -> bool:
-    """Drops guesses until a round keeps all; false if the budget ends first."""
+def _settled(
+    items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget, each: Share = limits.SMALL_CHECK
+) -> bool:
+    """Drops guesses until a round keeps all; false if the budget ends first. `each` is the work for one by itself."""
     count = None
     try:
         while count != (count := sum(map(len, guesses.values()))):
-            _Round(proved, guesses, budget).scope(items, Prover(theory, budget))
+            _Round(proved, guesses, budget, each).scope(items, Prover(theory, budget))
     except Undecided:
         return False
     return True
@@ -97,8 +100,8 @@ def _settled(items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: T
 class _Round:
     """One pass over the summary. It starts with the guesses of outer loops, which inner ones lean on."""
 
-    def __init__(self, proved: Guesses, guesses: Guesses, budget: Budget) -> None:
-        self.proved, self.guesses, self.budget = proved, guesses, budget
+    def __init__(self, proved: Guesses, guesses: Guesses, budget: Budget, each: Share) -> None:
+        self.proved, self.guesses, self.budget, self.each = proved, guesses, budget, each
 
     def assuming(self, loop: LoopSummary) -> LoopSummary:
         return loop._replace(invariants=(*self.proved[loop.counter], *self.guesses[loop.counter]))
@@ -128,7 +131,7 @@ class _Round:
                     raise Undecided
                 claims = kept
             except Undecided:
-                holds = partial(prover.proves, work=limits.SMALL_CHECK)
+                holds = partial(prover.proves, work=self.each)
                 claims = {guess: claim for guess, claim in claims.items() if holds(claim, guard)}
                 if self.budget.expired():
                     raise
