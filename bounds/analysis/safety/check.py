@@ -36,6 +36,7 @@ from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 _MOST_FINDINGS = 10  # of each kind
+_LAPS = 24  # steps of an example, for each statement of the program
 Proof = Callable[[Budget], Verdict | None]  # None if it has succeeded
 
 
@@ -44,11 +45,11 @@ def check(subject: Subject, budget: Budget) -> Safety:
     checker.explore(budget.share(limits.FIRST_FAULTS), KINDS, patient=False)
     checker.run_examples(budget.share(limits.FIRST_LAPS))
     provers = {IN_BOUNDS: checker.in_bounds, BALANCED: checker.balanced, RACE_FREE: checker.race_free}
-    for left, (kind, prove) in zip((3, 2, 1), provers.items()):
+    for part, (kind, prove) in zip((0.4, 0.7, 0.95), provers.items()):
         budget.supervisor.interim = checker.so_far()
         budget.supervisor.report(f"checking {kind}")
         if kind not in checker.faulty:
-            checker.verdicts[kind] = prove(budget.part(0.9 / left))
+            checker.verdicts[kind] = prove(budget.part(part))
     budget.supervisor.interim = found = checker.so_far()
     if unknown := [kind for kind in KINDS if getattr(found, kind).status == "unknown"]:
         checker.run_examples(budget.share(limits.LAST_FAULTS))
@@ -71,7 +72,7 @@ class _Checker:
         self.findings: dict[Answer, list[Finding]] = {}
         self.notes: list[str] = []
         self._inputs: list[Valuation] = []
-        self._examples_run = 0
+        self._examples_run, self._pursued = 0, set[Answer]()
 
     # The witnessed side
 
@@ -80,8 +81,14 @@ class _Checker:
         return not self.program.hiding(kind, prevents=True) and (kind == IN_BOUNDS or not self.semaphores.foreign)
 
     def _real(self, values: Valuation, budget: Budget, steps: int = limits.FAULT_STEPS) -> list[Seen]:
+        """A run that is cut short is no witness, but if it has met a new fault then it is worth finishing."""
+        ending, monitor, _ = self.replayer.run(values, budget, steps)
+        met = {seen.verdict for seen in monitor.faults.values() if self._can_refute(seen.verdict)}
+        if ending == "cut" and steps < limits.FAULT_STEPS and met - {*self.faulty, *self.possible, *self._pursued}:
+            self._pursued |= met
+            ending, monitor, _ = self.replayer.run(values, budget.share(limits.LONG_FAULT), limits.FAULT_STEPS)
         real = []
-        for seen in self.replayer.faults(values, budget, steps) or ():
+        for seen in self.replayer.unprevented(monitor) if ending == "finished" else ():
             if self._can_refute(seen.verdict) and self.replayer.rests_on(seen):
                 self.possible.setdefault(seen.verdict, (values, seen))
             elif self._can_refute(seen.verdict):
@@ -110,12 +117,13 @@ class _Checker:
 
     def run_examples(self, budget: Budget) -> None:
         """Inputs with many rows of uneven lengths, for the faults that show only after some laps of a ring."""
+        steps = min(max(limits.SHORT_STEPS, _LAPS * len([*flatten(self.replayer.statements)])), limits.EXPLORING_STEPS)
         for values in self._examples(self.budget)[self._examples_run :] if self.semaphores.own else ():
             kinds = [kind for kind in KINDS if self.verdicts[kind].status != "proved" and self._can_refute(kind)]
             if budget.expired() or {*kinds} <= {*self.faulty}:
                 return
             self._examples_run += 1
-            self.replay(kinds, values, budget, limits.EXPLORING_STEPS)
+            self.replay(kinds, values, budget, steps)
 
     def so_far(self) -> Safety:
         for kind in (kind for kind in KINDS if kind in self.faulty and kind not in self.findings):

@@ -71,7 +71,7 @@ class InFlight:
             obligations = Obligations(
                 part, self.replayed, shows, partial(self._aimed, channel, placed), lambda budget: HINTS
             )
-            if unknown := self._attempt(obligations, attempt, budget.part(0.7 if self.channels[at + 1 :] else 1)):
+            if unknown := self._attempt(obligations, attempt, budget.part(0.85 if self.channels[at + 1 :] else 1)):
                 return unknown
             levels.summary = knowing(levels.summary, obligations.lemmas)
             self._balanced[channel] = levels
@@ -99,7 +99,7 @@ class InFlight:
             aimed, hints = partial(self._aimed, channel, starts), partial(self._hints, held, starts)
             part = Derived(flags, partial(_relevant, tags=steps))
             obligations = Obligations(part, self.replayed, shows, aimed, hints)
-            if unknown := self._attempt(obligations, attempt, budget.part(1 if held is every[-1] else 0.7)):
+            if unknown := self._attempt(obligations, attempt, budget.part(1 if held is every[-1] else 0.85)):
                 return unknown
         return None
 

@@ -74,6 +74,7 @@ class Obligations(Faults):
         self.examples, self.hints = examples, hints
         self.open = self._events(part.plain)
         self.lemmas: Guesses = {}
+        self.theory = self.legal.theory_for(pairwise=True).for_rings
 
     def strengthen(self, bracket: Bracket, budget: Budget) -> bool:
         tags = {event.tag for event in self.open}
@@ -86,7 +87,7 @@ class Obligations(Faults):
             cells = {name: it for name, it in faulty.cells.items() if name in self.legal.inputs.tables}
             bracket.search.offer(Valuation(cells, faulty.instances), budget)
             return False
-        self.lemmas = inductive(items, guesses, self.legal.theory_for(pairwise=True).coarse, budget)
+        self.lemmas = inductive(items, guesses, self.theory.coarse, budget)
         self.items = self.part.summary = knowing(self.items, self.lemmas)
         return any(self.lemmas.values())
 
@@ -96,7 +97,7 @@ class Obligations(Faults):
     def by_solver(self, bracket: Bracket, items: Sequence[Item], budget: Budget) -> Limit:
         if items is self.part.summary_so_far:
             self.open = []
-            self._each(bracket, items, Prover(self.legal.theory_for(pairwise=True), budget))
+            self._each(bracket, items, Prover(self.theory, budget))
             return int(bool(self.open))
         tags = {event.tag for event in self.open}
         bad = reaching(items, {id(each): e.truth(each.terms[0]) for each in self._events(items) if each.tag in tags})

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, product
 
 from bounds.engine.execution.search import Search
 from bounds.expr import Table, Valuation
 from bounds.solve.budget import Budget
 
 _WIDE = 1 << 20  # a range that says nothing of what is usual
-_SOME_BLOCKS = (1, 2, 3, 4, 7)
+_SOME_BLOCKS, _FEW_ROWS, _FEW_CELLS = (1, 2, 3, 4, 7), (3, 9), 4
 
 
 def _cells(table: Table, rises: bool, blocks: Sequence[int], choose: random.Random) -> list[int]:
@@ -35,7 +35,11 @@ def examples(search: Search, rising: Sequence[str], budget: Budget) -> Iterator[
     """Without end, if any input is free. `rising` names the tables that are ordered."""
     choose, legality = random.Random(0), search.legality
     yield from [search.start] * legality.holds(search.start)
+    for table, count in product((it for it in search.tables if it.size <= _FEW_CELLS), _FEW_ROWS):
+        cells = [*search.start.of(table)[:-1], count]  # as a rule a count of rows, or the end of a range of them
+        yield from filter(None, [search.nearest_legal({table: cells}, budget, search.start)])
     while search.tables and not budget.expired():
-        changes = {it: _cells(search.likely(it), it.name in rising, search.hints, choose) for it in search.tables}
+        varied = search.tables if choose.random() < 0.7 else [choose.choice(search.tables)]
+        changes = {it: _cells(search.likely(it), it.name in rising, search.hints, choose) for it in varied}
         if (values := search.nearest_legal(changes, budget, search.start)) is not None:
             yield values

@@ -64,6 +64,9 @@ class Head:
         self.at_head, self.at_exit = loop.at_head(), loop.at_exit()
         self.at_entry, self.at_next = loop.at_entry(), loop.at_next()
         self._known, self._hidden = {*self.variables}, carried(items)
+        here = {(phi.variable, phi.cell) for phi in loop.scalars}
+        elsewhere = (phi for other in loops(items) if other is not loop for phi in other.scalars)
+        self._stale = {it for phi in elsewhere if (phi.variable, phi.cell) in here for it in (phi.head, phi.exit)}
         self._others = [
             other for other in reversed(loops(items)) if other is not loop and other.counter not in counters
         ]
@@ -86,7 +89,8 @@ class Head:
         return self._known.issuperset(part for part in e.walk([term]) if part.op == "var" or part in self._hidden)
 
     def _is_usable(self, term: Term) -> bool:
-        return term.op != "const" and e.size(term) <= _LARGEST_FEATURE and self._is_known(term)
+        is_small = term.op != "const" and e.size(term) <= _LARGEST_FEATURE
+        return is_small and self._is_known(term) and not e.mentions(term, self._stale)
 
     def _looking_ahead(self, test: Term) -> Iterable[Term]:
         for table, rows in self._rows.items():
@@ -113,8 +117,9 @@ class Head:
         if tallies := self._as_seen(running_totals.tallies(self._items)):
             self._sums = dict.fromkeys(heads.values(), [e.ONE, self.loop.turn, *tallies])
         if hints.focus in heads and hints.focus.hi > 1:
-            changing = [self.loop, *[it for it in loops(self._items) if it.counter in self._around]]
-            pending = [term for loop in changing for term in running_totals.pending(loop, hints.focus)]
+            pending = [*running_totals.pending(self.loop, hints.focus, self.loop.turn)]
+            for loop in (it for it in loops(self._items) if it.counter in self._around):
+                pending += running_totals.pending(loop, hints.focus, loop.counter)
             self._sums[heads[hints.focus]] = self._as_seen([e.ONE, *running_totals.laps(self._items, hints.focus), *pending])
         self.fit()
 

@@ -69,7 +69,7 @@ class Learner:
         self.tables = next_rows(items)
         self.heads: list[Head] = []
         self.points: list[_Point] = []
-        self._scope(items, Prover(legal.theory_for(pairwise=True).coarse, budget), (), (), ())
+        self._scope(items, Prover(legal.theory_for(pairwise=True).for_rings.coarse, budget), (), (), ())
         self.points.sort(key=lambda point: point.target is not None)
         self.sampler = Sampler(items, {head.loop.counter: head.variables for head in self.heads})
         self.bases: list[Valuation] = []
@@ -193,7 +193,12 @@ class Learner:
         """Runs a legal input with the model's cells, and gives the input as the model has it."""
         legality = self.legal.legality
         given, fixed = legality.from_model(model, self.bases[self.rounds % len(self.bases)])
+        for table, _, row, found in model.cells():
+            if isinstance(table, NextRows):
+                table.make_empty(given, row, found)
         given = _with_cells(model, given, lambda table: table.name not in legality.tables)
+        for (table, at), value in fixed.items():
+            given.set(table, (), at, value)
         self.budget.spend(2 * legality.check_work + 30 * sum(map(len, states.values())))
         if (legal := legality.repaired(given, fixed=fixed)) is not None:
             outermost = next((state[:1] for state in reversed(states.values())), ())

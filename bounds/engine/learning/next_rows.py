@@ -42,6 +42,12 @@ class NextRows(Table):
             cells[row] = row if passes(values, row)[0] else cells[row + self.stride]
         return cells[: self.size]
 
+    def make_empty(self, values: Valuation, row: int, found: int) -> None:
+        """Repeats a row that has no work up to the next that is said to have some."""
+        for source in self.sources:
+            for at in range(row, min(found, self.size), self.stride):
+                values.set(source.data, (), at, values.of(source.data)[row])
+
     def rows_in(self, term: Term) -> list[Term]:
         """The subscripts at which a term reads the tested tables, or this one."""
         reads = (part for part in e.walk([term]) if part.op == "cell" and len(part.args) == 2)

@@ -13,10 +13,10 @@ _MOST_ROWS = 1 << 12
 _ROW = e.var("<row>")
 
 
-def _summands(loop: LoopSummary, variable: Term) -> list[Term]:
+def _summands(loop: LoopSummary, variable: Term) -> dict[Term, int]:
     """What a trip adds to a variable, apart from what inner loops with state do."""
-    changes = [e.parts(phi.next)[0] for phi in loop.scalars if phi.variable is variable]
-    return [atom * n for atoms in changes for atom, n in atoms.items() if atom.op != "var"]
+    changes = (e.parts(phi.next)[0] for phi in loop.scalars if phi.variable is variable)
+    return {atom: n for atoms in changes for atom, n in atoms.items() if atom.op != "var"}
 
 
 def laps(items: Sequence[Item], variable: Term) -> Iterator[Term]:
@@ -30,15 +30,16 @@ def laps(items: Sequence[Item], variable: Term) -> Iterator[Term]:
                     yield from ((count - slot + depth - before) // depth for before in (1, 0))
 
 
-def pending(loop: LoopSummary, variable: Term) -> Iterator[Term]:
+def pending(loop: LoopSummary, variable: Term, now: Term) -> Iterator[Term]:
     """What each of the next trips takes from a variable, and what each of the last ones has added."""
     summands = _summands(loop, variable)
-    yield from (atom for it in summands for atom in e.parts(it)[0] if atom.op == "div")  # of a loop that was added up
-    added, taken = e.total(it for it in summands if it.lo >= 0), e.total(-it for it in summands if it.hi <= 0)
+    yield from (atom for atom in summands if atom.op == "div")  # of an inner loop that was added up
+    added = e.total(atom * n for atom, n in summands.items() if (n > 0) == (atom.hi > 0))
+    taken = added - e.total(atom * n for atom, n in summands.items())
     for change, distances in ((taken, range(_MOST_AHEAD)), (added, range(-1, -1 - _MOST_AHEAD, -1))):
         is_stateless = not e.mentions(change, loop.own() - {loop.counter})
         for distance in (each for each in distances if each == 0 or (is_stateless and loop.counted)):
-            trip = loop.counter + distance
+            trip = now + distance
             shifted = e.substitute(change, {loop.counter: trip})
             yield e.ite(e.between(0, trip, loop.trips - 1), shifted, 0) if loop.counted else shifted
 

@@ -24,8 +24,8 @@ _OF_FIRST_DEGREE = OPAQUE | {"wrap", "div", "mod", "quot", "rem"}  # z3 multipli
 class Encoder:
     """One z3 context, and the expression for each term that has been asked for."""
 
-    def __init__(self, coarse: bool) -> None:
-        self.coarse = coarse
+    def __init__(self, coarse: bool, for_rings: bool) -> None:
+        self.coarse, self.for_rings = coarse, for_rings
         self.context = z3.Context()
         self.ref = self.context.ref()
         self.integer_sort = z3.IntSort(self.context)
@@ -129,7 +129,7 @@ class Encoder:
             )
             return self.make(z3.Z3_mk_ite, self.condition(e.between(lo, first, hi)), self.integer(first), wrapped)
         if op in ("div", "mod") and term.args[1].op == "const":
-            if (parts := _by_residues(term)) is not None:
+            if self.for_rings and (parts := _by_residues(term)) is not None:
                 return self.integer(parts)
             return self.make(z3.Z3_mk_div if op == "div" else z3.Z3_mk_mod, *map(self.integer, term.args))
         if (cases := _by_cases(term)) is not None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bounds import expr as e
 from bounds.expr import INF, Limit, Table, Term
@@ -34,12 +34,17 @@ class Undecided(Exception):
     """The solver ran out of budget, or gave up."""
 
 
+class Style(NamedTuple):
+    coarse: bool = False
+    for_rings: bool = False
+
+
 class Theory:
     """Facts about the inputs, shared by many provers. `widest` is the longest sum that is written out."""
 
     def __init__(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64) -> None:
         self.facts, self.pairwise, self.widest = facts, pairwise, widest
-        self._coarse, self._encoders = False, dict[bool, "Encoder"]()
+        self._style, self._encoders = Style(), dict[Style, "Encoder"]()
 
     def like(self, facts: Sequence[Term], pairwise: bool = False, widest: int = 64) -> Theory:
         """Another with the same contexts of z3, which are slow to make."""
@@ -50,8 +55,16 @@ class Theory:
     @cached_property
     def coarse(self) -> Theory:
         """The same, but a value that overflows becomes any value. Proofs stay sound, and are found much sooner."""
-        other = self if self._coarse else self.like(self.facts, self.pairwise, self.widest)
-        other._coarse = True
+        return self._in_style(self._style._replace(coarse=True))
+
+    @cached_property
+    def for_rings(self) -> Theory:
+        """The same, encoded for questions about the slots of a ring."""
+        return self._in_style(self._style._replace(for_rings=True))
+
+    def _in_style(self, style: Style) -> Theory:
+        other = self if style == self._style else self.like(self.facts, self.pairwise, self.widest)
+        other._style = style
         return other
 
     @cached_property
@@ -62,9 +75,9 @@ class Theory:
     def encoder(self) -> Encoder:
         from bounds.solve.smt.encoding import Encoder
 
-        if self._coarse not in self._encoders:
-            self._encoders[self._coarse] = Encoder(self._coarse)
-        return self._encoders[self._coarse]
+        if self._style not in self._encoders:
+            self._encoders[self._style] = Encoder(*self._style)
+        return self._encoders[self._style]
 
 
 class Model:
