@@ -128,14 +128,19 @@ def _fault(found: Fault, certain: bool) -> str:
         own, other = ("writes", "touches") if found.writes else ("reads", "writes")
         return f"{party} {own} a part of {found.name} that {core} {other} at the same time"
     if found.kind == "blocks":
-        return f"this wait blocks for ever: {semaphore} is {found.amount} short" if certain else "this wait may block"
+        short = f"this wait blocks for ever: {semaphore} is {found.amount} short"
+        return short if certain else f"this wait on {semaphore} may block"
     if found.kind == "left over":
         end = "the end of its scope" if found.party else "exit"
         left = f"this is never waited for: {semaphore} still holds {found.amount} at {end}"
-        return left if certain else "this may never be waited for"
+        return left if certain else f"what is started on {semaphore} may never be waited for"
     if found.kind in _RACES:
         race = f"{party} {'writes' if found.writes else 'reads'} a part of {found.name} that {_RACES[found.kind]}"
-        return race if certain else "this may race with a DMA in flight"
+        return (
+            race
+            if certain
+            else f"{party} may {'write' if found.writes else 'read'} a part of {found.name} that a DMA is using"
+        )
     text = found.name if found.kind == "check" else f"{party} is outside {found.name}"
     text += ", because 32-bit arithmetic wraps around" * found.wraps
     return text if certain else text.replace(" is ", " may be ", 1)

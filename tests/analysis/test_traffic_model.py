@@ -122,7 +122,7 @@ def test_an_assumption_on_a_vector_lane_holds_at_every_step():
     assert kernel.run(total.witness).total_bytes == 15 * WHOLE
 
 
-@pytest.mark.parametrize(("row", "verdict"), [(3, "proved"), (4096, "unknown")])
+@pytest.mark.parametrize(("row", "verdict"), [(3, "proved"), (4096, "refuted")])
 @pytest.mark.parametrize("gather", [True, False])
 def test_an_indirect_dma_moves_its_dense_end(gather, row, verdict):
     dense = "memref<8x128xf32, #tpu.memory_space<vmem>>"

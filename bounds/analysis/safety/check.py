@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
-from itertools import islice
 
 from bounds import expr as e
 from bounds.analysis.advice import advised
@@ -24,7 +23,7 @@ from bounds.analysis.slices.pairs import Pairs, Side
 from bounds.analysis.subject import Subject
 from bounds.engine.bracket import Bracket
 from bounds.engine.execution.enumeration import every_input
-from bounds.engine.execution.examples import examples
+from bounds.engine.execution.examples import some_examples
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.summary import all_terms
@@ -199,7 +198,7 @@ class _Checker:
 
     def _unproved(self, kind: Answer, obligations: Obligations, budget: Budget) -> Verdict | None:
         """None if all are proved."""
-        if budget.expired() or kind in self.faulty:
+        if budget.stopped() or kind in self.faulty:
             return Verdict("unknown", reason=stopped(budget) or because("effort"))
         bracket = tightened(Bracket(obligations, 1, f"faults of {kind}"), budget, 0, 1) if obligations.open else None
         if bracket is None or bracket.proved <= 0:
@@ -215,9 +214,7 @@ class _Checker:
 
     def _examples(self, budget: Budget) -> list[Valuation]:
         if not self._inputs:
-            search = self.legal.search(self.replayer.statements, lambda values, budget: 0)
-            rising = [table.data.name for table in self.legal.theory.matcher.rises]
-            self._inputs = list(islice(examples(search, rising, budget.share(limits.MAKING_EXAMPLES)), limits.EXAMPLES))
+            self._inputs = some_examples(self.legal, self.replayer.statements, budget.share(limits.MAKING_EXAMPLES))
         return self._inputs
 
     def _requirements(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bounds import expr as e
 from bounds.analysis.reasons import Fault
 from bounds.analysis.safety.batches import Step, batched, with_whole_loops
-from bounds.analysis.safety.hazards import Hazards, Obligation, credits, touches
+from bounds.analysis.safety.hazards import Hazards, Obligation, credits, role, touches
 from bounds.analysis.safety.semaphores import Semaphores
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.learning.learned_slice import Examples, LearnedSlice
@@ -44,22 +44,29 @@ class Flight(LearnedSlice):
         return probe
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
-        own, probes = self.semaphores.own, list[Statement]()
+        own, name, probes = self.semaphores.own, self.hazards.subject.name, list[Statement]()
         for touch in filter(self.hazards.may_race, touches(effect)):
             kept = touch.semaphore if touch.writes or touch.memory in self.hazards.drained else None
             kept = kept if kept and kept.buffer in own else None
             step = Step("touch", kept and kept.buffer, touch.memory, touch.writes)
-            obligation = Obligation(touch.op, Fault("written in flight"))
+            obligation = Obligation(
+                touch.op, Fault("written in flight", name(touch.memory.name), role(touch), touch.writes)
+            )
             place = kept.points.base if kept else e.ZERO
             probes.append(
                 Branch(touch.happens, [self._probe(step, obligation, place, *touch.footprint.points.terms)], [])
             )
         for semaphore, amount, _ in credits(effect):
             if semaphore.buffer in own:
-                obligation = Obligation(self.semaphores.first_start[semaphore.buffer], Fault("left over"))
+                obligation = Obligation(
+                    self.semaphores.first_start[semaphore.buffer], Fault("left over", name(semaphore.buffer.name))
+                )
                 probes.append(self._probe(Step("credit", semaphore.buffer), obligation, semaphore.points.base, amount))
         if isinstance(effect, Wait) and effect.semaphore.buffer in own:
-            step, obligation = Step("wait", effect.semaphore.buffer), Obligation(effect.op, Fault("blocks"))
+            step, obligation = (
+                Step("wait", effect.semaphore.buffer),
+                Obligation(effect.op, Fault("blocks", name(effect.semaphore.buffer.name))),
+            )
             probes.append(self._probe(step, obligation, effect.semaphore.points.base, effect.amount))
         ended = (
             [effect.buffer]
@@ -69,7 +76,7 @@ class Flight(LearnedSlice):
         for buffer in (buffer for buffer in ended if buffer in own):
             op = self.semaphores.first_start.get(buffer, self.hazards.subject.function.op)
             step = Step("release" if isinstance(effect, Release) else "end", buffer)
-            probes.append(self._probe(step, Obligation(op, Fault("left over")), e.ZERO))
+            probes.append(self._probe(step, Obligation(op, Fault("left over", name(buffer.name))), e.ZERO))
         return probes
 
     def prepared(self, items: list[Item]) -> list[Item]:

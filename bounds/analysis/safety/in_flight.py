@@ -9,10 +9,10 @@ from functools import cached_property, partial
 from bounds.analysis.results import Verdict
 from bounds.analysis.safety.flight import Flight, Sighting
 from bounds.analysis.safety.levels import HINTS, Channel, channels
-from bounds.analysis.safety.obligations import Obligations, Shows, cannot_happen
+from bounds.analysis.safety.obligations import Obligations, Shows
 from bounds.analysis.safety.races import ELEMENT, Held, chosen_trip
 from bounds.engine.learning.heads import Hints
-from bounds.engine.loops.invariants import Guesses, knowing
+from bounds.engine.loops.invariants import Guesses, cannot_happen, knowing
 from bounds.engine.loops.program_slice import Derived, ProgramSlice
 from bounds.engine.loops.pruning import only_events, without_dead_state
 from bounds.engine.loops.summary import Item, all_terms, descendants

@@ -119,17 +119,6 @@ class Obligations(Faults):
             prover.add(known_after(item))
 
 
-def cannot_happen(items: Sequence[Item], prover: Prover) -> bool:
-    """Whether the first term of each event is proved false."""
-    for item in items:
-        if isinstance(item, LoopSummary) and not cannot_happen(item.body, prover.fork(*item.inside())):
-            return False
-        if isinstance(item, Event) and not prover.proves(e.not_(item.terms[0]), item.guard, work=limits.OBLIGATION):
-            return False
-        prover.add(known_after(item))
-    return True
-
-
 class SeenPair(Faults):
     """Whether there is any pair, where each would be a fault."""
 

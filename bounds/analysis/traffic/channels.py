@@ -7,17 +7,21 @@ are in step with its loops. Where the two totals are proved equal, the waits giv
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import groupby
 
 from bounds import expr as e
+from bounds.analysis.safety.levels import HINTS, LEVEL
 from bounds.analysis.subject import Subject
-from bounds.engine.loops.invariants import Guesses, with_invariants
-from bounds.engine.loops.summary import Item, LoopSummary, all_terms, descendants, known_after, loops
-from bounds.engine.loops.transitions import amount, first_trips, has_events
+from bounds.engine.execution.examples import some_examples
+from bounds.engine.learning.learned_slice import LearnedSlice
+from bounds.engine.learning.lemmas import is_never_true
+from bounds.engine.loops.ghosts import with_ghost
+from bounds.engine.loops.pruning import without_dead_state
+from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms, descendants, events, known_after, loops
+from bounds.engine.loops.transitions import amount, has_events
 from bounds.engine.loops.unrolling import innermost_unrolled, unrolled
 from bounds.engine.lowering.slicing import flatten, sliced
 from bounds.engine.totals import closed_forms, whole_totals
-from bounds.engine.totals.potentials import Potential
 from bounds.engine.totals.total import Tags, Totals
 from bounds.expr import Term, Valuation
 from bounds.model.memory import Footprint
@@ -26,7 +30,7 @@ from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
 
-_STARTED, _WAITED = 0, 1  # tags
+_STARTED, _WAITED, _END = 0, 1, 2  # tags
 _MOST_TRIED = 8  # inputs on which the two totals are compared before a proof is sought
 
 
@@ -78,10 +82,7 @@ class Channel:
 
     def restated(self, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
         """The waits, if they depend on less state or are shorter, and are proved to add up to the starts."""
-        own = self.totals.selected(self.tags)
-        if self.totals.stand_in is not None:
-            return None
-        if _WAITED not in self.members.values() or not all(loop.counted for loop in loops(own)):
+        if self.totals.stand_in is not None or _WAITED not in self.members.values():
             return None
         both = Totals(self.subject.legal, sliced(self.subject.program().statements, self._probes), budget)
         key = (*all_terms(both.plain), *[getattr(item, "tag", None) for item in descendants(both.plain)])
@@ -90,40 +91,33 @@ class Channel:
             started, waited = (closed_forms.selected(both.plain, {tag: 1}) for tag in (_STARTED, _WAITED))
             amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
             if _complexity(waited) < _complexity(started) and all(n[_STARTED] == n[_WAITED] for n in amounts):
-                share = budget.share(limits.STARTS_EQUAL_WAITS)
-                if self._balances(both.summary, inputs, share):
+                ends = not any(loop.endless for loop in loops(both.summary))  # or it may never wait
+                if ends and self._balances(both, budget.share(limits.STARTS_EQUAL_WAITS)):
                     self.proofs[key] = closed_forms.selected(both.summary, {_WAITED: 1})
         return self.proofs[key]
 
-    def _balances(self, summary: list[Item], inputs: Sequence[Valuation], budget: Budget) -> bool:
-        legal = self.subject.legal
-        started = loops(closed_forms.selected(summary, {_STARTED: 1}))
-        keep = {loop.counter for loop in started if has_events(loop.body)}
+    def _balances(self, both: Totals, budget: Budget) -> bool:
+        """Whether nothing is in flight at the end. The invariant is learned as it is for `balanced`."""
+        legal, prover = self.subject.legal, Prover(self.subject.legal.theory, budget)
+        inputs = some_examples(legal, both.statements, budget.share(limits.MAKING_EXAMPLES))
+        simpler = LearnedSlice(legal, both.statements, lambda _: inputs, budget).simpler(
+            lambda _: True, budget.part(1 / 2)
+        )
+        summary = simpler or both.summary
+        surplus = closed_forms.selected(summary, {_STARTED: 1, _WAITED: -1})
+        keep = {loop.counter for loop in loops(closed_forms.selected(summary, {_STARTED: 1})) if has_events(loop.body)}
+        surplus = closed_forms.pruned(closed_forms.folded(surplus, prover, keep=keep))
+        end = Event(_END, e.TRUE, ())
 
-        def weighted(weights: dict[int, int]) -> list[Item]:
-            return closed_forms.pruned(
-                closed_forms.folded(closed_forms.selected(summary, weights), Prover(legal.theory, budget), keep=keep)
-            )
+        def step(event: Event, level: Term) -> tuple[Term, list[Event]]:
+            if event is end:
+                return level, [end._replace(terms=(e.ne(level, 0),))]
+            after = level + event.terms[0]  # the learner takes its cues from the waits, which must not block
+            return after, [event._replace(terms=(e.lt(after, 0),))] * (event.terms[0].hi <= 0)
 
-        def by_potentials(part: float) -> bool:
-            for sign in (1, -1):
-                surplus, chosen = weighted({_STARTED: sign, _WAITED: -sign}), partial(_outstanding, waited, tallies)
-                potential = Potential(surplus, legal.theory, budget.part(part), chosen, 0, inputs, endless=False)
-                potential.advance(0)
-                if not potential.proved:
-                    return False
+        items = with_ghost([*_joined(surplus), end], LEVEL, {it.tag for _, it in events(surplus)}, step).items
+        if is_never_true(without_dead_state(items), legal, HINTS, inputs, budget.part(0.8)):
             return True
-
-        waited, tallies = weighted({_WAITED: 1}), dict[Term, Term]()
-        if not all(loop.counted for loop in (*started, *loops(waited))):  # a run that never ends may never wait
-            return False
-        if by_potentials(1 / 3):
-            return True
-        if tallies := _tallies(waited):
-            summary = with_invariants(summary, legal.theory, budget.part(1 / 4), [partial(_skips, tallies)])
-            if by_potentials(1 / 2):
-                return True
-        prover, surplus = Prover(legal.theory, budget), weighted({_STARTED: 1, _WAITED: -1})
         plain = innermost_unrolled(surplus, prover.fork(), limits.MEDIUM_TERMS, lambda loop: not loop.body)
         flat = unrolled(
             closed_forms.pruned(closed_forms.folded(plain, prover)), legal.theory, budget, limits.MEDIUM_TERMS
@@ -140,48 +134,12 @@ def _complexity(items: Sequence[Item]) -> tuple[int, int]:
     return sum(len(loop.phis) for loop in loops(items)), e.size(*all_terms(items))
 
 
-def _tallies(waited: Sequence[Item]) -> dict[Term, Term]:
-    """By counter, the `sum` over a loop's trips, where what a trip waits for is read from a table."""
-    found = {}
-    for loop in loops(waited):
-        each = whole_totals.formula(loop.body, None)
-        atoms = e.parts(e.ZERO if each is None else e.sum_over(loop.counter, loop.trips, each))[0]
-        if [atom.op for atom in atoms] == ["sum"]:
-            found[loop.counter] = next(iter(atoms))
-    return found
-
-
-def _before(tally: Term, count: Term) -> Term:
-    return e.rebuild(tally, [*tally.args[:2], count])
-
-
-def _skips(tallies: dict[Term, Term], items: Sequence[Item]) -> Guesses:
-    """For a loop that looks for the next entry with work: it passes only empty ones, and stays at the first other."""
-    found: Guesses = {}
-    for loop in (loop for loop in loops(items) if not loop.body):
-        for head, entry, *_ in loop.scalars:
-            for tally in tallies.values():
-                stopped = e.or_(e.eq(head, entry + loop.turn), e.gt(e.instantiate(tally, head), 0))
-                found.setdefault(loop.counter, []).extend([stopped, e.eq(_before(tally, head), _before(tally, entry))])
-    return found
-
-
-def _outstanding(waited: Sequence[Item], tallies: dict[Term, Term], around: Sequence[LoopSummary]) -> dict[Term, int]:
-    """Features for the bytes in flight at the start of a trip: what it waits for, unless it is the first.
-
-    A trip that waits for nothing may hold a block for a later one, if `tallies` say that any is left.
-    """
-    loop = next((other for other in loops(waited) if other.counter is around[-1].counter), None)
-    size = e.ZERO if loop is None else amount(first_trips(loop.body)[0])
-    known = {variable for outer in around for variable in (outer.counter, *[phi.head for phi in outer.phis])}
-    usable = size is not e.ZERO and all(leaf.op != "var" or leaf in known for leaf in e.leaves(size))
-    amounts = [e.divide_exactly(size, e.content(size))] if usable else []
-    amounts += [
-        e.gt(tallies[c.counter], _before(tallies[c.counter], c.counter)) for c in around if c.counter in tallies
-    ]
-    first = e.le(around[-1].counter, 0)
-    flags = [e.truth(phi.head) for outer in around[-2:] for phi in outer.scalars if phi.head.hi - phi.head.lo == 1]
-    very_first = e.and_(*[e.le(outer.counter, 0) for outer in around])
-    tests = [e.TRUE, first, very_first, *flags, *[e.and_(first, flag) for flag in flags]]
-    terms = (e.ONE, *[e.ite(test, size, 0) for size in amounts for test in tests])
-    return {term: 1 for term in terms if term is not e.ZERO}
+def _joined(items: Sequence[Item]) -> list[Item]:
+    """Neighbouring starts as one event, and waits likewise."""
+    result: list[Item] = []
+    for _, run in groupby(items, lambda it: (it.guard, it.terms[0].hi <= 0) if isinstance(it, Event) else id(it)):
+        first, *others = run
+        if isinstance(first, Event):
+            first = first._replace(terms=(e.total(it.terms[0] for it in (first, *others) if isinstance(it, Event)),))
+        result.append(first._replace(body=_joined(first.body)) if isinstance(first, LoopSummary) else first)
+    return result

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, product
+from itertools import accumulate, islice, product
 
+from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.execution.search import Search
 from bounds.expr import Table, Valuation
+from bounds.model.program import Statement
+from bounds.solve import limits
 from bounds.solve.budget import Budget
 
 _WIDE = 1 << 20  # a range that says nothing of what is usual
@@ -31,7 +34,12 @@ def _cells(table: Table, rises: bool, blocks: Sequence[int], choose: random.Rand
     return [start + value for value in (accumulate(cells[1:], initial=0) if rises else cells)]
 
 
-def examples(search: Search, rising: Sequence[str], budget: Budget) -> Iterator[Valuation]:
+def some_examples(legal: LegalInputs, statements: list[Statement], budget: Budget) -> list[Valuation]:
+    search, rising = legal.search(statements, lambda values, budget: 0), legal.theory.matcher.rises
+    return list(islice(_examples(search, [table.data.name for table in rising], budget), limits.EXAMPLES))
+
+
+def _examples(search: Search, rising: Sequence[str], budget: Budget) -> Iterator[Valuation]:
     """Without end, if any input is free. `rising` names the tables that are ordered."""
     choose, legality = random.Random(0), search.legality
     yield from [search.start] * legality.holds(search.start)

@@ -12,7 +12,7 @@ from bounds import expr as e
 from bounds.engine.learning import features, running_totals
 from bounds.engine.learning.cubes import Offer, cubes
 from bounds.engine.learning.equations import factors
-from bounds.engine.learning.next_rows import NextRows
+from bounds.engine.learning.next_rows import NextRows, has_work_from
 from bounds.engine.learning.states import State, States
 from bounds.engine.loops.summary import Item, LoopSummary, carried, loops
 from bounds.expr import Term
@@ -96,7 +96,9 @@ class Head:
         for table, rows in self._rows.items():
             for row in table.rows_in(test):
                 yield table.looking_ahead(test, row)
-                yield from (e.lt(table.of(row), end) for end in (e.const(table.size), *table.ends))
+                yield from (
+                    e.lt(table.of(row), end) for end in (e.const(table.size), *[end for _, end in table.walks.values()])
+                )
                 if row not in rows and len(rows) < _MOST_ROWS:
                     rows[row] = None
                 yield from (e.eq(table.of(row), table.of(other)) for other in rows)
@@ -108,8 +110,15 @@ class Head:
         self._focus = [heads[hints.focus]] if hints.focus in heads else []
         likely = [[self._inside(e.substitute(test, heads)) for test in cube] for cube in hints.unreached]
         likely += [cube for table in self.tables for cube in table.unreached(self.loop)]
+        around = [loop for loop in loops(self._items) if loop.counter in self._around]
+        later = [
+            has_work_from(it, it.counter + 1 if it is not self.loop else it.turn, self.tables)
+            for it in (*around, self.loop)
+        ]
+        likely += [[e.not_(e.or_(*later)), e.ne(head, 0)] for head in self._focus]
         likely = [cube for cube in likely if all(map(self._is_usable, cube))]
         self._hints = self._watch([*[test for cube in likely for test in cube], *features.of_control(self.loop)])
+        self._prices |= dict.fromkeys(self._hints, _PRICE)
         self._watch(list(features.of_counts(self.loop, self._around, self._focus, self.states)))
         for cube in likely if self.states.states else ():
             if not self._passing(cube) and e.mentions(e.and_(*cube), self.own):
@@ -118,9 +127,11 @@ class Head:
             self._sums = dict.fromkeys(heads.values(), [e.ONE, self.loop.turn, *tallies])
         if hints.focus in heads and hints.focus.hi > 1:
             pending = [*running_totals.pending(self.loop, hints.focus, self.loop.turn)]
-            for loop in (it for it in loops(self._items) if it.counter in self._around):
+            for loop in around:
                 pending += running_totals.pending(loop, hints.focus, loop.counter)
-            self._sums[heads[hints.focus]] = self._as_seen([e.ONE, *running_totals.laps(self._items, hints.focus), *pending])
+            self._sums[heads[hints.focus]] = self._as_seen(
+                [e.ONE, *running_totals.laps(self._items, hints.focus), *pending]
+            )
         self.fit()
 
     def _as_seen(self, terms: Iterable[Term]) -> list[Term]:
@@ -131,7 +142,7 @@ class Head:
         return features.projected(self._inside(self._after(term)), self._known, self._others)
 
     def fit(self) -> None:
-        """Each head whose equation is gone gets another, if one holds in all states, or in all but those at the ends."""
+        """Each head whose equation is gone gets another, for all states, or else for later trips and the exit."""
         for head, terms in self._sums.items():
             if self._fits[head] < _MOST_FITS and not {*self._fitted.get(head, [head])} <= {*self.lemmas}:
                 self._fits[head] += 1

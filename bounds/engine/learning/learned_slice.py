@@ -12,7 +12,7 @@ from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Item, results, summarise
 from bounds.engine.lowering.slicing import sliced
 from bounds.expr import Valuation
-from bounds.model.program import Statement
+from bounds.model.program import Probe, Statement
 from bounds.solve.budget import Budget
 
 Examples = Callable[[Budget], Sequence[Valuation]]  # legal inputs of many kinds
@@ -35,5 +35,9 @@ class LearnedSlice(LiveSlice):
         """A summary for the probes with some tags. None if there is no state, or if the budget does not suffice."""
         if not results(self.plain) or not (examples := self.examples(budget)):
             return None
-        statements = sliced(self.statements, lambda it: [it] * is_wanted(it.tag), change=self.legal.live.restated)
+        statements = sliced(
+            self.statements,
+            lambda it: [it] if isinstance(it, Probe) and is_wanted(it.tag) else [],
+            change=self.legal.live.restated,
+        )
         return simplified(statements, self.prepared, self.legal, examples, budget)

@@ -16,8 +16,9 @@ from bounds.engine.learning import features
 from bounds.engine.learning.heads import Head, Hints, Lemma
 from bounds.engine.learning.next_rows import NextRows, next_rows
 from bounds.engine.learning.sampling import Faulty, Sampler, Visit
-from bounds.engine.loops.invariants import Guesses
-from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after
+from bounds.engine.loops.invariants import Guesses, cannot_happen, inductive, knowing
+from bounds.engine.loops.long_runs import can_run
+from bounds.engine.loops.summary import Event, Item, LoopSummary, known_after, results
 from bounds.expr import Term, Valuation
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -151,7 +152,7 @@ class Learner:
         return {head.loop.counter: list(head.lemmas) for head in self.heads}
 
     def _restart(self) -> None:
-        """Lemmas that held by chance lead others astray. The states that were seen meanwhile make for a better start."""
+        """Lemmas that held by chance lead others astray. The states seen meanwhile make for a better start."""
         self.restarts += 1
         for point in self.points:
             point.shown.clear()
@@ -245,6 +246,19 @@ class Learner:
                 point.shown.clear()
             return self._next_open()
         return found
+
+
+def is_never_true(
+    items: Sequence[Item], legal: LegalInputs, hints: Hints, inputs: Iterable[Valuation], budget: Budget
+) -> bool:
+    """Whether the first term of each event is proved false, with learned invariants if it needs any."""
+    theory = legal.theory_for(pairwise=True).for_rings
+    if cannot_happen(items, Prover(theory, budget.part(1 / 4))):
+        return True
+    if not can_run(items) or not results(items):
+        return False
+    guesses = Learner(items, legal, hints, budget.part(0.8)).learn(inputs)
+    return cannot_happen(knowing(items, inductive(items, guesses, theory.coarse, budget)), Prover(theory, budget))
 
 
 def _with_cells(model: Model, values: Valuation, wanted: Callable[[e.Table], bool]) -> Valuation:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
-from bounds.engine.loops.summary import Item, LoopSummary, loops
-from bounds.engine.loops.transitions import first_trips, has_events
+from bounds.engine.loops.summary import Event, Item, LoopSummary, loops
+from bounds.engine.loops.transitions import CONTROL, first_trips
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.codegen import evaluator
 
@@ -21,7 +21,8 @@ class NextRows(Table):
 
     def __init__(self, test: Term, stride: int, rows: int) -> None:
         super().__init__(f"next{test.key % 1000003}_{stride}", (rows,), 0, rows)
-        self.test, self.stride, self.ends = test, stride, list[Term]()
+        self.test, self.stride = test, stride
+        self.walks: dict[Term, tuple[Term, Term]] = {}  # by counter: the row of a trip, and the one after the last
         self.sources = {read.args[0] for read in _reads(test, _ROW)}
 
     def passes(self, row: Term) -> Term:
@@ -74,12 +75,8 @@ def _reads(term: Term, variable: Term) -> list[Term]:
     return [part for part in e.walk([term]) if part.op == "cell" and e.mentions(part, [variable])]
 
 
-def _tests(loop: LoopSummary) -> Iterator[Term]:
-    """What decides whether a trip comes to its events."""
-    for event in first_trips(
-        [item for item in loop.body if not isinstance(item, LoopSummary) or has_events(item.body)]
-    )[0]:
-        yield from e.conjuncts(event.guard)
+def _first_events(loop: LoopSummary) -> list[Event]:
+    return [event for event in first_trips(loop.body)[0] if event.tag != CONTROL]
 
 
 def next_rows(items: Sequence[Item]) -> list[NextRows]:
@@ -87,7 +84,7 @@ def next_rows(items: Sequence[Item]) -> list[NextRows]:
     found: dict[tuple[Term, int], NextRows] = {}
     for loop in (loop for loop in loops(items) if loop.counted and loop.phis):
         seen: set[frozenset[Term]] = set()
-        for test, _ in Counter(_tests(loop)).most_common():
+        for test, _ in Counter(it for event in _first_events(loop) for it in e.conjuncts(event.guard)).most_common():
             reads = _reads(test, loop.counter)
             if not reads or any(len(read.args) != 2 or len(read.args[0].data.shape) != 1 for read in reads):
                 continue
@@ -98,5 +95,15 @@ def next_rows(items: Sequence[Item]) -> list[NextRows]:
             if stride > 0 and rows <= _MOST_ROWS and is_of_row and frozenset(reads) not in seen:
                 seen.add(frozenset(reads))
                 table = found.setdefault((general, stride), NextRows(general, stride, rows))
-                table.ends.append(e.substitute(row, {loop.counter: loop.trips}))
+                table.walks[loop.counter] = row, e.substitute(row, {loop.counter: loop.trips})
     return list(found.values())[:_MOST_TABLES]
+
+
+def has_work_from(loop: LoopSummary, trip: Term, tables: Sequence[NextRows]) -> Term:
+    """A guess at whether this trip of a loop, or a later one, comes to an event."""
+    at = e.Substitution({loop.counter: trip})
+    for table in (table for table in tables if loop.counter in table.walks):
+        row, end = table.walks[loop.counter]
+        return e.lt(table.of(at(row)), end)
+    going = e.lt(trip, loop.trips) if loop.counted else loop.going
+    return e.and_(going, e.or_(*[at(event.guard) for event in _first_events(loop)]))

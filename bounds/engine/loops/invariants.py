@@ -13,6 +13,7 @@ from bounds import expr as e
 from bounds.engine.loops.guesses import candidates
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import (
+    Event,
     Item,
     LoopSummary,
     all_terms,
@@ -84,8 +85,24 @@ def knowing(items: Sequence[Item], proved: Guesses) -> list[Item]:
     return edited(items, edit)
 
 
+def cannot_happen(items: Sequence[Item], prover: Prover) -> bool:
+    """Whether the first term of each event is proved false."""
+    for item in items:
+        if isinstance(item, LoopSummary) and not cannot_happen(item.body, prover.fork(*item.inside())):
+            return False
+        if isinstance(item, Event) and not prover.proves(e.not_(item.terms[0]), item.guard, work=limits.OBLIGATION):
+            return False
+        prover.add(known_after(item))
+    return True
+
+
 def _settled(
-    items: Sequence[Item], proved: Guesses, guesses: Guesses, theory: Theory, budget: Budget, each: Share = limits.SMALL_CHECK
+    items: Sequence[Item],
+    proved: Guesses,
+    guesses: Guesses,
+    theory: Theory,
+    budget: Budget,
+    each: Share = limits.SMALL_CHECK,
 ) -> bool:
     """Drops guesses until a round keeps all; false if the budget ends first. `each` is the work for one by itself."""
     count = None

@@ -170,7 +170,7 @@ def _by_cases(term: Term) -> Term | None:
 
 def _by_residues(term: Term) -> Term | None:
     """A sum divided by the depth of a ring, from the quotients and remainders of its atoms, which other slots share."""
-    (atoms, constant), divisor = e.parts(term.args[0]), term.args[1].data
+    (atoms, constant), divisor = e.parts(term.args[0]), int(term.args[1].data)
     if term.args[0].op != "add" or not 3 <= divisor <= _DEEPEST_RING:
         return None
     whole, rest = e.ZERO, e.const(constant)
