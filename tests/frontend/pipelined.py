@@ -1,5 +1,7 @@
 """Safe Pallas kernels with DMAs in flight across iterations. Each builder gives a kernel with its contract."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jax.experimental import pallas as pl
@@ -69,7 +71,7 @@ def ring_of_ragged_rows(depth=3, steps=512):
     return built(kernel, integers(steps), floats(steps, 64, 128), floats(*TILE), scratch, facts, (steps,))
 
 
-def write_back(depth=2, blocks=4096):
+def write_back(depth=2, blocks=4096, is_awaited=lambda block: True):
     """Each block that goes out is awaited a lap later, and the last ones at the end."""
 
     def kernel(n, x, out, buffers, semaphores):
@@ -78,7 +80,7 @@ def write_back(depth=2, blocks=4096):
 
         @pl.loop(0, n[0])
         def _(block):
-            pl.when(block >= depth)(lambda: send(block - depth).wait())
+            pl.when((block >= depth) & is_awaited(block))(lambda: send(block - depth).wait())
             buffers[block % depth] = jnp.zeros(TILE, jnp.float32)
             send(block).start()
 
@@ -240,3 +242,20 @@ def emitted_in_slices(buffers=3, lookahead=False, steps=128):
 
     x, facts = floats(64 * steps, 128), ["offsets[0] == 0", "0 < offsets[i + 1] - offsets[i] <= 8"]
     return built(kernel, integers(steps + 1), x, x, [], facts)
+
+
+KERNELS = {
+    "ring of 2": partial(ring, 2),
+    "ring of 8": partial(ring, 8),
+    "ring of ragged rows": partial(ring_of_ragged_rows, 4),
+    "write-back": partial(write_back, 4),
+    "write-back of some steps": write_back_of_some_steps,
+    "prefetch across sequences": prefetch_across_sequences,
+    "batched wait": batched_wait,
+    "wait split by size": wait_split_by_size,
+    "emit_pipeline": partial(emitted, 2),
+    "emit_pipeline with lookahead": partial(emitted, 3, True),
+    "emit_pipeline by a table": partial(emitted_by_table, 3),
+    "emit_pipeline by a table, with lookahead": partial(emitted_by_table, 3, True),
+    "emit_pipeline in slices, with lookahead": partial(emitted_in_slices, 3, True),
+}

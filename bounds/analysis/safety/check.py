@@ -208,8 +208,8 @@ class _Checker:
         cells = self.subject.depends_on(terms[:1]) or self.subject.depends_on(all_terms(obligations.part.plain))
         advice = advised(self.subject, self.replayer.statements, [it for it in cells if it.name[0] != "%"], budget)
         cause = self.legal.resting_on(obligations.part.statements).get(tag)
-        reason = why_open(bracket, budget, because("unproved", fault))
-        reason = reason if cause is None else because("perhaps", fault, approximated([cause]))
+        why = stopped(budget) if cause is None else approximated([cause])
+        reason = because("perhaps", fault, why) if why else why_open(bracket, budget, because("unproved", fault))
         return Verdict("unknown", None, reason, op.line, advice)
 
     def _examples(self, budget: Budget) -> list[Valuation]:

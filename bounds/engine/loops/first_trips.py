@@ -14,18 +14,15 @@ def with_first_values(items: Sequence[Item]) -> list[Item]:
     return edited(items, lambda item: _started(item) if isinstance(item, LoopSummary) else item)
 
 
-def _started(loop: LoopSummary) -> LoopSummary:
+def _started(loop: LoopSummary) -> Item:
     if not loop.counted or loop.trips.lo < 1 or loop.counter.hi < 1:
         return loop
     first = e.Substitution({loop.counter: e.ZERO})
     read = {*e.leaves(*map(first, [*all_terms(loop.body), *[phi.next for phi in loop.phis]]))}
-    for phi in (phi for phi in loop.scalars if phi.head not in read):
-        for reset in resets(loop):
-            value = first(reset)
-            later = e.substitute(reset, {loop.counter: e.var("<later>", 1, loop.counter.hi)})
-            if later is phi.head and value.op == "const" and phi.head.lo <= value.data <= phi.head.hi:
-                phis = tuple(it._replace(entry=value) if it is phi else it for it in loop.phis)
-                (changed,) = mapped([loop._replace(phis=phis)], e.Substitution({reset: phi.head}))
-                assert isinstance(changed, LoopSummary)
-                return _started(changed)
-    return loop
+    later = e.Substitution({loop.counter: e.var("<later>", 1, loop.counter.hi)})
+    unread = {phi.head for phi in loop.scalars} - read
+    found = {later(it): it for it in resets(loop) if first(it).op == "const" and later(it) in unread}
+    found = {head: it for head, it in found.items() if head.lo <= first(it).data <= head.hi}
+    phis = tuple(phi._replace(entry=first(found[phi.head])) if phi.head in found else phi for phi in loop.phis)
+    (changed,) = mapped([loop._replace(phis=phis)], e.Substitution({it: head for head, it in found.items()}))
+    return changed
