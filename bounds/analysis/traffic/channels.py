@@ -18,6 +18,7 @@ from bounds.engine.learning.lemmas import is_never_true
 from bounds.engine.loops.ghosts import with_ghost
 from bounds.engine.loops.pruning import without_dead_state
 from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms, descendants, events, known_after, loops
+from bounds.engine.loops.termination import with_ends
 from bounds.engine.loops.transitions import amount, has_events
 from bounds.engine.loops.unrolling import innermost_unrolled, unrolled
 from bounds.engine.lowering.slicing import flatten, sliced
@@ -81,29 +82,39 @@ class Channel:
         return [Probe(self.members[id(effect)], (effect.size if isinstance(effect, Copy) else effect.amount,))]
 
     def restated(self, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
-        """The waits, if they depend on less state or are shorter, and are proved to add up to the starts."""
+        """The same total in a simpler form, if one is found."""
         if self.totals.stand_in is not None or _WAITED not in self.members.values():
             return None
         both = Totals(self.subject.legal, sliced(self.subject.program().statements, self._probes), budget)
         key = (*all_terms(both.plain), *[getattr(item, "tag", None) for item in descendants(both.plain)])
         if key not in self.proofs:
-            self.proofs[key] = None
-            started, waited = (closed_forms.selected(both.plain, {tag: 1}) for tag in (_STARTED, _WAITED))
-            amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
-            if _complexity(waited) < _complexity(started) and all(n[_STARTED] == n[_WAITED] for n in amounts):
-                ends = not any(loop.endless for loop in loops(both.summary))  # or it may never wait
-                if ends and self._balances(both, budget.share(limits.STARTS_EQUAL_WAITS)):
-                    self.proofs[key] = closed_forms.selected(both.summary, {_WAITED: 1})
+            self.proofs[key] = self._simplest(both, inputs, budget.share(limits.STARTS_EQUAL_WAITS))
         return self.proofs[key]
 
-    def _balances(self, both: Totals, budget: Budget) -> bool:
-        """Whether nothing is in flight at the end. The invariant is learned as it is for `balanced`."""
-        legal, prover = self.subject.legal, Prover(self.subject.legal.theory, budget)
-        inputs = some_examples(legal, both.statements, budget.share(limits.MAKING_EXAMPLES))
-        simpler = LearnedSlice(legal, both.statements, lambda _: inputs, budget).simpler(
+    def _simplest(self, both: Totals, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
+        """The waits, if they depend on less state and add up to the starts. A lookahead may also simplify by itself."""
+        legal, started = both.legal, closed_forms.selected(both.plain, {_STARTED: 1})
+        looks_ahead = any(
+            has_events(loop.body) for outer in loops(started) for loop in loops(outer.body) if not loop.counted
+        )
+        amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
+        if not (looks_ahead or _waits_are_simpler(both.plain)) or any(n[_STARTED] != n[_WAITED] for n in amounts):
+            return None
+        examples = some_examples(legal, both.statements, budget.share(limits.MAKING_EXAMPLES))
+        simpler = LearnedSlice(legal, both.statements, lambda _: examples, budget).simpler(
             lambda _: True, budget.part(1 / 2)
         )
-        summary = simpler or both.summary
+        summary = (
+            with_ends(simpler, Prover(legal.theory, budget.share(limits.TERMINATION))) if simpler else both.summary
+        )
+        ends = not any(loop.endless for loop in loops(summary))  # or it may never wait
+        if ends and _waits_are_simpler(summary) and self._balances(summary, examples, budget):
+            return closed_forms.selected(summary, {_WAITED: 1})
+        return closed_forms.selected(summary, {_STARTED: 1}) if simpler and looks_ahead else None
+
+    def _balances(self, summary: list[Item], inputs: Sequence[Valuation], budget: Budget) -> bool:
+        """Whether nothing is in flight at the end. The invariant is learned as it is for `balanced`."""
+        legal, prover = self.subject.legal, Prover(self.subject.legal.theory, budget)
         surplus = closed_forms.selected(summary, {_STARTED: 1, _WAITED: -1})
         keep = {loop.counter for loop in loops(closed_forms.selected(summary, {_STARTED: 1})) if has_events(loop.body)}
         surplus = closed_forms.pruned(closed_forms.folded(surplus, prover, keep=keep))
@@ -130,8 +141,12 @@ class Channel:
         return whole_totals.formula(items, Prover(self.totals.legal.theory, budget))
 
 
-def _complexity(items: Sequence[Item]) -> tuple[int, int]:
-    return sum(len(loop.phis) for loop in loops(items)), e.size(*all_terms(items))
+def _waits_are_simpler(items: Sequence[Item]) -> bool:
+    waited, started = (
+        (sum(len(loop.phis) for loop in loops(part)), e.size(*all_terms(part)))
+        for part in (closed_forms.selected(items, {tag: 1}) for tag in (_WAITED, _STARTED))
+    )
+    return waited < started
 
 
 def _joined(items: Sequence[Item]) -> list[Item]:
