@@ -95,7 +95,10 @@ class Sums:
         bound = Bound(finite(-low.proved), finite(high.proved), value, witness, formula)
         bound = bound.with_least(*self._attained(low, budget, limits.BRIEF_SHRINKING))
         bound = bound if bound.min == bound.max is not None else bound._replace(formula=better(formula))
-        bound = self._with_formulas(bound, most, budget, None if is_scalar or label is None else high.search)
+        high.prove(e.INF if bound.formula is None else bound.formula.hi)
+        bound = self._with_formulas(
+            bound._replace(max=finite(high.proved)), most, budget, None if is_scalar or label is None else high.search
+        )
         bound = formulas.real(self.totals, bound)
         bound = explained(self.subject, bound, high, budget, is_huge(most.amounts, _highest, high.proved))
         self.record(tags, bound)

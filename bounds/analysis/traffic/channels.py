@@ -12,13 +12,10 @@ from itertools import groupby
 from bounds import expr as e
 from bounds.analysis.safety.levels import HINTS, LEVEL
 from bounds.analysis.subject import Subject
-from bounds.engine.execution.examples import some_examples
-from bounds.engine.learning.learned_slice import LearnedSlice
 from bounds.engine.learning.lemmas import is_never_true
 from bounds.engine.loops.ghosts import with_ghost
 from bounds.engine.loops.pruning import without_dead_state
 from bounds.engine.loops.summary import Event, Item, LoopSummary, all_terms, descendants, events, known_after, loops
-from bounds.engine.loops.termination import with_ends
 from bounds.engine.loops.transitions import amount, has_events
 from bounds.engine.loops.unrolling import innermost_unrolled, unrolled
 from bounds.engine.lowering.slicing import flatten, sliced
@@ -82,39 +79,24 @@ class Channel:
         return [Probe(self.members[id(effect)], (effect.size if isinstance(effect, Copy) else effect.amount,))]
 
     def restated(self, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
-        """The same total in a simpler form, if one is found."""
+        """The waits, if they depend on less state or are shorter, and are proved to add up to the starts."""
         if self.totals.stand_in is not None or _WAITED not in self.members.values():
             return None
         both = Totals(self.subject.legal, sliced(self.subject.program().statements, self._probes), budget)
         key = (*all_terms(both.plain), *[getattr(item, "tag", None) for item in descendants(both.plain)])
         if key not in self.proofs:
-            self.proofs[key] = self._simplest(both, inputs, budget.share(limits.STARTS_EQUAL_WAITS))
+            self.proofs[key] = None
+            amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
+            if _waits_are_simpler(both.plain) and all(n[_STARTED] == n[_WAITED] for n in amounts):
+                ends = not any(loop.endless for loop in loops(both.summary))  # or it may never wait
+                if ends and self._balances(both, budget.share(limits.STARTS_EQUAL_WAITS)):
+                    self.proofs[key] = closed_forms.selected(both.summary, {_WAITED: 1})
         return self.proofs[key]
 
-    def _simplest(self, both: Totals, inputs: Sequence[Valuation], budget: Budget) -> list[Item] | None:
-        """The waits, if they depend on less state and add up to the starts. A lookahead may also simplify by itself."""
-        legal, started = both.legal, closed_forms.selected(both.plain, {_STARTED: 1})
-        looks_ahead = any(
-            has_events(loop.body) for outer in loops(started) for loop in loops(outer.body) if not loop.counted
-        )
-        amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
-        if not (looks_ahead or _waits_are_simpler(both.plain)) or any(n[_STARTED] != n[_WAITED] for n in amounts):
-            return None
-        examples = some_examples(legal, both.statements, budget.share(limits.MAKING_EXAMPLES))
-        simpler = LearnedSlice(legal, both.statements, lambda _: examples, budget).simpler(
-            lambda _: True, budget.part(1 / 2)
-        )
-        summary = (
-            with_ends(simpler, Prover(legal.theory, budget.share(limits.TERMINATION))) if simpler else both.summary
-        )
-        ends = not any(loop.endless for loop in loops(summary))  # or it may never wait
-        if ends and _waits_are_simpler(summary) and self._balances(summary, examples, budget):
-            return closed_forms.selected(summary, {_WAITED: 1})
-        return closed_forms.selected(summary, {_STARTED: 1}) if simpler and looks_ahead else None
-
-    def _balances(self, summary: list[Item], inputs: Sequence[Valuation], budget: Budget) -> bool:
+    def _balances(self, both: Totals, budget: Budget) -> bool:
         """Whether nothing is in flight at the end. The invariant is learned as it is for `balanced`."""
-        legal, prover = self.subject.legal, Prover(self.subject.legal.theory, budget)
+        legal, prover = both.legal, Prover(both.legal.theory, budget)
+        summary = both.simpler(lambda tag: True, budget.part(1 / 2)) or both.summary
         surplus = closed_forms.selected(summary, {_STARTED: 1, _WAITED: -1})
         keep = {loop.counter for loop in loops(closed_forms.selected(summary, {_STARTED: 1})) if has_events(loop.body)}
         surplus = closed_forms.pruned(closed_forms.folded(surplus, prover, keep=keep))
@@ -127,7 +109,7 @@ class Channel:
             return after, [event._replace(terms=(e.lt(after, 0),))] * (event.terms[0].hi <= 0)
 
         items = with_ghost([*_joined(surplus), end], LEVEL, {it.tag for _, it in events(surplus)}, step).items
-        if is_never_true(without_dead_state(items), legal, HINTS, inputs, budget.part(0.8)):
+        if is_never_true(without_dead_state(items), legal, HINTS, both.examples(budget), budget.part(0.8)):
             return True
         plain = innermost_unrolled(surplus, prover.fork(), limits.MEDIUM_TERMS, lambda loop: not loop.body)
         flat = unrolled(

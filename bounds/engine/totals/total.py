@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
 from bounds import expr as e
 from bounds.engine.bracket import Bracket, Objective, Score
+from bounds.engine.execution.examples import some_examples
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.learning.learned_slice import LearnedSlice
 from bounds.engine.loops.invariants import refined
 from bounds.engine.loops.long_runs import Runner
 from bounds.engine.loops.odometers import as_nests
-from bounds.engine.loops.program_slice import LiveSlice
-from bounds.engine.loops.summary import Item, all_terms, events, known_after, summarise
+from bounds.engine.loops.summary import Item, all_terms, events, known_after, loops, summarise
 from bounds.engine.loops.termination import with_ends
-from bounds.engine.loops.transitions import amount, has_looped_events
+from bounds.engine.loops.transitions import amount, has_events, has_looped_events
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals import closed_forms, whole_totals
 from bounds.expr import INF, Limit, Term, Valuation
@@ -46,7 +47,13 @@ class StandIn(NamedTuple):
     completed: Callable[[list[Valuation], Budget], list[Valuation]]  # inputs, with the values of those further ones
 
 
-class Totals(LiveSlice):
+def _looks_ahead(items: Sequence[Item]) -> bool:
+    """Whether an inner `while` loop moves data, and plain invariants have not shown that its state never wraps."""
+    inner = (loop for outer in loops(items) for loop in loops(outer.body) if not loop.counted and has_events(loop.body))
+    return any(part.op == "wrap" for part in e.walk(loop.going for loop in inner))
+
+
+class Totals(LearnedSlice):
     """A slice whose probes each carry one amount, which is never negative.
 
     Its summary is that of the `stand_in`, and is over the twins of tables. A formula from it must pass `real`.
@@ -55,7 +62,8 @@ class Totals(LiveSlice):
     def __init__(
         self, legal: LegalInputs, statements: list[Statement], budget: Budget, stand_in: StandIn | None = None
     ) -> None:
-        super().__init__(legal, statements, budget)
+        examples = cache(lambda: some_examples(legal, statements, budget.share(limits.MAKING_EXAMPLES)))
+        super().__init__(legal, statements, lambda _: examples(), budget)
         self.stand_in = stand_in
 
     def real(self, formula: Term | None) -> Term | None:
@@ -77,6 +85,8 @@ class Totals(LiveSlice):
         theory, share = self.legal.theory, self.budget.share(limits.INVARIANTS_OF_TOTALS)
         items = self.plain if self.stand_in is None else summarise(self.stand_in.statements)
         items = refined(self._restated(items), theory, share)
+        if self.stand_in is None and _looks_ahead(items):
+            items = self.simpler(lambda tag: True, self.budget.share(limits.SIMPLER_TOTALS)) or items
         nested = as_nests(items, Prover(theory, self.budget.share(limits.ODOMETERS)))
         items = items if all_terms(nested) == all_terms(items) else refined(nested, theory, share)
         return with_ends(items, Prover(theory, self.budget.share(limits.TERMINATION)))
