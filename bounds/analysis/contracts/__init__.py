@@ -1,0 +1,1 @@
+"""What a caller must guarantee for a kernel to stay in bounds."""

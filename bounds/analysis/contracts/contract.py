@@ -1,0 +1,126 @@
+"""The contract under which a kernel stays in bounds. Each failure that the solver finds is denied by a clause.
+
+Nothing here is trusted: the verdicts come from `check`, under the contract as it is written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from bounds import expr as e
+from bounds.analysis.contracts.clauses import Clause, denying, for_all_cells, written
+from bounds.analysis.contracts.failures import Failure, reads, unknowns
+from bounds.analysis.results import Safety
+from bounds.analysis.safety.check import check
+from bounds.analysis.safety.hazards import Hazards
+from bounds.analysis.safety.requirements import Requirements
+from bounds.analysis.subject import Subject
+from bounds.engine.inputs.naming import can_be_assumed
+from bounds.engine.loops.first_trips import with_first_values
+from bounds.engine.loops.recurrences import solved
+from bounds.engine.loops.summary import Event, Item, LoopSummary, loops, mapped, places
+from bounds.expr import Term
+from bounds.expr.printing import printable
+from bounds.model.program import Assumption
+from bounds.solve import limits
+from bounds.solve.budget import Budget
+from bounds.solve.smt.prover import Prover, Theory, Undecided
+
+_MOST_CASES = 12  # of the failure of one requirement
+_LARGEST_CLAUSE = 40  # nodes
+
+
+class Contract(NamedTuple):
+    assume: tuple[str, ...]
+    safety: Safety  # under it
+    notes: tuple[str, ...]
+
+
+def contract(subject: Subject, budget: Budget) -> Contract:
+    subject.validate(budget)
+    texts = inferred(subject, budget.share(limits.INFERENCE))
+    assumptions = (*subject.setup.assumptions, *map(Assumption, texts))
+    safety = check(Subject(subject.function, subject.setup._replace(assumptions=assumptions)), budget)
+    return Contract(texts, safety, safety.notes)
+
+
+def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
+    """What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap."""
+    requirements = Requirements(Hazards(subject), lambda it: True, lambda budget: (), budget)
+    finder, items = _Finder(subject, budget), with_first_values(requirements.plain)
+    finder.deny_failures(requirements.prepared(solved(mapped(items, e.Rewrite(e.unwrapped)))))
+    finder.deny_failures(items)
+    return tuple(written(finder.needed(), subject.names))
+
+
+class _Finder:
+    def __init__(self, subject: Subject, budget: Budget) -> None:
+        self.subject, self.budget = subject, budget
+        self.clauses: list[Clause] = []
+        self._plain = Prover(subject.legal.theory.like([]), budget)
+        self._theory = self._knowing([])
+
+    def _knowing(self, clauses: Sequence[Clause]) -> Theory:
+        return self.subject.legal.theory.like([*self.subject.inputs.facts, *[it.fact for it in clauses]])
+
+    def deny_failures(self, items: Sequence[Item]) -> None:
+        every, seen, prover = loops(items), set[Term](), None
+        for item, context, around in places(items):
+            if isinstance(item, Event) and (bad := e.and_(item.guard, item.terms[0])) not in seen:
+                seen.add(bad)
+                if prover is None or prover.conditions != [it for it in context if it is not e.TRUE]:
+                    prover = Prover(self._theory, self.budget, context)
+                with suppress(Undecided):
+                    prover = self._deny(item, prover, around, every)
+
+    def _deny(self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]) -> Prover:
+        """Gives a prover that knows the new clauses."""
+        order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
+        context = [event.guard, *[it for loop in around for it in loop.inside()]]
+        fault, handled = event.terms[0], list[Term]()
+        for _ in range(_MOST_CASES):
+            if (model := prover.find(fault, event.guard, *handled, work=limits.CHECK)) is None:
+                break
+            failure = Failure(model, fault, context)
+            handled.append(e.not_(e.and_(failure.fault, *failure.guards)) if failure.fault is e.TRUE else e.not_(failure.fault))
+            if (stuck := failure.freed(order)) is None:
+                clause = denying(failure, False, self._plain)
+            else:
+                clause = self._at_entry(e.not_(handled[-1]), [fault, *context], stuck, every, prover)
+            if clause is not None and clause not in self.clauses and self._can_be_stated(clause):
+                self.clauses.append(clause)
+                self._theory = self._knowing(self.clauses)
+                prover = Prover(self._theory, self.budget, prover.conditions)
+        return prover
+
+    def _at_entry(
+        self, fault: Term, context: Sequence[Term], stuck: Term, every: Sequence[LoopSummary], prover: Prover
+    ) -> Clause | None:
+        """For a fault of state that nothing bounds: the same on the first trip, where that state is an input."""
+        terms = [fault, *context]
+        for loop in reversed(every):
+            if e.mentions(terms[0], loop.results()):
+                terms = list(map(e.Substitution(loop.skipped()), terms))
+            if e.mentions(terms[0], [phi.head for phi in loop.phis]):
+                terms = list(map(loop.at_entry(), terms))
+        if (model := Prover(prover.theory, self.budget).find(*terms, work=limits.CHECK)) is None:
+            return None
+        failure = Failure(model, terms[0], terms[1:])
+        return denying(failure, True, self._plain) if failure.freed([it.counter for it in every]) is None else None
+
+    def _can_be_stated(self, clause: Clause) -> bool:
+        inputs, cells = self.subject.inputs, [it for it in e.walk([clause.term]) if it.op == "cell"]
+        tables = [cell.args[0].data for cell in cells if cell.args[0].op == "table"]
+        is_named = all(it.name not in inputs.undefined and can_be_assumed(inputs, it) for it in tables)
+        return bool(reads(clause.term)) and is_named and e.size(clause.term) <= _LARGEST_CLAUSE and printable(clause.fact)
+
+    def needed(self) -> list[Clause]:
+        """Without those that the others imply, of which the longest go first."""
+        kept = for_all_cells(self.clauses)
+        for clause in sorted(kept, key=lambda it: -e.size(it.term)):
+            others = [it for it in kept if it is not clause]
+            if Prover(self._knowing(others), self.budget.share(limits.THINNING)).proves(clause.term):
+                kept = others
+        return sorted(for_all_cells(kept), key=lambda it: [str(cell.args[0].data) for cell in reads(it.holds)])
