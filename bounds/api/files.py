@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from bounds.errors import InputError
-from bounds.ir import read_source
+from bounds.ir import Source, read_source
 from bounds.model.program import Assumption
+
+
+def real_path(path: str) -> str:
+    """Names the file that was read, whatever the working folder is later."""
+    return os.path.realpath("/dev/stdin" if path == "-" else path)
 
 
 def assumptions_in_file(path: str) -> tuple[Assumption, ...]:
@@ -17,9 +23,14 @@ def assumptions_in_file(path: str) -> tuple[Assumption, ...]:
 
 
 def read_json(path: str) -> Any:
-    import json
-
     source = read_source(path, is_dump=False)
+    if not source.text.strip():
+        raise InputError("the file is empty; the input in which everything is zero is {}", source.name)
+    return json_in(source)
+
+
+def json_in(source: Source) -> Any:
+    import json
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -28,8 +39,6 @@ def read_json(path: str) -> Any:
                 raise InputError(f"{key} is given twice, with different values", source.name)
         return found
 
-    if not source.text.strip():
-        raise InputError("the file is empty; the input in which everything is zero is {}", source.name)
     try:
         return json.loads(source.text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:

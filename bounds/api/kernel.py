@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bounds.api import setups
 from bounds.api.bound import Bound
 from bounds.api.control import Loop, Regions, Trips
-from bounds.api.files import assumptions_in_file, read_json
+from bounds.api.files import assumptions_in_file, read_json, real_path
 from bounds.api.formula import Formula
 from bounds.api.queries import Query
 from bounds.api.session import ENGINE, Session, asked, supervised
@@ -41,8 +41,11 @@ class Kernel:
 
     __slots__ = ("_function", "_given", "_loops", "_session")
 
-    def __init__(self, function: Function, position: int, known: Setup, given: Setup) -> None:
-        self._session, self._function, self._given = Session(function, position, known, given), function, given
+    def __init__(
+        self, function: Function, position: int, known: Setup, given: Setup, files: tuple[str, ...] = ()
+    ) -> None:
+        self._session = Session(function, position, known, given, files)
+        self._function, self._given = function, given
         self._loops: tuple[Loop, ...] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,10 +90,17 @@ class Kernel:
         with ENGINE:
             return self._session.subject.notes()
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the text, names, facts and assumptions to one JSON file, which `load` and every command read."""
+        from bounds.api import saved_kernel, saving
+
+        saving.save(path, saved_kernel.text_of(self._session), self._session.protected_files)
+
     # Stating facts
 
-    def _with(self, **changes: Any) -> Kernel:
-        return Kernel(self._function, self._session.position, self._session.known, self._given._replace(**changes))
+    def _with(self, *files: str, **changes: Any) -> Kernel:
+        session, given = self._session, self._given._replace(**changes)
+        return Kernel(self._function, session.position, session.known, given, session.files + files)
 
     def name(self, names: Mapping[str, str] | None = None, /, **arguments: str) -> Kernel:
         """Names arguments or SSA values: `name(arg3="lengths")`, `name({"%12": "pages"})`."""
@@ -102,7 +112,8 @@ class Kernel:
         return self._with(assumptions=(*self._given.assumptions, *added))
 
     def assume_file(self, path: str | os.PathLike[str]) -> Kernel:
-        return self._with(assumptions=self._given.assumptions + assumptions_in_file(os.fspath(path)))
+        added = assumptions_in_file(name := os.fspath(path))
+        return self._with(real_path(name), assumptions=self._given.assumptions + added)
 
     def pin(self, values: Mapping[str, int] | None = None, /, **inputs: int) -> Kernel:
         """Fixes inputs, or replaces the definition of other values: `pin({"%1237": 10, "arg3[0]": 64})`."""
@@ -298,4 +309,4 @@ def _text(value: object, what: str) -> str:
 
 
 def _unpickled(session: Session) -> Kernel:
-    return Kernel(session.function, session.position, session.known, session.given)
+    return Kernel(session.function, session.position, session.known, session.given, session.files)

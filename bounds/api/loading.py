@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bounds.api import reading, setups
+from bounds.api.files import real_path
 from bounds.api.kernel import Kernel
 from bounds.engine.inputs.setup import Setup
 from bounds.errors import InputError
@@ -16,7 +17,7 @@ from bounds.model.chips import choose_chip
 
 
 def _kernel(candidate: reading.Candidate) -> Kernel:
-    return Kernel(candidate.function, candidate.position, candidate.known, Setup())
+    return Kernel(candidate.function, candidate.position, candidate.known, candidate.given)
 
 
 def load_with(path: str, func: str | None, given: Setup, several: bool) -> list[Kernel]:
@@ -24,11 +25,15 @@ def load_with(path: str, func: str | None, given: Setup, several: bool) -> list[
     candidates = reading.read(path)
     found = reading.select(candidates, func, path) if several else [reading.select_one(candidates, func, path)]
     parts = setups.distributed(given, [(each.function, each.known) for each in found])
-    return [Kernel(each.function, each.position, each.known, part) for each, part in zip(found, parts)]
+    files = (real_path(path),)
+    return [
+        Kernel(each.function, each.position, each.known, setups.extended(each.given, part), files)
+        for each, part in zip(found, parts)
+    ]
 
 
 def load(path: str | os.PathLike[str], func: str | None = None) -> Kernel:
-    """The kernel in a file of MLIR text, or in a compiler's dump folder. `func` chooses if there are several."""
+    """The kernel in a file of MLIR text, a saved kernel or a compiler's dump folder. `func` chooses among several."""
     name = os.fspath(path)
     if "\n" in name:
         raise InputError("this is a text, not a path; use bounds.loads")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -15,6 +16,8 @@ from bounds.analysis.safety.hazards import KINDS
 from bounds.analysis.subject import Subject
 from bounds.analysis.traffic.traffic import traffic
 from bounds.analysis.trips import trips
+from bounds.api import saving
+from bounds.api.control import Trips
 from bounds.api.result import Result
 from bounds.api.session import ENGINE, Answer, Session, asked
 from bounds.api.traffic import Traffic
@@ -43,6 +46,15 @@ class Report(Result[Contents]):
     @property
     def safety(self) -> Safety:
         return Safety(self._data.safety, self._session)
+
+    @property
+    def trips(self) -> Trips | None:
+        """None if the time ran out first."""
+        return None if self._data.trips is None else Trips(self._data.trips, self._session)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page, whole or not at all."""
+        saving.save(path, self.html(), self._session.protected_files)
 
     def html(self) -> str:
         """One page, which loads nothing else."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from bounds.frontend import Extracted
 
 _PASS_BANNER = "// IR Dump "
+_SAVED_MARK = r'"format"\s*:\s*"bounds kernel"'
 _MOST_LISTED = 40
 _NEWEST_DUMP, _NEWEST_LOWERED = 20, 23  # Mosaic versions that were tried: as libtpu dumps it, and as JAX lowers it
 
@@ -27,6 +29,7 @@ class Candidate(NamedTuple):
     position: int  # among the functions of its text
     known: Setup  # what the front end found out
     is_entry: bool  # not an index map, nor an earlier copy
+    given: Setup = Setup()  # what the user had stated of a saved kernel
 
     def noted(self, *notes: str) -> Candidate:
         return self._replace(known=self.known._replace(notes=(*self.known.notes, *notes)))
@@ -47,6 +50,11 @@ def read(path: str) -> list[Candidate]:
 
 
 def in_source(source: Source, known: Setup | None = None) -> list[Candidate]:
+    if known is None and _is_saved_kernel(source.text):
+        from bounds.api.saved_kernel import session_in
+
+        saved = session_in(source)
+        return [Candidate(saved.function, saved.position, saved.known, True, saved.given)]
     if known is None and "tpu_custom_call" in source.text:
         from bounds.frontend import is_stablehlo, kernels_in_stablehlo
 
@@ -64,6 +72,12 @@ def in_source(source: Source, known: Setup | None = None) -> list[Candidate]:
     found = [Candidate(each, at, known or Setup(), each in entries) for at, each in enumerate(functions)]
     found = [_with_version_note(each, lowered=known is not None) for each in found]
     return _latest_copies(found) if _PASS_BANNER in source.text else found
+
+
+def _is_saved_kernel(text: str) -> bool:
+    """Either mark will do, so that a damaged file is not searched for MLIR."""
+    is_marked = '"bounds kernel"' in text and re.search(_SAVED_MARK, text)
+    return bool(is_marked or (text[:100].lstrip().startswith("{") and '"lines": [' in text and '"known": {' in text))
 
 
 def _with_version_note(candidate: Candidate, lowered: bool) -> Candidate:

@@ -65,14 +65,23 @@ def asked(question: Callable[[Budget], Answer], timeout: float | None = None, ef
 class Session:
     """A function with all that is stated of it, which a kernel shares with those of its results that can ask more."""
 
-    def __init__(self, function: Function, position: int, known: Setup, given: Setup) -> None:
+    def __init__(
+        self, function: Function, position: int, known: Setup, given: Setup, files: tuple[str, ...] = ()
+    ) -> None:
         self.function, self.position = function, position
         self.known, self.given = known, given  # by the front end, and by the user
+        self.files = files  # the real paths that all this was read from
         self.setup = setups.merged(known, given)
         self._subject: Subject | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.function.module.source, self.position, self.known, self.given)
+        return _unpickled, (self.function.module.source, self.position, self.known, self.given, self.files)
+
+    @property
+    def protected_files(self) -> list[str]:
+        """What saving must not replace: the files that were read, and those that a saved kernel was made from."""
+        sources = [source.name for source in (self.function.module.source, self.setup.original) if source]
+        return [*self.files, *sources, *[each.place[0] for each in self.setup.assumptions if each.place]]
 
     @property
     def subject(self) -> Subject:
@@ -91,5 +100,5 @@ class Session:
         return tuple(fact.source.text for fact in self.subject.inputs.stated)
 
 
-def _unpickled(source: Source, position: int, known: Setup, given: Setup) -> Session:
-    return Session(functions_of(parse(source))[position], position, known, given)
+def _unpickled(source: Source, position: int, known: Setup, given: Setup, files: tuple[str, ...]) -> Session:
+    return Session(functions_of(parse(source))[position], position, known, given, files)

@@ -31,6 +31,28 @@ def merged(known: Setup, given: Setup) -> Setup:
     )
 
 
+def extended(earlier: Setup, later: Setup) -> Setup:
+    """What a user gave when saving a kernel, and then more. Lists grow, and a single value is replaced."""
+    changes: dict[str, Any] = {}
+    for field, old, new in zip(Setup._fields, earlier, later):
+        if isinstance(new, tuple) and Setup._field_defaults[field] == ():
+            changes[field] = (*old, *[item for item in new if item not in old])
+        elif new != Setup._field_defaults[field]:
+            changes[field] = new
+    changes["pins"] = (*[pin for pin in earlier.pins if pin[0] not in dict(later.pins)], *later.pins)
+    changes["shapes"] = earlier.shapes + later.shapes  # the last of an argument counts
+    if later.tpu not in (None, earlier.tpu) and earlier.tpu is not None:
+        changes["cores"] = later.cores
+    return earlier._replace(**changes)
+
+
+def checked(setup: Setup) -> Setup:
+    """For one from a file, which no method of `Kernel` has seen."""
+    for name, shape in setup.shapes:
+        checked_shape(name, shape)
+    return setup._replace(tpu=checked_chip(setup.tpu, setup.cores))
+
+
 def integer(value: Any, what: str) -> int:
     try:
         return index(value)

@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from bounds.analysis import results
+from bounds.analysis.reasons import because
 from bounds.api.bound import Bound
 from bounds.api.result import Names, Result, field
+from bounds.api.thresholds import byte_count, percentage
+from bounds.api.verdicts import Verdict
 from bounds.ir import Location
 from bounds.report import change, json, phrases, traffic_text
 from bounds.report.formulas import Formulas
-from bounds.report.lines import Line
+from bounds.report.lines import Line, render
 
 
 class Site(Result[results.Site]):
@@ -69,6 +72,15 @@ class Traffic(Result[results.Traffic]):
             raise ValueError(f"the traffic has no upper bound: {total.reason}")
         return total.max
 
+    def within(self, max_bytes: int | str) -> Verdict:
+        """Whether no input moves more than this, such as 65536 or "1.5MiB"."""
+        total, limit = self._data.total, byte_count(max_bytes, "within")
+        return _gate(total.within(limit), traffic_text.limit(total, limit), self)
+
+    def text(self, *, all: bool = False) -> str:
+        """What `bounds dma` prints. `all` lists every site and buffer, not only the heaviest."""
+        return render(traffic_text.traffic(self._data, self._names, all))
+
     def cost_estimate(self, *, flops: int = 0, transcendentals: int = 0) -> Any:
         """A `pl.CostEstimate` whose `bytes_accessed` is the worst case. Needs the `jax` extra."""
         from bounds.frontend.installation import require_jax
@@ -95,6 +107,13 @@ class Traffic(Result[results.Traffic]):
         return f"<Traffic {phrases.byte_span(total)}, {self.unit}, {'exact' if total.exact else 'not exact'}, {sites}>"
 
 
+def _gate(status: Any, line: Line, traffic: Traffic) -> Verdict:
+    """The verdict on a limit, with the line that the command prints as its reason."""
+    reason = None if status == "proved" else because("said", render([line]).partition(": ")[2])
+    witness = traffic._data.total.witness if status == "refuted" else None
+    return Verdict(results.Verdict(status, witness, reason), traffic._names)
+
+
 class Change(Result[tuple[Traffic, Traffic]]):
     """What a change to a kernel did to its worst case."""
 
@@ -112,6 +131,25 @@ class Change(Result[tuple[Traffic, Traffic]]):
     def direction(self) -> str:
         """`more`, `less`, `same`, or `unknown` where the two brackets overlap."""
         return change.direction(self.old._data.total, self.new._data.total)
+
+    @property
+    def delta(self) -> int | None:
+        """The new proved maximum less the old."""
+        return change.delta(self.old._data.total, self.new._data.total)
+
+    @property
+    def growth(self) -> float | None:
+        """`delta` in percent of the old maximum. It is that of the true worst case only if both are exact."""
+        return change.growth(self.old._data.total, self.new._data.total)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(change.joint_notes(self.old._data, self.new._data))
+
+    def within(self, max_growth: float | str) -> Verdict:
+        """Whether the true worst case grows by at most this many percent. A witness is an input of the new kernel."""
+        sides = self.old._data, self.new._data, percentage(max_growth, "within")
+        return _gate(change.within(*sides), change.limit(*sides), self.new)
 
     def _json(self) -> dict[str, Any]:
         return change.as_json(self.old._data, self.old._names, self.new._data, self.new._names)

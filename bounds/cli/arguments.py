@@ -13,9 +13,7 @@ from bounds.errors import InputError, suggestion
 if TYPE_CHECKING:
     from bounds.engine.inputs.setup import Setup
 
-_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
-_UNITS |= {"kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
-_FILES = "FILE is MLIR text, - for standard input, or a folder that the compiler dumped to."
+_FILES = "FILE is MLIR text, a saved kernel, - for standard input, or a folder that the compiler dumped to."
 _STATUS = "exit status: 0 bounded, proved or clean; 1 refuted, a finding or over the limit; 2 bad input; 3 unknown"
 
 
@@ -151,17 +149,6 @@ def _shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[0-9]{1,18}([x,][0-9]{1,18})*", text):
         raise InputError(f"--shape takes extents such as 512x128, not {text!r:.60}")
     return tuple(map(int, re.split("[x,]", text)))
-
-
-def byte_count(text: str) -> int:
-    """A number of bytes such as 4096, 4,096 or 1.5MiB, rounded down."""
-    found = re.fullmatch(
-        r"([0-9]{1,40}|[0-9]{1,3}(?:[,_][0-9]{3}){1,12})(?:\.([0-9]{1,20}))? *([A-Za-z]*)", text.strip()
-    )
-    if not found or found[3].lower() not in _UNITS:
-        raise InputError(f"--max-bytes takes a size such as 65536, 64KiB or 1.5MiB, not {text!r:.60}")
-    decimals = found[2] or ""
-    return int(re.sub("[,_]", "", found[1]) + decimals) * _UNITS[found[3].lower()] // int(10 ** len(decimals))
 
 
 def split_names(text: str) -> list[str]:

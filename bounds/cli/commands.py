@@ -52,10 +52,19 @@ COMMANDS = {
     ),
     "prove": Command("whether a condition always holds", _AT, _EXPLAIN, operands=("CONDITION",)),
     "queries": Command("answer MLIR's test.reify_bound and test.compare ops", _EXPLAIN),
-    "diff": Command("what a change did to the worst case", files="OLD NEW"),
+    "diff": Command(
+        "what a change did to the worst case",
+        option("--max-growth", metavar="PERCENT", help="fail unless it is proved to grow by at most this, such as 5"),
+        files="OLD NEW",
+    ),
     "report": Command(
         "traffic, loops and safety as one HTML page",
-        option("-o", dest="page", metavar="F.html", help="the file to write"),
+        option("-o", dest="destination", metavar="F.html", help="the file to write"),
+        files="FILE",
+    ),
+    "save": Command(
+        "a kernel with its names, facts and assumptions, as one file that every command reads",
+        option("-o", dest="destination", metavar="F.json", help="the file to write"),
         files="FILE",
     ),
 }

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from bounds.analysis import results
 from bounds.analysis.reasons import Reason
-from bounds.cli import saving
-from bounds.cli.arguments import byte_count, split_names
+from bounds.api import saving
+from bounds.api.files import real_path
+from bounds.api.thresholds import byte_count, percentage
+from bounds.cli.arguments import split_names
 from bounds.cli.job import FAULT, OK, UNKNOWN, VERDICT_STATUS, Job, Outcome, worst
 from bounds.errors import InputError
 from bounds.report import change, json, text, traffic_text
@@ -17,6 +19,7 @@ from bounds.report.formulas import Formulas
 from bounds.report.lines import Line
 
 if TYPE_CHECKING:
+    from bounds.api.kernel import Kernel
     from bounds.api.verdicts import Safety
 
 
@@ -37,7 +40,7 @@ def _safety_status(found: Safety) -> int:
 
 def dma(job: Job) -> Outcome:
     job.unanswered = lambda reason: json.traffic(_no_traffic(reason), {})
-    limit = None if job.options.max_bytes is None else byte_count(job.options.max_bytes)
+    limit = None if job.options.max_bytes is None else byte_count(job.options.max_bytes, "--max-bytes")
     found = job.ask(job.kernel(), "dma", reuse=job.options.reuse)
     lines, total = partial(traffic_text.traffic, found._data, found._names, job.options.all), found._data.total
     if limit is None:
@@ -51,9 +54,25 @@ def dma(job: Job) -> Outcome:
 
 
 def diff(job: Job) -> Outcome:
-    job.unanswered = lambda reason: change.as_json(_no_traffic(reason), {}, _no_traffic(reason), {})
+    percent = None if job.options.max_growth is None else percentage(job.options.max_growth, "--max-growth")
+
+    def limit(old: results.Traffic, new: results.Traffic) -> json.Json:
+        return {} if percent is None else change.limit_json(old, new, percent)
+
+    def unanswered(reason: Reason) -> json.Json:
+        nothing = _no_traffic(reason)
+        return change.as_json(nothing, {}, nothing, {}) | limit(nothing, nothing)
+
+    job.unanswered = unanswered
     found = job.ask(job.kernel(job.options.files[0]), "diff", job.kernel(job.options.files[1]))
-    return Outcome(UNKNOWN if None in (found.old.total.max, found.new.total.max) else OK, found._json, found._lines)
+    old, new = found.old._data, found.new._data
+    if percent is None:
+        return Outcome(UNKNOWN if None in (old.total.max, new.total.max) else OK, found._json, found._lines)
+    return Outcome(
+        VERDICT_STATUS[change.within(old, new, percent)],
+        lambda: found._json() | limit(old, new),
+        lambda: [*found._lines(), "", change.limit(old, new, percent)],
+    )
 
 
 def trips(job: Job) -> Outcome:
@@ -126,18 +145,31 @@ def queries(job: Job) -> Outcome:
     return _noted(OK, lambda: {"queries": [each._json() for each in answers]}, lines, notes)
 
 
-def report(job: Job) -> Outcome:
-    if (path := job.options.page) is None:
-        raise InputError("report needs the file to write, as in -o report.html")
-    saving.check_destination(path, [job.path, *job.options.assume_file])
+def _kernel_and_destination(job: Job, example: str) -> tuple[Kernel, str]:
+    if (path := job.options.destination) is None:
+        raise InputError(f"{job.options.command} needs the file to write, as in -o {example}")
+    saving.check_destination(path, map(real_path, [job.path, *job.options.assume_file]))
     job.unanswered = lambda reason: json.document({"path": None}, ())
     kernel = job.kernel()
-    saving.check_destination(path, [kernel._function.module.source.name])  # the file that a dump folder gave
+    saving.check_destination(path, kernel._session.protected_files)
+    _ = kernel.inputs  # the assumptions are read now, while the clock can still stop that
+    return kernel, path
+
+
+def report(job: Job) -> Outcome:
+    kernel, path = _kernel_and_destination(job, "report.html")
     found = job.ask(kernel, "report")
     stops = job.notes()
     return Outcome(
         worst([_safety_status(found.safety), UNKNOWN if found.traffic.total.max is None else OK]),
         lambda: json.document({"path": path}, [*found.traffic.notes, *found.safety.notes, *stops]),
         lambda: [*found._lines(), *text.notes(stops), f"wrote {path}"],
-        finish=lambda: saving.save(path, found.html()),
+        finish=lambda: found.save(path),
+    )
+
+
+def save(job: Job) -> Outcome:
+    kernel, path = _kernel_and_destination(job, "kernel.json")
+    return Outcome(
+        OK, lambda: json.document({"path": path}, ()), lambda: [f"wrote {path}"], finish=lambda: kernel.save(path)
     )

@@ -6,7 +6,8 @@ import pytest
 
 from bounds.analysis.reasons import Advice, Cell
 from bounds.analysis.results import Bound, Place, Site, Slack, Traffic
-from bounds.cli.arguments import byte_count, split_names
+from bounds.api.thresholds import byte_count
+from bounds.cli.arguments import split_names
 from bounds.report import change, phrases, traffic_text
 from bounds.report.lines import render
 
@@ -21,7 +22,7 @@ def test_sizes(count, text):
 
 @pytest.mark.parametrize(("text", "count"), [("4,096", 4096), ("1.5MiB", 3 << 19), ("2 kB", 2000), ("0.1KiB", 102)])
 def test_limits(text, count):
-    assert byte_count(text) == count
+    assert byte_count(text, "--max-bytes") == count
 
 
 def test_names_split_outside_brackets():

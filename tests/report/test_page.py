@@ -10,7 +10,8 @@ from report.samples import FIXED, LENGTHS, PAGED, RACY, Parsed, copies, hostile_
 
 import bounds
 from bounds.api import page as asking
-from bounds.cli import driver, saving
+from bounds.api import saving
+from bounds.cli import driver
 from bounds.report.listing import listing
 from bounds.solve.budget import Stopped
 

@@ -9,23 +9,39 @@ from contextlib import suppress
 
 from bounds.errors import InputError
 
+_DUMPED = ".txt", ".txt.gz", ".mlir", ".mlir.gz"
+
 
 def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Raises now what would otherwise come after a long analysis."""
+    if (
+        path in ("", "-")
+        or path.endswith(os.sep)
+        or "\0" in path
+        or (os.path.exists(path) and not os.path.isfile(path))
+    ):
+        raise InputError(f"the file to write must be an ordinary file, not {path!r}")
     target = os.path.realpath(path)
-    if path in ("", "-") or path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path)):
-        raise InputError(f"-o takes the name of an ordinary file, not {path!r}")
     if not os.path.isdir(os.path.dirname(target)):
         raise InputError("cannot write it: its folder does not exist", path)
     if os.path.exists(target):
-        if any(os.path.exists(each) and os.path.samefile(each, target) for each in inputs):
-            raise InputError("this is an input, and the report would replace it", path)
+        if any(_holds(each, target) for each in inputs):
+            raise InputError("this is an input, and writing would replace it", path)
         if not os.access(target, os.W_OK):
             raise InputError("cannot write it: it is read-only", path)
 
 
-def save(path: str, text: str) -> None:
+def _holds(input: str, target: str) -> bool:
+    if os.path.isdir(input):  # the compiler's files in a dump folder, but not a page that was written there
+        return target.startswith(os.path.realpath(input) + os.sep) and target.endswith(_DUMPED)
+    return os.path.exists(input) and os.path.samefile(input, target)
+
+
+def save(destination: str | os.PathLike[str], text: str, inputs: Iterable[str]) -> None:
     """Through a link to the file behind it, whose permissions stay."""
+    if not isinstance(destination, str | os.PathLike):
+        raise InputError(f"the file to write is named by a path, not by {destination!r:.40}")
+    check_destination(path := os.fspath(destination), inputs)
     target = os.path.realpath(path)
     partial = os.path.join(os.path.dirname(target), f".bounds-{os.urandom(8).hex()}.tmp")
     try:
