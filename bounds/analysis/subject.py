@@ -14,7 +14,7 @@ from bounds.engine.inputs.checking import FactCheck
 from bounds.engine.inputs.json import from_witness, outside_values, to_witness
 from bounds.engine.inputs.repair import clamped
 from bounds.engine.inputs.setup import Setup
-from bounds.engine.inputs.signature import Function
+from bounds.engine.inputs.signature import Function, functions_of
 from bounds.engine.inputs.tables import Inputs, describe
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Assumed, places, summarise
@@ -23,7 +23,7 @@ from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
 from bounds.expr import Table, Valuation
-from bounds.ir import Op
+from bounds.ir import Op, Source, parse
 from bounds.model.program import Assumption
 from bounds.solve import limits
 from bounds.solve.budget import Budget
@@ -40,6 +40,11 @@ class Subject:
         self.legal = LegalInputs(self.inputs, lambda: self.program().statements)
         self._programs: dict[bool, Program] = {}
         self._validated = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        module = self.function.module
+        position = [each.op for each in functions_of(module)].index(self.function.op)
+        return _unpickled, (module.source, position, self.setup)
 
     def assuming(self, conditions: Iterable[str]) -> Subject:
         added = [Assumption(condition, derived=True) for condition in conditions]
@@ -159,3 +164,7 @@ class Subject:
             table: at if at and () not in at and len(at) <= _MOST_CELLS_NAMED else {()} for table, at in places.items()
         }
         return tuple(sorted(Cell(self.name(table.name), at) for table in few for at in few[table]))
+
+
+def _unpickled(source: Source, position: int, setup: Setup) -> Subject:
+    return Subject(functions_of(parse(source))[position], setup)

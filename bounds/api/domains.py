@@ -212,7 +212,7 @@ class Mapping:
         if not isinstance(first, Mapping):
             raise InputError(f"a mapping composes with a Mapping, not with {first!r:.40}")
         with ENGINE:
-            return Mapping._of(self._map.after(first._map))
+            return Mapping._of(self._map.beside(first._map).after(first._map))
 
     def inverse(self, *, timeout: float | None = None, effort: float = 1) -> Mapping:
         """From the image back to the domain. Raises InputError if there is none, or no formula for it is found."""
@@ -249,7 +249,7 @@ class Mapping:
             goal = self._map.target if target is None else _target(target, symbols.copy(), len(self._map.results))
             if goal is None:
                 raise InputError("the mapping has no target; give a Domain or a shape")
-            found = asked(lambda budget: images.covers(self._map, goal, budget), timeout, effort)
+            found = asked(partial(images.covers, self._map, goal.beside(self._map.domain)), timeout, effort)
             return Verdict(found, symbols.joined(goal.symbols).subject.names)
 
     def count(self, *, timeout: float | None = None, effort: float = 1) -> Bound:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import bounds.dialects  # noqa: F401  (so that the built-in ops are known)
 from bounds import expr as e
@@ -35,6 +35,9 @@ class OpModel:
         self._used: set[str] = set()
         self._bounds: list[str] = []
         self._control: RegionBranch | None = None
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an OpModel lasts only for the call that is given it; pickle what you read from it instead")
 
     @property
     def operands(self) -> tuple[str, ...]:

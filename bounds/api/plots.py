@@ -12,7 +12,7 @@ from bounds.errors import InputError
 from bounds.report import plots
 from bounds.report.curves import Sweep
 
-_EFFORT = 0.2
+_EFFORT = 0.4  # half of it is for the first curve
 
 
 def of_traffic(session: Session, found: Traffic, name: str | None, over: Iterable[int] | None, ax: Any) -> Any:

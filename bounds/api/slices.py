@@ -107,6 +107,11 @@ class Slice:
         made._symbols, (made._program, (made._end,)) = symbols, ends_named(symbols.subject, [name])
         return made
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._program is None:
+            return _of_axes, (self._symbols, self._end.axes)
+        return _of_kernel, (self._symbols, self._end.label)
+
     @property
     def buffer(self) -> str:
         return self._symbols.subject.name(self._end.buffer.name)
@@ -215,3 +220,16 @@ class Slice:
             return f"<Slice {self._end.label} of {self.buffer}>"
         rows = (", ".join(map(str, row or ())) for row in (self.offsets, self.sizes, self.strides))
         return "<Slice [{}] [{}] [{}]>".format(*rows)
+
+
+def _of_kernel(symbols: Symbols, name: str) -> Slice:
+    with ENGINE:
+        return Slice._named(symbols, name)
+
+
+def _of_axes(symbols: Symbols, axes: tuple[Axis, ...]) -> Slice:
+    made = Slice([], [])
+    with ENGINE:
+        box = reshaped(axes, [symbols.adopted(term) for axis in axes for term in axis.terms])
+    made._symbols, made._end = symbols, made._end._replace(box=box)
+    return made

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 from bounds.analysis.answers import approximated
-from bounds.analysis.results import Bound
+from bounds.analysis.results import Bound, Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.execution.interpreter import Interpreter
+from bounds.engine.inputs.repair import clamped
 from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Valuation
@@ -25,17 +27,22 @@ _MOST_TRIED = 6  # inputs, when they are chosen for the user
 
 
 class Curve(NamedTuple):
-    """Each point is a run of a legal input: the worst one known, with the swept input changed."""
+    """Each point is a run of a legal input: as a rule the worst one known, with the swept input changed."""
 
     input: str
     quantity: str  # bytes or trips
     points: tuple[tuple[int, int], ...]
     bound: Bound
     worst: tuple[int, int] | None  # a point as high as the witness, if there is one
+    others: str = ""  # what the other inputs are, if not as in the worst case
+
+    @property
+    def levels(self) -> int:
+        return len({y for _, y in self.points})
 
     @property
     def varies(self) -> bool:
-        return len({y for _, y in self.points}) > 1
+        return self.levels > 1
 
     @property
     def ceiling(self) -> int | None:
@@ -62,26 +69,74 @@ class Sweep:
         self._interpreter = Interpreter(statements, "sum" if record is None else "extremes")
         self._subject, self._bound, self._budget = subject, bound, budget
         self._quantity = "bytes" if record is None else "trips"
-        self._base = subject.legal.start()
-        if bound.witness is not None:
-            worst = subject.valuation(bound.witness)
-            self._base = Valuation({**self._base.cells, **worst.cells}, worst.instances)
+        self._worst = self._filled(bound.witness)
 
-    def against(self, name: str, over: Sequence[int] | None = None, budget: Budget | None = None) -> Curve:
-        """`name` is a scalar, a cell, or a table whose cells then all take the same value."""
+    def against(self, name: str, over: Sequence[int] | None = None) -> Curve:
+        """`name` is a scalar, a cell, or a table whose cells then all take the same value.
+
+        The rest of the worst input can hide this one: it fills a clamp, or gives another entry to the loop as many
+        trips. So other inputs are tried too, and the curve with the most levels is taken.
+        """
+        best = self._curve(name, over, self._worst, self._budget.part(0.5))
+        if best.varies and self._quantity == "bytes":  # entries add up, so none hides another
+            return best
+        for others, base in self._backgrounds(*self._cells(name)):
+            if self._budget.expired():
+                break
+            with suppress(InputError):
+                curve = self._curve(name, over, base, self._budget.part(0.5))._replace(others=others)
+                best = max(best, curve, key=lambda each: each.levels)
+        return best
+
+    def _filled(self, witness: Witness | None) -> Valuation:
+        start = self._subject.legal.start()
+        if witness is None:
+            return start
+        given = self._subject.valuation(witness)
+        return Valuation({**start.cells, **given.cells}, given.instances)
+
+    def _backgrounds(self, swept: Table, cells: list[int]) -> Iterator[tuple[str, Valuation]]:
+        """Other inputs than the worst to sweep from, each new, and with the words for it."""
+        inputs, worst, least = self._subject.inputs, self._worst, self._filled(self._bound.min_witness)
+        tables = [table for table in inputs.tables.values() if table.name in inputs.entry]
+        lowered = worst.replace(swept, least.of(swept))
+        alone, raised = worst, lowered
+        for table in tables:
+            if table.size > 1 and table.name != "grid":
+                quiet = list(least.of(table))
+                for at in cells if table.shape == swept.shape else ():  # tables of one shape are often read together
+                    quiet[at] = worst.of(table)[at]
+                alone = alone.replace(table, quiet)
+            if table is not swept and table.hi < HUGE:  # the worst input need not reach the entry that reads the cell
+                raised = raised.replace(table, clamped(table, [int(table.hi)] * table.size))
+        rest, seen = "as in the least case" if self._bound.min_witness is not None else "plain", [worst]
+        for others, values in (
+            (f"its other cells {rest}", lowered),
+            (f"the other cells of all tables {rest}", alone),
+            (f"other inputs {rest}", least),
+            (f"its other cells {rest}, " * (len(cells) < swept.size) + "other inputs at their largest", raised),
+        ):
+            filled = list(values.of(swept))
+            for at in cells:
+                filled[at] = worst.of(swept)[at]
+            values = values.replace(swept, filled)
+            if all(values.cells != earlier.cells for earlier in seen):
+                seen.append(values)
+                yield others, values
+
+    def _curve(self, name: str, over: Sequence[int] | None, base: Valuation, budget: Budget) -> Curve:
         table, cells = self._cells(name)
-        budget = budget or self._budget
         lows, highs = zip(*map(table.cell_range, cells))
         low, high = max(lows), min(highs)
         if over is None and high - low >= HUGE:
             start = int(max(low, 0 if high > 0 else high - _PLAIN_WIDTH))
-            over = range(start, int(min(high, start + self._width(table, cells, start, budget))) + 1)
-        held = {self._base.of(table)[at] for at in cells}
+            over = range(start, int(min(high, start + self._width(base, table, cells, start, budget))) + 1)
+        held = {base.of(table)[at] for at in cells}
         worst = held.pop() if len(held) == 1 and self._bound.witness is not None else None
         found: dict[int, int | None] = {}
         xs = over if over is not None else range(int(low), int(high) + 1) if low <= high else ()
         for x in _samples(xs, found, worst):
-            found[x] = self._run(table, cells, x, budget) if low <= x <= high else None
+            found[x] = self._run(base, table, cells, x, budget) if low <= x <= high else None
             if budget.expired():
                 break
         points = tuple(sorted((x, y) for x, y in found.items() if y is not None))
@@ -101,7 +156,7 @@ class Sweep:
                 if len(curves) == most or self._budget.expired():
                     return curves
                 try:
-                    curve = self.against(spelling, budget=self._budget.share(limits.ONE_CURVE))
+                    curve = self._curve(spelling, None, self._worst, self._budget.share(limits.ONE_CURVE))
                 except InputError:
                     continue
                 if curve.varies:
@@ -109,11 +164,11 @@ class Sweep:
                     break
         return curves
 
-    def _width(self, table: Table, cells: list[int], start: int, budget: Budget) -> int:
+    def _width(self, base: Valuation, table: Table, cells: list[int], start: int, budget: Budget) -> int:
         """How much to show of an input without a range: well past where a clamp in the kernel ends the rise."""
         share, width = budget.share(limits.CURVE_WIDTH), 8
         while self._bound.attained is not None and width < HUGE // 4 and not share.expired():
-            reached = self._run(table, cells, start + width, share) if start + width <= table.hi else None
+            reached = self._run(base, table, cells, start + width, share) if start + width <= table.hi else None
             if reached is None:
                 break
             if reached >= self._bound.attained:
@@ -147,12 +202,12 @@ class Sweep:
             raise InputError(f"{name} is not a cell of {head}, whose shape is {table.shape}")
         return table, [position]
 
-    def _run(self, table: Table, cells: list[int], x: int, budget: Budget) -> int | None:
+    def _run(self, base: Valuation, table: Table, cells: list[int], x: int, budget: Budget) -> int | None:
         """Other inputs move only where an assumption ties them to this one, as it does a dynamic grid."""
-        legality, filled = self._subject.legal.legality, list(self._base.of(table))
+        legality, filled = self._subject.legal.legality, list(base.of(table))
         for at in cells:
             filled[at] = x
-        values: Valuation | None = self._base.replace(table, filled)
+        values: Valuation | None = base.replace(table, filled)
         budget.spend(legality.check_work + len(filled) // 10)
         if values is not None and not legality.holds(values):
             values = legality.repaired(values, fixed={(table, at): x for at in cells})

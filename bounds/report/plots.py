@@ -64,7 +64,8 @@ def against(curve: Curve, quantity: str, ax: Any) -> Any:
     across, up = charts.x_ticks(curve), charts.ticks(0, top, binary=curve.quantity == "bytes")
     _ticks(ax.xaxis, across, (f"{x:,}" for x in across))
     _ticks(ax.yaxis, up, (charts.amount(y, curve.quantity) for y in up))
-    ax.set(xlabel=_literal(curve.input), ylabel=_literal(quantity), ylim=(0, top * 1.06))
+    label = f"{curve.input}, with {curve.others}" if curve.others else curve.input
+    ax.set(xlabel=_literal(label), ylabel=_literal(quantity), ylim=(0, top * 1.06))
     ax.grid(axis="y", alpha=0.3)
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
     return ax

@@ -67,6 +67,43 @@ def test_trips_are_the_most_of_one_entry(ax):
     assert points(inner.plot("m", ax=ax).lines[0]) == [(m, max(m, 0)) for m in range(-3, 10)]
 
 
+@pytest.mark.parametrize("cell", range(4))
+def test_other_entries_do_not_hide_a_cells_trips(paged, ax, cell):
+    curve, _, worst = paged.loops[1].plot(f"lengths[{cell}]", ax=ax).lines
+    assert all(y == -(-x // 64) for x, y in points(curve)) and {y for _, y in points(curve)} == set(range(9))
+    assert points(worst)[0] in points(curve)
+
+
+ROWS = """func.func @f(%n: index, %a: memref<3xindex>, %b: memref<3xindex>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %x = memref.load %a[%i] : memref<3xindex>
+    %y = memref.load %b[%i] : memref<3xindex>
+    %sum = arith.addi %x, %y : index
+    %most = arith.minsi %sum, %c4 : index
+    scf.for %j = %c0 to %most step %c1 {
+    }
+  }
+  return
+}"""
+
+
+@pytest.mark.parametrize("cell", range(3))
+@pytest.mark.parametrize("facts", [("%n == 3", "0 <= b[i] <= 4"), ("0 <= %n <= 3", "b[i] == 0")])
+def test_neither_a_full_clamp_nor_an_entry_not_reached_hides_a_cell(ax, facts, cell):
+    kernel = bounds.loads(ROWS).name(arg1="a", arg2="b").assume("0 <= a[i] <= 6", *facts)
+    assert points(kernel.loops[1].plot(f"a[{cell}]", ax=ax).lines[0]) == [(x, min(x, 4)) for x in range(7)]
+
+
+def test_the_label_says_when_other_inputs_are_not_the_worst(paged, ax):
+    loop = paged.assume("lengths[1] >= 200").loops[1]
+    assert all(y == max(4, -(-x // 64)) for x, y in points(loop.plot("lengths[2]", ax=ax).lines[0]))
+    assert loop.plot("lengths", ax=ax).get_xlabel() == "every cell of lengths"
+    assert "least case" in paged.assume("lengths[i] >= 1").loops[1].plot("lengths[0]", ax=ax).get_xlabel()
+
+
 def test_an_input_without_a_range_is_shown_past_its_clamp(ax):
     clamp = "%most = affine.min affine_map<(d0) -> (d0, 20)>(%n)\n  scf.for %i = %c0 to %most"
     outer = bounds.loads(TRIANGLE.replace("scf.for %i = %c0 to %n", clamp)).loops[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.reasons import Reason
@@ -46,6 +46,17 @@ class Nest(NamedTuple):
     where: Term = e.TRUE
     given: Term = e.TRUE  # holds at every point, in the runs that are considered
     doubt: Reason | None = None  # if there is one, the true domain is some part of this one
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, tuple(self)
+
+    def over(self, symbols: Symbols) -> Nest:
+        return self._replace(symbols=symbols).changed(symbols.adopted)
+
+    def beside(self, other: Nest) -> Nest:
+        """In terms that can be mixed with the other's, though one of the two came through a pickle."""
+        symbols = self.symbols.beside(other.symbols)
+        return self if symbols is self.symbols else self.over(symbols)
 
     @property
     def variables(self) -> tuple[Term, ...]:
@@ -142,6 +153,10 @@ class Nest(NamedTuple):
         subject.validate(budget)
         found = Sums(subject, self.statements([Probe(0, (e.ONE,))]), budget).bound({0}, budget)
         return found if self.doubt is None else found.as_ceiling(self.doubt)
+
+
+def _unpickled(symbols: Symbols, *fields: Any) -> Nest:
+    return Nest(symbols, *fields).over(symbols)
 
 
 class Lister:

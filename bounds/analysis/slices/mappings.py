@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.answers import why_open
@@ -27,6 +27,13 @@ class Map(NamedTuple):
     results: tuple[Term, ...]
     target: Nest | None = None
     unknown: Reason | None = None  # why the results are not a function of the point and the inputs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, tuple(self)
+
+    def beside(self, other: Map) -> Map:
+        domain = self.domain.beside(other.domain)
+        return self if domain is self.domain else self.moved(domain, domain.symbols.adopted)
 
     def moved(self, domain: Nest, old_values: Callable[[Term], Term]) -> Map:
         return self._replace(domain=domain, results=tuple(map(old_values, self.results)))
@@ -112,6 +119,10 @@ class Map(NamedTuple):
         reason = because("collision", list(first), list(second), list(found[1].element))
         names = [dimension.name for dimension in domain.dimensions]
         return Verdict("refuted", subject.witness(found[0]), reason, iteration=tuple(zip(names, second)))
+
+
+def _unpickled(domain: Nest, *fields: Any) -> Map:
+    return Map(domain, *fields).moved(domain, domain.symbols.adopted)
 
 
 def over_inputs(term: Term) -> bool:

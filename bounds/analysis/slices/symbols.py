@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
+from typing import Any
 
 from bounds import expr as e
 from bounds.analysis.results import Witness
 from bounds.analysis.subject import Subject
+from bounds.engine.inputs.json import outside_values
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import functions_of
 from bounds.engine.inputs.tables import MOST_CELLS
@@ -37,6 +39,15 @@ class _Bare(Subject):
         return {self.name(name): value for name, value in super().witness(whole).items()}
 
 
+def _are_copies(first: Subject, second: Subject) -> bool:
+    def identity(subject: Subject) -> tuple[object, ...]:
+        function, setup = subject.function, subject.setup
+        stated = setup._replace(original=None), setup.original and setup.original.text
+        return function.op.line, function.op.column, stated, function.module.source.text
+
+    return first is second or identity(first) == identity(second)
+
+
 class Symbols:
     """`shapes` grows as text is read. With a `kernel`, every name is one of its inputs."""
 
@@ -47,6 +58,21 @@ class Symbols:
         for name, shape in self.shapes.items():
             if not all(type(n) is int and n > 0 for n in shape) or Table(name, shape).size > MOST_CELLS:
                 raise InputError(f"the shape of {name} needs positive integers, and at most {MOST_CELLS:,} cells")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Symbols, (self.shapes, self.facts, self.kernel)
+
+    def adopted(self, term: Term) -> Term:
+        """A term that was unpickled, or is of a copy of the kernel, over our tables: those compare by identity."""
+        return e.substitute(term, {leaf: self._own(leaf.data) for leaf in e.leaves(term) if leaf.op == "table"})
+
+    def _own(self, table: Table) -> Term:
+        if self.kernel is None or (table.name in self.shapes and (table.lo, table.hi) == (-e.INF, e.INF)):
+            return _symbol(table.name, table.shape)
+        inputs, lowering = self.kernel.inputs, self.kernel.program().lowering
+        for value, axis in outside_values(inputs, {} if table.shape else {table.name: 0}):
+            lowering.quantity(value, axis)
+        return inputs.outside(table.name, table.shape, table.lo, table.hi).term
 
     def read(self, written: Written, dimensions: Sequence[Term] = (), free_indices: bool = False) -> Term:
         if not isinstance(written, str):
@@ -83,7 +109,7 @@ class Symbols:
             self.facts.append(show(fact) if any(part.op == "all" for part in e.walk([fact])) else str(text))
 
     def joined(self, other: Symbols) -> Symbols:
-        if self.kernel is not None and other.kernel not in (None, self.kernel):
+        if self.kernel is not None and other.kernel is not None and not _are_copies(self.kernel, other.kernel):
             raise InputError("these come from different kernels")
         kernel, facts = self.kernel or other.kernel, list(dict.fromkeys([*self.facts, *other.facts]))
         if kernel is not None and facts:
@@ -92,6 +118,12 @@ class Symbols:
             if self.shapes.get(name, shape) != shape:
                 raise InputError(f"{name} has two shapes, {self.shapes[name]} and {shape}")
         return Symbols(self.shapes | other.shapes, facts, kernel)
+
+    def beside(self, other: Symbols) -> Symbols:
+        """These, over the other's copy of their kernel if both have one."""
+        if self.kernel is None or other.kernel in (None, self.kernel):
+            return self
+        return Symbols(self.shapes, self.facts, other.joined(self).kernel)
 
     def copy(self) -> Symbols:
         return Symbols(self.shapes, self.facts, self.kernel)
