@@ -35,7 +35,7 @@ def extended(earlier: Setup, later: Setup) -> Setup:
     """What a user gave when saving a kernel, and then more. Lists grow, and a single value is replaced."""
     changes: dict[str, Any] = {}
     for field, old, new in zip(Setup._fields, earlier, later):
-        if isinstance(new, tuple) and Setup._field_defaults[field] == ():
+        if isinstance(old, tuple) and isinstance(new, tuple) and Setup._field_defaults[field] == ():
             changes[field] = (*old, *[item for item in new if item not in old])
         elif new != Setup._field_defaults[field]:
             changes[field] = new

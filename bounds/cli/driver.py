@@ -98,7 +98,7 @@ def answer(options: Namespace, setup: Setup, path: str, clock: Clock) -> Reply:
         return Reply(UNKNOWN, json=nothing and nothing | {"notes": [note]}, problem=f"{path}: {note}")
     except Exception as error:
         if isinstance(error, InputError) and error.line is not None:
-            error.file = error.file or path  # the engine knows lines, but no files
+            error.file = error.file or (job.lines_of if job else path)  # the engine knows lines, but no files
         return failure(error)
 
 

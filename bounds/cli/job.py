@@ -43,6 +43,7 @@ class Job:
         self.options, self.setup, self.path, self.supervisor = options, setup, path, supervisor
         self.unanswered: Callable[[Reason], dict[str, Any]] | None = None
         self.explanations: list[Explanation] = []
+        self.lines_of = path  # the file that line numbers refer to, which for a saved kernel is its original
 
     def kernel(self, path: str | None = None) -> Kernel:
         """The one function that the file and `--func` name."""
@@ -52,7 +53,10 @@ class Job:
         from bounds.api.loading import load_with
 
         self.supervisor.report(f"reading {path or self.path}")
-        return load_with(path or self.path, self.options.func, self.setup, several)
+        found = load_with(path or self.path, self.options.func, self.setup, several)
+        if len(found) == 1 and path in (None, self.path):
+            self.lines_of = found[0]._function.module.source.name
+        return found
 
     def ask(self, kernel: Kernel, question: str, *arguments: Any, **options: Any) -> Any:
         """The answer of the kernel's method of that name."""

@@ -178,3 +178,16 @@ def test_a_failed_write_leaves_the_old_file_whole(saved, tmp_path, monkeypatch):
 def test_what_is_no_file_to_write(path):
     with pytest.raises(InputError, match="the file to write"):
         bounds.load(PAGED).save(path)
+
+
+def test_a_dump_folder_is_kept_whole_and_needed_no_more(cli, tmp_path):
+    (folder := tmp_path / "dump").mkdir()
+    for stage, dump in (("original", "mosaic"), ("post-finalize-llo", "llo")):
+        shutil.copy(f"docs/examples/paged_copy.{dump}.mlir", folder / f"1-mosaic-dump-paged_copy-{stage}.txt")
+    for file in folder.iterdir():
+        assert "is an input" in cli("save", folder, "-o", file).err
+    wanted = cli("dma", folder, *LENGTHS)
+    cli("save", folder, *LENGTHS, "-o", path := tmp_path / "k.json")
+    shutil.rmtree(folder)
+    assert cli("dma", path) == wanted and wanted.status == 0
+    assert "\n".join(json.loads(path.read_text())["known"]["original"]["lines"]) == Path(PAGED).read_text()

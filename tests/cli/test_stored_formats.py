@@ -1,4 +1,4 @@
-"""Files that release 0.1 read or wrote. Every later release must open them: add to stored/, and change nothing."""
+"""Files that a release read or wrote. Every later release must open them: add to stored/, and change nothing."""
 
 import json
 from pathlib import Path
@@ -28,3 +28,13 @@ def test_a_witness(cli):
 def test_a_result_replays_and_no_key_is_lost(cli):
     assert cli("run", *KERNEL, "--input", STORED / "dma.json").json["explicit_bytes"] == 19 * PAGE
     assert keys(json.loads((STORED / "dma.json").read_text())) <= keys(cli("dma", *KERNEL).json)
+
+
+def test_a_saved_kernel(cli):
+    # From JAX: `gather` of tests/frontend/small_kernel.py copies max(count, 1) tiles. Its caller clips count to 0..4.
+    saved = STORED / "saved_kernel.json"
+    found = cli("dma", saved, "--json").json
+    assert (found["explicit"]["max"], found["pipeline"]["max"]) == (3 * 4096, 4)  # count[0] <= 3 is assumed
+    assert set(found["by_buffer"]) == {"count", "tiles", "out"}
+    assert {site["python"][0]["line"] for site in found["sites"] if site["kind"] == "explicit"} == {19, 21}
+    assert cli("prove", saved, "count[0] >= 0").status == 0
