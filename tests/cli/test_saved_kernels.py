@@ -182,12 +182,14 @@ def test_what_is_no_file_to_write(path):
 
 def test_a_dump_folder_is_kept_whole_and_needed_no_more(cli, tmp_path):
     (folder := tmp_path / "dump").mkdir()
+    dumps = Path("tests/toolchains/kernels/dynamic_tail")  # LLO of this form keeps its original beside it
     for stage, dump in (("original", "mosaic"), ("post-finalize-llo", "llo")):
-        shutil.copy(f"docs/examples/paged_copy.{dump}.mlir", folder / f"1-mosaic-dump-paged_copy-{stage}.txt")
+        shutil.copy(dumps / f"{dump}.mlir", folder / f"1-mosaic-dump-dynamic_tail-{stage}.txt")
     for file in folder.iterdir():
         assert "is an input" in cli("save", folder, "-o", file).err
-    wanted = cli("dma", folder, *LENGTHS)
-    cli("save", folder, *LENGTHS, "-o", path := tmp_path / "k.json")
+    wanted = cli("dma", folder, "--tpu", "v5e")
+    cli("save", folder, "--tpu", "v5e", "-o", path := tmp_path / "k.json")
     shutil.rmtree(folder)
     assert cli("dma", path) == wanted and wanted.status == 0
-    assert "\n".join(json.loads(path.read_text())["known"]["original"]["lines"]) == Path(PAGED).read_text()
+    original = json.loads(path.read_text())["known"]["original"]
+    assert "\n".join(original["lines"]) == (dumps / "mosaic.mlir").read_text()
