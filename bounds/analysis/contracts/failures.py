@@ -11,6 +11,7 @@ from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.term import BINDERS
 
 _MOST_STEPS = 24
+_TESTS = ("le", "eq", "not", "and")
 
 
 def reads(*terms: Term) -> list[Term]:
@@ -73,10 +74,10 @@ class Failure:
     def _resolve(self, term: Term) -> Term:
         """Without choices and wrap-around."""
         if term not in self._resolved:
-            if term.is_condition or term.op == "ite":
-                test = term if term.is_condition else term.args[0]
+            if term.op in (*_TESTS, "ite"):
+                test = term if term.op in _TESTS else term.args[0]
                 self.guards += [*self._literals(test)]
-                arms = (e.ONE, e.ZERO) if term.is_condition else term.args[1:]
+                arms = (e.ONE, e.ZERO) if term.op in _TESTS else term.args[1:]
                 found = self._resolve(arms[0 if self.value(test) else 1])
             elif term.op == "wrap":
                 found, (low, high) = self._resolve(term.args[0]), e.signed_range(term.data)
