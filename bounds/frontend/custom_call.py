@@ -16,6 +16,7 @@ from bounds.frontend.jax_internals import parse
 from bounds.model.sizes import EXPORTED, SIZE
 
 DYNAMIC = -(2**63)
+_VMEM = 1  # XLA's number for the space
 
 
 class Signature(NamedTuple):
@@ -131,6 +132,15 @@ def _has_own_tiles(call: Any) -> bool | None:
     return {"TILING_SPARSE_CORE": True, "TILING_COMPACT": False}.get(configured.get("tiling", ""))
 
 
+def _vmem_limit(call: Any) -> int | None:
+    scoped = json.loads(call.attributes["backend_config"].value).get("scoped_memory_configs") or []
+    try:
+        # XLA writes its 64-bit integers as strings.
+        return next((int(each["size"]) for each in scoped if int(each["memory_space"]) == _VMEM), None)
+    except (KeyError, OverflowError, TypeError, ValueError):
+        raise InputError("the scoped_memory_configs of the tpu_custom_call are damaged") from None
+
+
 def read_call(
     call: Any, stated: Mapping[str, str] | None = None, whole: Sequence[tuple[int, ...]] = ()
 ) -> tuple[Extracted, Signature]:
@@ -177,6 +187,7 @@ def read_call(
         unsigned=tuple(key for key, array in zip(keys, arrays) if re.search(r"[<x]ui\d+>", str(array.type))),
         computed=tuple(dict.fromkeys(name for name, value in operands if not _is_parameter(value))),
         sparse_core_tiles=_has_own_tiles(call),
+        vmem_limit=_vmem_limit(call),
     )
     described = (
         (str(each.attributes["tpu.core_type"]), each)

@@ -20,6 +20,7 @@ class Extracted(NamedTuple):
     computed: tuple[str, ...] = ()  # inputs, or "grid", that the caller does not choose freely
     cores: int | None = None  # TensorCores, if a mesh says how many
     sparse_core_tiles: bool | None = None
+    vmem_limit: int | None = None  # the call's `vmem_limit_bytes`
 
 
 class BackendFacts(NamedTuple):

@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bounds.errors import InputError, suggestion
+from bounds.model.cores import TENSOR_CORE, VECTOR_SUBCORE
+
+KIB, MIB = 1 << 10, 1 << 20
 
 
 class Chip(NamedTuple):
@@ -15,21 +18,41 @@ class Chip(NamedTuple):
     cores: int = 1  # TensorCores that share a grid
     other_mode: str | None = None  # libtpu's name for the mode with the other core count, if the chip has one
     sublanes: int = 8
+    least_tile_rows: int = 1  # of 32-bit elements
+    vmem: int | None = None  # bytes, for each TensorCore
+    smem: int | None = None
+    subcore_vmem: int | None = None  # for each vector subcore of a SparseCore
+
+    def capacity(self, core_kind: str, space: str) -> int | None:
+        """The bytes that one core has, where `tpu_info` gives them."""
+        if core_kind == TENSOR_CORE:
+            return {"vmem": self.vmem, "smem": self.smem}.get(space)
+        return self.subcore_vmem if (core_kind, space) == (VECTOR_SUBCORE, "vmem") else None
 
 
 CHIPS = {
     chip.name: chip
     for chip in (
-        Chip("v2", "TPU v2"),
-        Chip("v3", "TPU v3"),
-        Chip("v4i", "TPU v4 lite"),
-        Chip("v4", "TPU v4", "v4:2x2x1", 512, other_mode="megacore"),
-        Chip("v5e", "TPU v5 lite", "v5e:2x2", 512),
-        Chip("v5p", "TPU v5", "v5p:2x2x1", 32, cores=2, other_mode="legacy"),
-        Chip("v6e", "TPU v6 lite", "v6e:2x2", 32),
-        Chip("tpu7", "TPU7"),
-        Chip("tpu7x", "TPU7x", "tpu7x:2x2x1", 32),
-        Chip("tpu8i", "TPU8i"),
+        Chip("v2", "TPU v2", least_tile_rows=2, vmem=16 * MIB, smem=16 * KIB),
+        Chip("v3", "TPU v3", least_tile_rows=2, vmem=16 * MIB, smem=16 * KIB),
+        Chip("v4i", "TPU v4 lite", vmem=16 * MIB, smem=MIB),
+        Chip("v4", "TPU v4", "v4:2x2x1", 512, other_mode="megacore", vmem=16 * MIB, smem=MIB),
+        Chip("v5e", "TPU v5 lite", "v5e:2x2", 512, vmem=128 * MIB, smem=MIB),
+        Chip(
+            "v5p",
+            "TPU v5",
+            "v5p:2x2x1",
+            32,
+            cores=2,
+            other_mode="legacy",
+            vmem=64 * MIB,
+            smem=MIB,
+            subcore_vmem=512 * KIB,
+        ),
+        Chip("v6e", "TPU v6 lite", "v6e:2x2", 32, vmem=128 * MIB, smem=MIB, subcore_vmem=256 * KIB),
+        Chip("tpu7", "TPU7", vmem=64 * MIB, smem=MIB, subcore_vmem=512 * KIB),
+        Chip("tpu7x", "TPU7x", "tpu7x:2x2x1", 32, vmem=64 * MIB, smem=MIB, subcore_vmem=512 * KIB),
+        Chip("tpu8i", "TPU8i", vmem=192 * MIB, smem=MIB, subcore_vmem=512 * KIB),
         Chip("tpu8t", "TPU8t", sublanes=16),
     )
 }

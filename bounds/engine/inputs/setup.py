@@ -26,6 +26,7 @@ class Setup(NamedTuple):
     given: tuple[str, ...] = ()  # values for which the input of a run has numbers
     sparse_core_tiles: bool | None = None  # whether a SparseCore kernel has its own tiles, or a TensorCore's
     original: Source | None = None  # for LLO from a dump folder, the same kernel in the `tpu` dialect
+    vmem_limit: int | None = None  # the call's `vmem_limit_bytes`
 
     @property
     def chip(self) -> Chip | None:

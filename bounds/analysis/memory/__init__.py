@@ -1,0 +1,1 @@
+"""The on-chip memory that a kernel's buffers take."""
