@@ -70,7 +70,9 @@ class Memory(Result[results.Memory]):
     spaces: dict[str, Space] = field(
         "spaces", convert=lambda found, names: {name: Space(each, names) for name, each in found.items()}
     )
-    fits: str | None = field("fits", "The worst verdict of a space.")
+    fits: str | None = field(
+        "fits", "The worst verdict of a space. It is not `proved` while a used one has no capacity."
+    )
     notes: tuple[str, ...] = field("notes")
 
     def _json(self) -> dict[str, Any]:

@@ -90,7 +90,8 @@ class Allocations:
             if kind == "window":
                 window = windows.get(self.program.lowering.memory.buffers[argument.name])
                 copies = self._copies(argument, window)
-                yield found._replace(copies=copies, doubts=(*found.doubts, *["copies"] * (copies[0] < copies[1])))
+                doubts: tuple[Doubt, ...] = ("copies",) if copies[0] < copies[1] else ()
+                yield found._replace(copies=copies, doubts=found.doubts + doubts)
             elif kind != "resident":
                 yield found
             elif "llo.unspecified_memory_space" not in attributes:  # XLA moves such an array in only if there is room

@@ -39,6 +39,11 @@ class Space(NamedTuple):
         return min((each for each in (self.capacity, self.limit) if each is not None), default=None)
 
     @property
+    def is_unmeasured(self) -> bool:
+        """It is used, and has no known capacity or limit. Semaphores never have one."""
+        return bool(self.buffers) and self.room is None and not self.name.endswith("semaphore")
+
+    @property
     def fits(self) -> Fit | None:
         """None if the size is bounded, but there is nothing to hold it against."""
         least, most, room = self.bytes.min, self.bytes.max, self.room
@@ -56,5 +61,7 @@ class Memory(NamedTuple):
     @property
     def fits(self) -> Fit | None:
         found = {space.fits for space in self.spaces.values()}
-        by_weight: tuple[Fit, ...] = "refuted", "unknown", "proved"
-        return next((fit for fit in by_weight if fit in found), None)
+        if "refuted" in found or "unknown" in found:
+            return "refuted" if "refuted" in found else "unknown"
+        is_open = any(space.is_unmeasured for space in self.spaces.values())
+        return "proved" if "proved" in found and not is_open else None

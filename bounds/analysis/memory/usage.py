@@ -52,7 +52,7 @@ def memory(subject: Subject, budget: Budget) -> Memory:
         capacity = setup.chip.capacity(*home) if setup.chip else None
         limit = setup.vmem_limit if home == (TENSOR_CORE, "vmem") else None
         spaces[name] = Space(name, home.core, size, capacity, limit, _buffers(subject, members))
-    return Memory(spaces, (*subject.notes(), *_notes(subject, spaces)))
+    return Memory(spaces, (*setup.notes, *subject.inputs.notes, *_notes(subject, spaces)))
 
 
 def _nested(members: Sequence[Allocation], depth: int) -> tuple[list[Allocation], list[list[Allocation]]]:
@@ -140,7 +140,7 @@ def _notes(subject: Subject, spaces: dict[str, Space]) -> Iterator[str]:
         tiles = "" if subject.function.physical else ", and the tiles are taken to be those of v4 to tpu8i"
         yield f"the chip is not stated (--tpu), so no capacity is known{tiles}"
     for space in spaces.values():
-        if chip and space.buffers and space.capacity is None and space.name.rpartition(".")[2] != "semaphore":
+        if chip and space.is_unmeasured:
             yield f"the capacity of {space.name} is not known for this kernel on a {chip.name}"
         if space.core == TENSOR_CORE and space.name.endswith("vmem") and space.buffers and space.limit is None:
             yield "no vmem_limit_bytes is known for this kernel; the compiler's default limit may be below the capacity"
