@@ -1,5 +1,7 @@
 """`memory` on JAX functions, and its table of capacities against JAX's own."""
 
+from pathlib import Path
+
 import pytest
 
 import bounds
@@ -100,3 +102,17 @@ def test_symbolic_sizes_hold_each_instance():
     assert (found.min, found.max) == (2 * 8 * 256 * 4, 4 * BLOCK)
     for block in (8, 64, 128):
         assert found.upper_formula(block=block) == span(blocked(block=block))[1]
+
+
+def test_the_limit_in_stablehlo():
+    recorded = (Path(__file__).parent / "recorded" / "jax-0.10.2.stablehlo.mlir").read_text()
+
+    def with_size(size):
+        config = f'{{"scoped_memory_configs": [{{"memory_space": "1", "size": {size}}}], "custom_call_config"'
+        return bounds.loads(
+            recorded.replace(r"{\22custom_call_config\22", config.replace('"', r"\22")), func="gather#1"
+        )
+
+    assert with_size('"4096"').memory().spaces["vmem"].limit == 4096
+    with pytest.raises(bounds.InputError, match="scoped_memory_configs"):
+        with_size("[]")
