@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from bounds.api.domains import Domain
     from bounds.api.domains import Mapping as Access
     from bounds.api.explanation import Explanation
+    from bounds.api.memory import Memory
     from bounds.api.page import Report
     from bounds.api.slices import Overlap, Slice
 
@@ -150,6 +151,13 @@ class Kernel:
         from bounds.analysis.trips import trips
 
         return Trips(asked(partial(trips, self._session.subject), timeout, effort), self._session)
+
+    def memory(self, *, timeout: float | None = None, effort: float = 1) -> Memory:
+        """The on-chip memory that the buffers take, against the chip's capacity and the kernel's own limit."""
+        from bounds.analysis.memory.usage import memory
+        from bounds.api.memory import Memory
+
+        return Memory(asked(partial(memory, self._session.subject), timeout, effort), self._session)
 
     def formula(self, of: str | int = "total", *, timeout: float | None = None, effort: float = 1) -> Formula | None:
         """The best formula alone, with no search for a limit or a worst input.

@@ -101,6 +101,7 @@ def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
         unsigned=kernel.unsigned,
         computed=kernel.computed,
         sparse_core_tiles=kernel.sparse_core_tiles,
+        vmem_limit=kernel.vmem_limit,
     )
     return in_source(Source(name, kernel.text), known)
 

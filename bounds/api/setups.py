@@ -28,6 +28,7 @@ def merged(known: Setup, given: Setup) -> Setup:
         unsigned=known.unsigned,
         computed=known.computed,
         sparse_core_tiles=known.sparse_core_tiles,
+        vmem_limit=known.vmem_limit,
     )
 
 

@@ -31,6 +31,10 @@ COMMANDS = {
         _EXPLAIN,
     ),
     "trips": Command("how often each loop runs", _EXPLAIN),
+    "memory": Command(
+        "the VMEM, SMEM and semaphores that the buffers take, and whether they fit",
+        option("--all", action="store_true", help="list every buffer, not only the largest"),
+    ),
     "check": Command("whether every input is in bounds, free of races and balanced", _EXPLAIN),
     "overlap": Command(
         "whether two slices share an element: views, or DMA ends such as 40:source",

@@ -91,6 +91,15 @@ def trips(job: Job) -> Outcome:
     return _noted(OK if bounded else UNKNOWN, as_json, partial(text.trips, answers), notes)
 
 
+def memory(job: Job) -> Outcome:
+    from bounds.report import memory_text
+
+    job.unanswered = lambda reason: json.document({"spaces": {}, "fits": "unknown"}, ())
+    found = job.ask(job.kernel(), "memory")
+    lines = partial(memory_text.memory, found._data, found._names, job.options.all)
+    return Outcome(OK if found.fits is None else VERDICT_STATUS[found.fits], found._json, lines)
+
+
 def check(job: Job) -> Outcome:
     def unanswered(reason: Reason) -> json.Json:
         unknown = results.Verdict("unknown", reason=reason)

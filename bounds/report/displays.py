@@ -7,12 +7,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bounds.analysis import results
+from bounds.analysis.memory.results import Memory, Space
 from bounds.analysis.slices.overlap import Example, Overlap
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.expr import Term
 from bounds.expr.printing import latex
-from bounds.report import diagnostics, fragments, overlap, phrases, wording
+from bounds.report import diagnostics, fragments, memory_display, overlap, phrases, wording
 from bounds.report.fragments import Fragments, badge, headline, more, notes
 from bounds.report.lines import Line
 from bounds.report.markup import Content, Html, code, facts, joined, preformatted, tag
@@ -88,6 +89,10 @@ def of_result(
             return _display(*_findings(view, found.findings, None), preformatted(diagnostics.run_summary(found)))
         case results.Safety():
             return _display(view.verdicts(found), *_findings(view, found.findings, assumed), notes(found.notes))
+        case Memory():
+            return _display(*memory_display.of_memory(found, view))
+        case Space():
+            return _display(*memory_display.of_space(found, view))
         case Overlap():
             return _display(*_overlap(view, found))
     return _display(preformatted(lines()))

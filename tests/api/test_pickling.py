@@ -55,6 +55,7 @@ CASES = {
     "Kernel": (paged, lambda it: (repr(it), shown(it.dma()))),
     "dma Traffic": (lambda: paged().dma(reuse=True), lambda it: (shown(it), it._repr_html_())),
     "site": (lambda: paged().dma().sites[0], shown),
+    "memory": (lambda: paged().memory(), shown),
     "trips": (lambda: paged().trips(), shown),
     "loops": (lambda: paged().loops[1], lambda it: (shown(it), it.upper_bounds)),
     "formula Formula": (lambda: paged().formula(), lambda it: (repr(it), it(**LENGTHS))),
