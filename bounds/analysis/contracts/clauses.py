@@ -92,7 +92,7 @@ def for_all_cells(clauses: Sequence[Clause]) -> list[Clause]:
     return [
         clause
         for general, group in groups.items()
-        for clause in ([general] if [len(group) - 1] == [it.hi for it in _indices(general)] else group)
+        for clause in ([general] if group[1:] and [len(group) - 1] == [it.hi for it in _indices(general)] else group)
     ]
 
 

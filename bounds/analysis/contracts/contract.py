@@ -14,7 +14,7 @@ from bounds.analysis.contracts.clauses import Clause, denying, for_all_cells, wr
 from bounds.analysis.contracts.failures import Failure, reads, unknowns
 from bounds.analysis.results import Safety
 from bounds.analysis.safety.check import check
-from bounds.analysis.safety.hazards import Hazards
+from bounds.analysis.safety.hazards import Hazards, Requirement
 from bounds.analysis.safety.requirements import Requirements
 from bounds.analysis.subject import Subject
 from bounds.engine.inputs.naming import can_be_assumed
@@ -48,11 +48,16 @@ def contract(subject: Subject, budget: Budget) -> Contract:
 
 def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
     """What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap."""
-    requirements = Requirements(Hazards(subject), lambda it: True, lambda budget: (), budget)
+    requirements = _Failures(Hazards(subject), lambda it: True, lambda budget: (), budget)
     finder, items = _Finder(subject, budget), with_first_values(requirements.plain)
     finder.deny_failures(requirements.prepared(solved(mapped(items, e.Rewrite(e.unwrapped)))))
     finder.deny_failures(items)
     return tuple(written(finder.needed(), subject.names))
+
+
+class _Failures(Requirements):
+    def _terms(self, requirement: Requirement) -> tuple[Term, ...]:
+        return e.not_(requirement.condition), requirement.applies
 
 
 class _Finder:
@@ -78,7 +83,7 @@ class _Finder:
     def _deny(self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]) -> Prover:
         """Gives a prover that knows the new clauses."""
         order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
-        context = [event.guard, *[it for loop in around for it in loop.inside()]]
+        context = [event.guard, event.terms[1], *[it for loop in around for it in loop.inside()]]
         fault, handled = event.terms[0], list[Term]()
         for _ in range(_MOST_CASES):
             if (model := prover.find(fault, event.guard, *handled, work=limits.CHECK)) is None:

@@ -47,7 +47,8 @@ class Failure:
         self.guards: list[Term] = []
         own = [*self._literals(fault)]
         self.guards += [literal for condition in context for literal in [*self._literals(condition)]]
-        self.fault = self._overflows[0] if self._overflows else own[-1] if own else e.TRUE
+        blamed = [literal for literal in own if literal not in self.guards]
+        self.fault = self._overflows[0] if self._overflows else (blamed or own or [e.TRUE])[-1]
         self.guards = [self._by_model(it) for it in dict.fromkeys([*own, *self.guards]) if it is not self.fault]
 
     def value(self, term: Term) -> int:
@@ -79,6 +80,10 @@ class Failure:
                 self.guards += [*self._literals(test)]
                 arms = (e.ONE, e.ZERO) if term.op in _TESTS else term.args[1:]
                 found = self._resolve(arms[0 if self.value(test) else 1])
+            elif term.op == "max" and any(arg.op == "const" for arg in term.args):
+                chosen = max(term.args, key=self.value)
+                self.guards += [it for arg in term.args for it in self._literals(e.ge(chosen, arg))]
+                found = self._resolve(chosen)
             elif term.op == "wrap":
                 found, (low, high) = self._resolve(term.args[0]), e.signed_range(term.data)
                 self._overflows += filter(self.value, (e.lt(found, low), e.gt(found, high)))
@@ -165,8 +170,7 @@ class Failure:
         places = [(at, extent) for at, extent in places if (at - places[0][0]).op == "const"]
         row = min((at for at, _ in places), key=lambda at: e.parts(at)[1])
         index = e.var(FREE_NAMES[len(self._rows)], 0, min(extent - 1 - (at - row).data for at, extent in places))
-        if index.op != "var":
-            index = e.ZERO
+        index = index if index.hi else e.ZERO
         atoms = e.parts(row)[0]
         self._rows |= {index: e.substitute(row, self._rows)} if index is not e.ZERO else {}
 
@@ -178,6 +182,8 @@ class Failure:
             is_multiple = len(ratios) == 1 and (ratio := ratios.pop()).denominator == 1
             return found + (index - row) * int(ratio) if is_multiple and not found.is_condition else found
 
-        restate = e.Rewrite(step, enters_binders=False)
+        variable, *others = (atom for atom in atoms if unknowns(atom))
+        is_plain = variable.op == "var" and not others and atoms[variable] == 1
+        restate = e.Rewrite(step, {variable: index - row + variable} if is_plain else {}, enters_binders=False)
         self.fault, self.guards = restate(self.fault), list(map(restate, self.guards))
         return True

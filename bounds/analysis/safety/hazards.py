@@ -28,6 +28,7 @@ class Requirement(NamedTuple):
     condition: Term
     fault: Fault
     certain: bool  # if not, the condition is sufficient for safety, but its failure shows nothing
+    applies: Term = e.TRUE  # otherwise nothing is touched, and the condition holds
 
 
 class Obligation(NamedTuple):
@@ -172,9 +173,8 @@ class Hazards:
             condition = e.implies(happens, e.FALSE if buffer.anywhere else footprint.inside)
             if condition is not e.TRUE:
                 fault = Fault("outside", self.subject.name(buffer.name), party)
-                yield Requirement(
-                    effect.op, condition, fault, (footprint.exact or footprint.is_indexed) and not buffer.anywhere
-                )
+                certain = (footprint.exact or footprint.is_indexed) and not buffer.anywhere
+                yield Requirement(effect.op, condition, fault, certain, e.and_(happens, footprint.points.occupied))
 
 
 def role(touch: Touch) -> Party:

@@ -13,6 +13,7 @@ from bounds.engine.learning.learned_slice import Examples, LearnedSlice
 from bounds.engine.loops.rolling import rolled
 from bounds.engine.loops.summary import Event, Item, LoopSummary
 from bounds.engine.lowering.slicing import sliced
+from bounds.expr import Term
 from bounds.model.program import Effect, Probe, Statement
 from bounds.solve.budget import Budget
 
@@ -23,10 +24,13 @@ class Requirements(LearnedSlice):
     ) -> None:
         def probes(effect: Effect | Probe) -> list[Statement]:
             each = filter(wanted, hazards.requirements(effect))
-            return [hazards.probe(Obligation(op, fault), e.not_(condition)) for op, condition, fault, _ in each]
+            return [hazards.probe(Obligation(it.op, it.fault), *self._terms(it)) for it in each]
 
         self.hazards = hazards
         super().__init__(hazards.subject.legal, sliced(hazards.program.statements, probes), examples, budget)
+
+    def _terms(self, requirement: Requirement) -> tuple[Term, ...]:
+        return (e.not_(requirement.condition),)
 
     def likeness(self, tag: int) -> object:
         op, fault = self.hazards.obligations[tag]
