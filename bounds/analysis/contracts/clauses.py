@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.contracts.failures import Failure, is_index, reads, unknowns
 from bounds.expr import Term
+from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.printing import show
 from bounds.solve import limits
 from bounds.solve.smt.prover import Prover
 
 _LARGEST_GUARD = 12  # nodes
+_MOST_LISTED = 3  # cells of a row
 
 
 class Clause(NamedTuple):
@@ -34,33 +36,37 @@ class Clause(NamedTuple):
         return found
 
 
-def denying(failure: Failure, is_of_state: bool, prover: Prover) -> Clause | None:
+def denying(failure: Failure, state: Container[Term], prover: Prover) -> Clause | None:
     """It keeps the guards that say which rows are live, and those on the same cell, such as a test for a sentinel.
 
-    A failure `is_of_state` if it comes from what a table that the kernel changes holds at entry. Then what keeps the
-    kernel from using that state is asked for, where that is all that is wrong.
+    `state` has the cells that the kernel goes on to change. If one of them says that something is pending at entry,
+    and that is what goes wrong, then nothing may be.
     """
-    guards = [it for it in failure.guards if not unknowns(it) and reads(it) and e.size(it) <= _LARGEST_GUARD]
-    fault = next(iter(guards), None) if failure.fault is e.TRUE else failure.fault
-    if fault is None or not (cells := reads(fault)):
+    guards = [it for it in failure.guards if not unknowns(it) and e.size(it) <= _LARGEST_GUARD]
+    fault, cells = failure.fault, reads(failure.fault)
+    if not cells:
         return None
-    single = [it for it in guards if it is not fault and len(reads(it)) == 1 and e.leaves(it) == e.leaves(*reads(it))]
-    same = [it for it in single if reads(it)[0] in cells]
-    if is_of_state and (own := [it for it in same if not any(map(is_index, e.leaves(it)))]):
-        fault, same = own[0], []
-    elif is_of_state:
-        same = [it for it in single if reads(it)[0].args[0] in {cell.args[0] for cell in cells}]
+    single = {it: cell for it in guards for cell in reads(it)[:1] if _is_about(it, cell) and it is not fault}
+    changing = {cell.args[0] for cell in cells if cell in state}
+    same = [it for it, cell in single.items() if cell in cells or (cell in state and cell.args[0] in changing)]
+    if pending := [it for it in same if single[it] in state and single[it] in e.walk([fault])]:
+        fault, same = pending[0], []
     holds = _as_limit(e.not_(fault), prover)
-    unless = [e.not_(it) for it in same if not prover.proves(holds, e.not_(it), work=limits.TINY_CHECK)]
+    tests = (e.not_(it) for it in e.conjuncts(e.and_(*same)))
+    unless = [it for it in tests if not prover.proves(holds, it, work=limits.TINY_CHECK)]
     indices = set(filter(is_index, e.leaves(holds)))
-    rows = [it for it in guards if _is_end(it, indices)]
-    return Clause(holds, frozenset(unless), frozenset(rows))
+    ends = [it for it in guards if _is_end(it, indices)]
+    return Clause(holds, frozenset(unless), frozenset(e.conjuncts(e.and_(*ends))) - {e.TRUE})
+
+
+def _is_about(test: Term, cell: Term) -> bool:
+    return set(e.parts((test.args[0] if test.op == "not" else test).args[0])[0]) == {cell}
 
 
 def _is_end(guard: Term, indices: set[Term]) -> bool:
     atoms = e.parts(guard.args[0])[0] if guard.op == "le" else {}
     rest = [atom for atom in atoms if atom not in indices]
-    return [atoms[it] for it in indices & {*atoms}] == [1] and not any(map(is_index, e.leaves(*rest)))
+    return [atoms[it] for it in indices & {*atoms}] == [1] and bool(rest) and not any(map(is_index, e.leaves(*rest)))
 
 
 def _as_limit(condition: Term, prover: Prover) -> Term:
@@ -76,24 +82,25 @@ def _as_limit(condition: Term, prover: Prover) -> Term:
 
 
 def for_all_cells(clauses: Sequence[Clause]) -> list[Clause]:
-    """Clauses that say the same of each cell of a row, as one."""
+    """Clauses that say the same of each cell of a row, or of many, as one."""
     groups: dict[Clause, list[Clause]] = {}
     for clause in clauses:
         cells = reads(clause.term)
         places = {cell.args[-1] for cell in cells if len(cell.args) > 1}
         general = clause
-        if places and all(at.op == "const" for at in places) and not any(map(is_index, e.leaves(clause.term))):
+        if places and all(at.op == "const" for at in places) and len(taken := _indices(clause)) < len(FREE_NAMES):
             offsets = [(cell, cell.args[-1].data - min(at.data for at in places)) for cell in cells if cell.args[1:]]
-            index = e.var("i", 0, min(cell.args[0].data.shape[-1] - 1 - offset for cell, offset in offsets))
+            extent = min(cell.args[0].data.shape[-1] - offset for cell, offset in offsets)
+            index = e.var(FREE_NAMES[len(taken)], 0, extent - 1)
             moved = {cell: e.cell(cell.args[0], [*cell.args[1:-1], index + offset]) for cell, offset in offsets}
             put = e.Substitution(moved)
             general = Clause(put(clause.holds), frozenset(map(put, clause.unless)))
         groups.setdefault(general, []).append(clause)
-    return [
-        clause
-        for general, group in groups.items()
-        for clause in ([general] if group[1:] and [len(group) - 1] == [it.hi for it in _indices(general)] else group)
-    ]
+    return [it for general, group in groups.items() for it in ([general] if _is_whole(general, group) else group)]
+
+
+def _is_whole(general: Clause, group: Sequence[Clause]) -> bool:
+    return bool(group[1:]) and len(group) > min(_indices(general)[-1].hi, _MOST_LISTED)
 
 
 def _indices(clause: Clause) -> list[Term]:

@@ -89,9 +89,9 @@ class _Finder:
             if (model := prover.find(fault, event.guard, *handled, work=limits.CHECK)) is None:
                 break
             failure = Failure(model, fault, context)
-            handled.append(e.not_(e.and_(failure.fault, *failure.guards)) if failure.fault is e.TRUE else e.not_(failure.fault))
+            handled.append(e.not_(failure.fault))
             if (stuck := failure.freed(order)) is None:
-                clause = denying(failure, False, self._plain)
+                clause = denying(failure, (), self._plain)
             else:
                 clause = self._at_entry(e.not_(handled[-1]), [fault, *context], stuck, every, prover)
             if clause is not None and clause not in self.clauses and self._can_be_stated(clause):
@@ -113,7 +113,8 @@ class _Finder:
         if (model := Prover(prover.theory, self.budget).find(*terms, work=limits.CHECK)) is None:
             return None
         failure = Failure(model, terms[0], terms[1:])
-        return denying(failure, True, self._plain) if failure.freed([it.counter for it in every]) is None else None
+        state = reads(*[phi.entry for loop in every for phi in loop.scalars if phi.variable.op == "table"])
+        return denying(failure, state, self._plain) if failure.freed([it.counter for it in every]) is None else None
 
     def _can_be_stated(self, clause: Clause) -> bool:
         inputs, cells = self.subject.inputs, [it for it in e.walk([clause.term]) if it.op == "cell"]

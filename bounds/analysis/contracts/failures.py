@@ -34,6 +34,10 @@ def unknowns(*terms: Term, in_subscripts: bool = True) -> list[Term]:
     return [part for part in parts if part.op == "var" and not is_index(part)]
 
 
+def _varying(term: Term) -> bool:
+    return not all(map(is_index, e.leaves(term)))
+
+
 class Failure:
     """`fault` is the comparison that goes wrong, and `guards` those that lead to it. The model meets them all.
 
@@ -105,19 +109,25 @@ class Failure:
         return e.Rewrite(step, enters_binders=False)(term)
 
     def _with_plainest_operands(self) -> None:
-        """If a sum with a `min` is too high, so is that with any of its operands. The end of a slice is one."""
+        """Each `min` and `max` in the fault gives way to an operand, unless that would ask for much more."""
         while self.fault.op == "le":
             side = self.fault.args[0]
-            free = [
-                [side + (arg - atom) * n for arg in atom.args]
-                for atom, n in e.parts(side)[0].items()
-                if atom.op == ("min" if n < 0 else "max") and unknowns(atom, in_subscripts=False)
-            ]
-            if not free:
+            choices = ((atom, n) for atom, n in e.parts(side)[0].items() if atom.op in ("min", "max"))
+            if (found := next(filter(None, (self._without(side, *it) for it in choices)), None)) is None:
                 break
-            best = min(free[0], key=lambda it: (len(unknowns(it, in_subscripts=False)), -self.value(it)))
-            self.fault = e.le(best, 0)
+            self.fault = e.le(found[0], 0)
         self.fault = self._by_model(self.fault)
+
+    def _without(self, side: Term, atom: Term, factor: int) -> list[Term]:
+        """If a sum with a `min` is too high, so is that with any operand. The end of a slice is the plainest."""
+        arms = sorted((side + (arg - atom) * factor for arg in atom.args), key=lambda it: abs(self.value(it - side)))
+        if atom.op != ("min" if factor < 0 else "max"):
+            return arms
+        if unknowns(atom, in_subscripts=False):
+            return sorted(arms, key=lambda it: len(unknowns(it, in_subscripts=False)))
+        plain = [arm for arm in arms if len(reads(arm)) == 1]
+        ends = [arm for arm in plain if (arm - side + atom * factor).op != "const"]
+        return ends or [arm for arm in plain if e.content(arm - e.parts(arm)[1]) >= atom.hi * abs(factor)]
 
     def freed(self, order: Sequence[Term]) -> Term | None:
         """Takes out the unknowns, innermost first in `order`. Gives one that nothing bounds, if that stops it."""
@@ -128,7 +138,7 @@ class Failure:
 
         for _ in range(_MOST_STEPS):
             self._with_plainest_operands()
-            if not (left := unknowns(self.fault)):
+            if not (left := unknowns(self.fault)) and not self._rows_read():
                 return None
             in_rows = set(unknowns(*reads(self.fault)))
             atoms = e.parts(self.fault.args[0])[0] if self.fault.op == "le" else {}
@@ -137,7 +147,7 @@ class Failure:
                 return atom
             if not loose and not self._over_all_rows():
                 break
-        return left[0]
+        return next(iter(left), None)
 
     def _bounded(self, atom: Term) -> bool:
         """Replaces an atom by the limit that it is nearest to, on the side where the fault is worse."""
@@ -157,14 +167,18 @@ class Failure:
         self.guards = [it for it in self.guards if it.args[:1] != (limit,)]
         return True
 
-    def _over_all_rows(self) -> bool:
-        """A subscript with unknowns becomes an index, that stands for every row."""
-        places = [
+    def _rows_read(self) -> list[tuple[Term, int]]:
+        """The subscripts that vary and are not yet indices, with their extents."""
+        return [
             (at, extent)
             for read in reads(self.fault)
             for at, extent in zip(e.subscripts(read)[1], read.args[0].data.shape if read.args[0].op == "table" else ())
-            if unknowns(at)
+            if _varying(at)
         ]
+
+    def _over_all_rows(self) -> bool:
+        """A subscript that varies becomes an index, that stands for every row."""
+        places = self._rows_read()
         if not places or len(self._rows) == len(FREE_NAMES):
             return False
         places = [(at, extent) for at, extent in places if (at - places[0][0]).op == "const"]
@@ -178,12 +192,13 @@ class Failure:
             """A sum that holds a multiple of the row gets that of the index."""
             found = e.rebuild(part, args)
             own = e.parts(found)[0]
-            ratios = {Fraction(own.get(atom, 0), n) for atom, n in atoms.items() if unknowns(atom)}
+            ratios = {Fraction(own.get(atom, 0), n) for atom, n in atoms.items() if _varying(atom)}
             is_multiple = len(ratios) == 1 and (ratio := ratios.pop()).denominator == 1
             return found + (index - row) * int(ratio) if is_multiple and not found.is_condition else found
 
-        variable, *others = (atom for atom in atoms if unknowns(atom))
+        variable, *others = filter(_varying, atoms)
         is_plain = variable.op == "var" and not others and atoms[variable] == 1
         restate = e.Rewrite(step, {variable: index - row + variable} if is_plain else {}, enters_binders=False)
         self.fault, self.guards = restate(self.fault), list(map(restate, self.guards))
+        self.guards += [e.le(index, row)] if variable.op == "cell" and not others and not unknowns(row) else []
         return True

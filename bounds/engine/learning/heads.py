@@ -75,6 +75,7 @@ class Head:
         self._after = e.Substitution(exits)
         self._given_up: set[Term] = set()
         self._focus: list[Term] = []
+        self._later = e.TRUE  # whether any work is left, as far as that can be guessed
         self._hints: set[Term] = set()
         self._seen: dict[Term, list[Term]] = {}
         self._prices: dict[Term, float] = {}
@@ -115,7 +116,8 @@ class Head:
             has_work_from(it, it.counter + 1 if it is not self.loop else it.turn, self.tables)
             for it in (*around, self.loop)
         ]
-        likely += [[e.not_(e.or_(*later)), e.ne(head, 0)] for head in self._focus]
+        self._later = self._inside(e.or_(*later))
+        likely += [[e.not_(self._later), e.ne(head, 0)] for head in self._focus]
         likely = [cube for cube in likely if all(map(self._is_usable, cube))]
         self._hints = self._watch([*[test for cube in likely for test in cube], *features.of_control(self.loop)])
         self._prices |= dict.fromkeys(self._hints, _PRICE)
@@ -213,7 +215,9 @@ class Head:
         theirs = lemma.head.loop
         same = {phi.head: own[key] for phi in theirs.scalars if (key := (phi.variable, phi.cell)) in own}
         same |= {theirs.turn: theirs.counter}
-        copied = Lemma(self, [self._inside(e.substitute(test, same)) for test in lemma.cube], lemma, is_copy=True)
+        later = {lemma.head._later: self._later, e.not_(lemma.head._later): e.not_(self._later)}
+        cube = [later[test] if test in later else self._inside(e.substitute(test, same)) for test in lemma.cube]
+        copied = Lemma(self, cube, lemma, is_copy=True)
         is_new = copied.claim not in self.lemmas and copied.claim not in self._given_up
         if is_new and e.mentions(copied.claim, own.values()) and all(map(self._is_usable, copied.cube)):
             self.states.watch(copied.cube)
