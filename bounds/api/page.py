@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from bounds.analysis import results
+from bounds.analysis import flops, results
 from bounds.analysis.reasons import because
 from bounds.analysis.safety.check import check
 from bounds.analysis.safety.hazards import KINDS
@@ -17,7 +17,9 @@ from bounds.analysis.subject import Subject
 from bounds.analysis.traffic.traffic import traffic
 from bounds.analysis.trips import trips
 from bounds.api import saving
+from bounds.api.bound import Bound
 from bounds.api.control import Trips
+from bounds.api.intensity import Intensity
 from bounds.api.result import Result
 from bounds.api.session import ENGINE, Answer, Session, asked
 from bounds.api.traffic import Traffic
@@ -52,6 +54,14 @@ class Report(Result[Contents]):
         """None if the time ran out first."""
         return None if self._data.trips is None else Trips(self._data.trips, self._session)
 
+    @property
+    def flops(self) -> Bound:
+        return Bound(self._data.intensity.flops, self._names)
+
+    @property
+    def intensity(self) -> Intensity:
+        return Intensity(self._data.intensity, self._names)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page, whole or not at all."""
         saving.save(path, self.html(), self._session.protected_files)
@@ -62,7 +72,7 @@ class Report(Result[Contents]):
             return page(self._session.subject, self._data)
 
     def _json(self) -> dict[str, Any]:
-        return {"traffic": self.traffic._json(), "safety": self.safety._json()}
+        return {name: getattr(self, name)._json() for name in ("traffic", "safety", "flops", "intensity")}
 
     def _lines(self) -> Iterable[Line]:
         total, verdicts = self._data.traffic.total, self._data.safety[:3]
@@ -93,15 +103,21 @@ def report(session: Session, supervisor: Supervisor, effort: float) -> Report:
         except InputError:  # what cannot be run has no curve, and the notes say why
             return []
 
+    def flops_of_worst(subject: Subject, budget: Budget) -> int | None:
+        return flops.flops_on(subject, moved.total.witness, budget)
+
     moved = within(0.5, traffic)
     needed = len(moved.sites) // _MOST_SITES_CHECKED + 1
     checked = needed <= max(effort, 1)
     unknown = results.Verdict(
         "unknown", reason=because("timeout") if checked else because("skipped", len(moved.sites), needed)
     )
-    found = Contents(moved, None, results.Safety(unknown, unknown, unknown, (), ()), [])
+    intensity = flops.Intensity(results.Bound(0, None, reason=because("timeout")), moved.total, None)
+    found = Contents(moved, None, results.Safety(unknown, unknown, unknown, (), ()), [], intensity)
     with suppress(Stopped):  # what is proved by now still makes a page
         found = found._replace(trips=within(0.25, trips))
+        found = found._replace(intensity=intensity._replace(flops=within(0.2, flops.flops)))
+        found = found._replace(intensity=found.intensity._replace(flops_on_witness=within(0.1, flops_of_worst)))
         found = found._replace(curves=within(0.2, curves, min(effort, 1)) if moved.total.depends_on else [])
         found = found._replace(safety=within(1, check)) if checked else found
     return Report(found, session)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from bounds.analysis import results
 from bounds.analysis.reasons import because
 from bounds.api.bound import Bound
 from bounds.api.result import Names, Result, field
+from bounds.api.session import asked
 from bounds.api.thresholds import byte_count, percentage
 from bounds.api.verdicts import Verdict
 from bounds.ir import Location
@@ -81,14 +84,25 @@ class Traffic(Result[results.Traffic]):
         """What `bounds dma` prints. `all` lists every site and buffer, not only the heaviest."""
         return render(traffic_text.traffic(self._data, self._names, all))
 
-    def cost_estimate(self, *, flops: int = 0, transcendentals: int = 0) -> Any:
-        """A `pl.CostEstimate` whose `bytes_accessed` is the worst case. Needs the `jax` extra."""
+    def cost_estimate(self, *, flops: int | None = None, transcendentals: int = 0) -> Any:
+        """A `pl.CostEstimate` of the most bytes and, unless given, the most matrix FLOPs. Needs the `jax` extra."""
         from bounds.frontend.installation import require_jax
 
         require_jax()
         from jax.experimental import pallas
 
-        return pallas.CostEstimate(flops=flops, transcendentals=transcendentals, bytes_accessed=self.bytes_accessed)
+        moved = self.bytes_accessed
+        flops = self._most_flops() if flops is None else flops
+        return pallas.CostEstimate(flops=flops, transcendentals=transcendentals, bytes_accessed=moved)
+
+    def _most_flops(self) -> int:
+        """An estimate is only a hint to the compiler, so one with bytes alone is better than an error."""
+        from bounds.analysis.flops import flops
+
+        found = Bound(asked(partial(flops, self._session.subject)), self._names)
+        if found.max is None:
+            warnings.warn(f"the cost estimate has 0 FLOPs unless you give flops=: {found.reason}", stacklevel=3)
+        return found.max or 0
 
     def plot(self, against: str | None = None, *, over: Iterable[int] | None = None, ax: Any = None) -> Any:
         """Draws the bytes by site, or the total against an input with the worst case marked. Gives matplotlib axes."""

@@ -9,10 +9,11 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bounds.analysis.flops import Intensity
 from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Bound, Safety, Traffic, Trips, Witness
 from bounds.analysis.subject import Subject
-from bounds.report import fragments, phrases, svg, wording
+from bounds.report import fragments, intensity, phrases, svg, wording
 from bounds.report.curves import Curve
 from bounds.report.fragments import KINDS, Fragments, asset, badge
 from bounds.report.listing import listing
@@ -27,6 +28,7 @@ class Contents(NamedTuple):
     trips: Trips | None  # None if the time ran out
     safety: Safety
     curves: Sequence[Curve]
+    intensity: Intensity
 
 
 class _Linked(Fragments):
@@ -62,6 +64,7 @@ def page(subject: Subject, found: Contents) -> str:
     notes = [*traffic.notes, *(found.trips.notes if found.trips else ()), *safety.notes]
     sections: dict[str, list[Content]] = {
         "Safety": [view.verdicts(safety), *findings, fragments.more(len(safety.findings) - len(findings), "finding")],
+        "Compute": _compute(view, found.intensity),
         "Loops": [
             _wide(view.loops(found.trips.loops)) if found.trips else tag("p", "The time ran out.", class_="open")
         ],
@@ -106,6 +109,12 @@ def _document(title: str, body: Sequence[Html]) -> str:
     ]
     content = tag("body", tag("main", joined(body, "\n"), class_="bounds"), tag("script", script))
     return f"<!DOCTYPE html>\n{tag('html', tag('head', joined(head, chr(10))), content, lang='en')}\n"
+
+
+def _compute(view: _Linked, found: Intensity) -> list[Content]:
+    if found.flops.max == 0:
+        return []
+    return [view.bound(found.flops, "Matrix FLOPs:"), facts(("intensity", intensity.sentences(found)))]
 
 
 def _wide(content: Html) -> Html:

@@ -12,6 +12,7 @@ import bounds
 from bounds import ConstraintSet, Domain, InputError, Kernel, Mapping, Slice
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
+MATMUL = Path(__file__).parents[1] / "kernels" / "blockspec_matmul" / "mosaic.mlir"
 LENGTHS = {"lengths": [64, 65, 0, 130]}
 QUERY = """func.func @tile(%n: index) {
   %size = affine.min affine_map<(d0) -> (d0, 4)>(%n)
@@ -56,6 +57,8 @@ CASES = {
     "dma Traffic": (lambda: paged().dma(reuse=True), lambda it: (shown(it), it._repr_html_())),
     "site": (lambda: paged().dma().sites[0], shown),
     "memory": (lambda: paged().memory(), shown),
+    "flops": (lambda: bounds.load(MATMUL).flops(), shown),
+    "intensity": (lambda: bounds.load(MATMUL).report().intensity, shown),
     "trips": (lambda: paged().trips(), shown),
     "loops": (lambda: paged().loops[1], lambda it: (shown(it), it.upper_bounds)),
     "formula Formula": (lambda: paged().formula(), lambda it: (repr(it), it(**LENGTHS))),
