@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bounds.api.loading import from_jax, load, load_all, loads
     from bounds.api.op_model import OpModel, register_op
     from bounds.api.slices import Slice
+    from bounds.api.sweeps import Sweep, sweep
     from bounds.api.testing import assert_max_bytes
     from bounds.api.traffic import Traffic
     from bounds.api.verdicts import Finding, Verdict
@@ -36,6 +37,7 @@ __all__ = [
     "OpModel",
     "Mapping",
     "Slice",
+    "Sweep",
     "Traffic",
     "Verdict",
     "assert_max_bytes",
@@ -44,6 +46,7 @@ __all__ = [
     "load_all",
     "loads",
     "register_op",
+    "sweep",
 ]
 
 _HOMES = {
@@ -51,6 +54,7 @@ _HOMES = {
     "api.domains": "Domain Mapping", "api.formula": "Formula", "api.kernel": "Kernel",
     "api.loading": "from_jax load load_all loads", "api.op_model": "OpModel register_op", "api.slices": "Slice",
     "api.testing": "assert_max_bytes", "api.traffic": "Traffic", "api.verdicts": "Finding Verdict",
+    "api.sweeps": "Sweep sweep",
 }  # fmt: skip
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

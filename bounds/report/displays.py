@@ -13,7 +13,7 @@ from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.expr import Term
 from bounds.expr.printing import latex
-from bounds.report import diagnostics, fragments, memory_display, overlap, phrases, wording
+from bounds.report import diagnostics, fragments, memory_display, overlap, phrases, sweep_table, wording
 from bounds.report.fragments import Fragments, badge, headline, more, notes
 from bounds.report.lines import Line
 from bounds.report.markup import Content, Html, code, facts, joined, preformatted, tag
@@ -93,6 +93,8 @@ def of_result(
             return _display(*memory_display.of_memory(found, view))
         case Space():
             return _display(*memory_display.of_space(found, view))
+        case sweep_table.Table():
+            return _display(*sweep_table.as_html(found))
         case Overlap():
             return _display(*_overlap(view, found))
     return _display(preformatted(lines()))

@@ -94,6 +94,10 @@ CASES = {
         lambda: ConstraintSet(bounds.loads(QUERY)).add_bound("%n", "<=", 2),
         lambda it: (repr(it), it.constant_bound("UB", "%size")),
     ),
+    "Sweep": (
+        lambda: bounds.sweep(lambda n: paged().assume(f"lengths[i] <= {n}"), {"n": [64, "?"]}),
+        lambda it: (shown(it), it.rows, it._repr_html_()),
+    ),
     "InputError": (lambda: InputError("a cause", "a.mlir", 3, 1, "text"), str),
 }
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.contracts.clauses import Clause, denying, for_all_cells, written
-from bounds.analysis.contracts.failures import Failure, reads, unknowns
+from bounds.analysis.contracts.failures import Failure, reads
 from bounds.analysis.results import Safety
 from bounds.analysis.safety.check import check
 from bounds.analysis.safety.hazards import Hazards
@@ -75,7 +75,9 @@ class _Finder:
                 with suppress(Undecided):
                     prover = self._deny(item, prover, around, every)
 
-    def _deny(self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]) -> Prover:
+    def _deny(
+        self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]
+    ) -> Prover:
         """Gives a prover that knows the new clauses."""
         order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
         context = [event.guard, *[it for loop in around for it in loop.inside()]]
@@ -84,7 +86,9 @@ class _Finder:
             if (model := prover.find(fault, event.guard, *handled, work=limits.CHECK)) is None:
                 break
             failure = Failure(model, fault, context)
-            handled.append(e.not_(e.and_(failure.fault, *failure.guards)) if failure.fault is e.TRUE else e.not_(failure.fault))
+            handled.append(
+                e.not_(e.and_(failure.fault, *failure.guards)) if failure.fault is e.TRUE else e.not_(failure.fault)
+            )
             if (stuck := failure.freed(order)) is None:
                 clause = denying(failure, False, self._plain)
             else:
@@ -114,7 +118,9 @@ class _Finder:
         inputs, cells = self.subject.inputs, [it for it in e.walk([clause.term]) if it.op == "cell"]
         tables = [cell.args[0].data for cell in cells if cell.args[0].op == "table"]
         is_named = all(it.name not in inputs.undefined and can_be_assumed(inputs, it) for it in tables)
-        return bool(reads(clause.term)) and is_named and e.size(clause.term) <= _LARGEST_CLAUSE and printable(clause.fact)
+        return (
+            bool(reads(clause.term)) and is_named and e.size(clause.term) <= _LARGEST_CLAUSE and printable(clause.fact)
+        )
 
     def needed(self) -> list[Clause]:
         """Without those that the others imply, of which the longest go first."""
