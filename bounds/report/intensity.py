@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+
 from bounds.analysis.flops import Intensity
 
 
-def _rounded(ratio: float) -> str:
-    return f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
+def _rounded(ratio: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    return f"{Context(prec=3, rounding=rounding).create_decimal(repr(ratio)).normalize():,f}"
 
 
 def sentences(found: Intensity) -> list[str]:
@@ -18,7 +20,8 @@ def sentences(found: Intensity) -> list[str]:
         which = "the input that moves the most bytes" if found.bytes.exact else "the heaviest input found"
         counts = f"{found.flops_on_witness:,} FLOPs, {found.bytes.attained:,} bytes"
         lines.append(f"{_rounded(seen)} FLOPs per byte on {which} ({counts})")
-    limits = [f"{words} {_rounded(limit)}" for words, limit in (("at least", low), ("at most", high)) if limit]
+    sides = ("at least", low, ROUND_FLOOR), ("at most", high, ROUND_CEILING)  # outwards, so that they stay true
+    limits = [f"{words} {_rounded(limit, rounding)}" for words, limit, rounding in sides if limit]
     if limits:
         lines.append(f"{' and '.join(limits)} FLOPs per byte on every input")
     return lines

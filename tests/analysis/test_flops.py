@@ -191,3 +191,20 @@ def test_an_estimate_without_flops_warns(jax):
     traffic = bounds.load(BLOCKSPEC / "llo.mlir").on("v5e").dma()
     with pytest.warns(UserWarning, match="tpu dialect"):
         assert traffic.cost_estimate().flops == 0
+
+
+def test_symbolic_sizes(jax):
+    from jax.experimental import pallas as pl
+
+    def body(x, y, out):
+        out[...] = x[...] @ y[...]
+
+    def matmul(x, y, bm):
+        (m, k), n = x.shape, y.shape[1]
+        specs = [pl.BlockSpec((bm, k), lambda i: (i, 0)), pl.BlockSpec((k, n), lambda i: (0, 0))]
+        out, tile = jax.ShapeDtypeStruct((m, n), "float32"), pl.BlockSpec((bm, n), lambda i: (i, 0))
+        return pl.pallas_call(body, out, grid=(pl.cdiv(m, bm),), in_specs=specs, out_specs=tile)(x, y)
+
+    m, k, n, bm = jax.export.symbolic_shape("m, k, n, bm")
+    (kernel,) = bounds.from_jax(matmul, *[jax.ShapeDtypeStruct(it, "float32") for it in ((m, k), (k, n))], bm)
+    assert kernel.flops().formula(m=20, k=7, n=11, bm=8) == 3 * 2 * 8 * 7 * 11
