@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from bounds.api.page import Report
     from bounds.api.slices import Overlap, Slice
 
-_EXPLAINED = ("dma", "trips", "check", "overlap", "value", "prove", "resolve", "queries")
+_EXPLAINED = ("dma", "flops", "trips", "check", "overlap", "value", "prove", "resolve", "queries")
 
 
 class Kernel:
@@ -145,6 +145,12 @@ class Kernel:
         from bounds.analysis.traffic.traffic import traffic
 
         return Traffic(asked(partial(traffic, self._session.subject, reuse=reuse), timeout, effort), self._session)
+
+    def flops(self, *, timeout: float | None = None, effort: float = 1) -> Bound:
+        """The matrix FLOPs of one call: `2 * m * k * n` for each time that a product runs."""
+        from bounds.analysis.flops import flops
+
+        return Bound(asked(partial(flops, self._session.subject), timeout, effort), self._session.names)
 
     def trips(self, *, timeout: float | None = None, effort: float = 1) -> Trips:
         """How often each loop runs."""

@@ -30,6 +30,7 @@ COMMANDS = {
         option("--reuse", action="store_true", help="count the different bytes that each site touches"),
         _EXPLAIN,
     ),
+    "flops": Command("the most matrix FLOPs that a kernel does, for any input", _EXPLAIN),
     "trips": Command("how often each loop runs", _EXPLAIN),
     "memory": Command(
         "the VMEM, SMEM and semaphores that the buffers take, and whether they fit",

@@ -75,6 +75,14 @@ def diff(job: Job) -> Outcome:
     )
 
 
+def flops(job: Job) -> Outcome:
+    nothing = partial(results.Bound, None, None)
+    job.unanswered = lambda why: json.document({"flops": json.bound(nothing(reason=why), Formulas({}))}, ())
+    found = job.ask(kernel := job.kernel(), "flops")
+    lines = partial(text.value, "matrix FLOPs", found._data, found._names)
+    return _noted(UNKNOWN if found.max is None else OK, lambda: {"flops": found._json()}, lines, job.notes(kernel))
+
+
 def trips(job: Job) -> Outcome:
     job.unanswered = lambda reason: json.document({"loops": []}, ())
     answers = [(found._data, found._names) for found in (job.ask(kernel, "trips") for kernel in job.kernels())]
