@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.contracts.failures import Failure, is_index, reads, unknowns
+from bounds.analysis.subject import HUGE
 from bounds.expr import Term
 from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.printing import show
@@ -55,7 +56,8 @@ def denying(failure: Failure, state: Container[Term], prover: Prover) -> Clause 
     tests = (e.not_(it) for it in e.conjuncts(e.and_(*same)))
     unless = [it for it in tests if not prover.proves(holds, it, work=limits.TINY_CHECK)]
     indices = set(filter(is_index, e.leaves(holds)))
-    ends = [it for it in guards if _is_end(it, indices)]
+    is_overflow = holds.op == "le" and abs(e.parts(holds.args[0])[1]) >= HUGE  # which no padding comes near
+    ends = [it for it in guards if _is_end(it, indices) and not is_overflow]
     return Clause(holds, frozenset(unless), frozenset(e.conjuncts(e.and_(*ends))) - {e.TRUE})
 
 
@@ -100,7 +102,7 @@ def for_all_cells(clauses: Sequence[Clause]) -> list[Clause]:
 
 
 def _is_whole(general: Clause, group: Sequence[Clause]) -> bool:
-    return bool(group[1:]) and len(group) > min(_indices(general)[-1].hi, _MOST_LISTED)
+    return len(group) > 1 and len(group) > min(_indices(general)[-1].hi, _MOST_LISTED)
 
 
 def _indices(clause: Clause) -> list[Term]:

@@ -49,7 +49,13 @@ def contract(subject: Subject, budget: Budget) -> Contract:
 def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
     """What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap."""
     requirements = _Failures(Hazards(subject), lambda it: True, lambda budget: (), budget)
-    finder, items = _Finder(subject, budget), with_first_values(requirements.plain)
+
+    def in_range(term: Term, args: Sequence[Term]) -> Term:
+        """A load out of range is a failure of its own, so what it would give does not matter."""
+        is_load = term.op == "ite" and args[2].op == "cell" and e.table_of(args[2].args[0]).name in subject.inputs.undefined
+        return args[1] if is_load else e.rebuild(term, args)
+
+    finder, items = _Finder(subject, budget), with_first_values(solved(mapped(requirements.plain, e.Rewrite(in_range))))
     finder.deny_failures(requirements.prepared(solved(mapped(items, e.Rewrite(e.unwrapped)))))
     finder.deny_failures(items)
     return tuple(written(finder.needed(), subject.names))
@@ -58,6 +64,14 @@ def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
 class _Failures(Requirements):
     def _terms(self, requirement: Requirement) -> tuple[Term, ...]:
         return e.not_(requirement.condition), requirement.applies
+
+
+def _narrow(failure: Failure, prover: Prover, *given: Term) -> None:
+    """Taking counters out may round, so the fault's limit is moved to where a failure really begins."""
+    if failure.fault.op == "le":
+        side = failure.in_place(failure.fault.args[0])
+        most = prover.maximum(side, e.le(side, 0), *given, reached=failure.value(side), ceiling=0, work=limits.CHECK)
+        failure.fault = e.le(failure.fault.args[0], int(most))
 
 
 class _Finder:
@@ -91,6 +105,7 @@ class _Finder:
             failure = Failure(model, fault, context)
             handled.append(e.not_(failure.fault))
             if (stuck := failure.freed(order)) is None:
+                _narrow(failure, prover, fault, event.guard, e.not_(handled[-1]))
                 clause = denying(failure, (), self._plain)
             else:
                 clause = self._at_entry(e.not_(handled[-1]), [fault, *context], stuck, every, prover)

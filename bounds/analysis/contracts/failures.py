@@ -55,8 +55,12 @@ class Failure:
         self.fault = self._overflows[0] if self._overflows else (blamed or own or [e.TRUE])[-1]
         self.guards = [self._by_model(it) for it in dict.fromkeys([*own, *self.guards]) if it is not self.fault]
 
+    def in_place(self, term: Term) -> Term:
+        """With the row that fails for each index."""
+        return e.substitute(term, self._rows)
+
     def value(self, term: Term) -> int:
-        return self._model(e.substitute(term, self._rows))
+        return self._model(self.in_place(term))
 
     def _literals(self, condition: Term) -> Iterator[Term]:
         """Comparisons that hold in the model, and give the condition its value there."""
@@ -124,7 +128,7 @@ class Failure:
         if atom.op != ("min" if factor < 0 else "max"):
             return arms
         if unknowns(atom, in_subscripts=False):
-            return sorted(arms, key=lambda it: len(unknowns(it, in_subscripts=False)))
+            return sorted(arms, key=lambda it: (e.le(it, 0) is e.TRUE, len(unknowns(it, in_subscripts=False))))
         plain = [arm for arm in arms if len(reads(arm)) == 1]
         ends = [arm for arm in plain if (arm - side + atom * factor).op != "const"]
         return ends or [arm for arm in plain if e.content(arm - e.parts(arm)[1]) >= atom.hi * abs(factor)]
@@ -160,6 +164,7 @@ class Failure:
         limits = [(it, n) for it, n in limits if not e.mentions(it - atom * n, [atom])]
         if abs(end := atom.lo if factor > 0 else atom.hi) < 1 << 30:
             limits.append(((atom - int(end)) * (-1 if factor > 0 else 1), -1 if factor > 0 else 1))
+        limits = [(it, n) for it, n in limits if e.le(side * abs(n) + it * abs(factor), 0) is not e.TRUE]
         if not limits:
             return False
         limit, n = max(limits, key=lambda pair: Fraction(self.value(pair[0]), abs(pair[1])))

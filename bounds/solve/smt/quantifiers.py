@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from math import prod
@@ -12,7 +11,6 @@ from bounds import expr as e
 from bounds.expr import Term
 
 _MOST_MATCHES = 64  # instances of one clause for each new cell
-_SHORT_CHAIN = 16
 
 
 class Clause(NamedTuple):
@@ -66,12 +64,10 @@ class Matcher:
         self._built: dict[object, Term] = {}
         self.patterns: dict[Term, list[tuple[Clause, Term]]] = {}
         self.rises: dict[Term, tuple[int, int, Term]] = {}  # sign, gap, last: sign * (t[i + 1] - t[i]) >= gap
-        short: dict[Clause, list[Term]] = {}
         for clause in (clause for fact in facts for clause in clauses(fact)):
             reads = [term for term in e.walk([clause.guard, clause.body]) if term.op == "cell"]
             if clause.variables:
                 self._note_rise(clause)
-                short |= {clause: reads} if not clause.variables[1:] and clause.counts[0].hi <= _SHORT_CHAIN else {}
                 apart = len(clause.variables) > 1 and not all(
                     e.mentions(r, [v]) for r in reads for v in clause.variables
                 )
@@ -80,17 +76,6 @@ class Matcher:
             else:
                 for table in dict.fromkeys(read.args[0] for read in reads):
                     self.ground.setdefault(table, []).append(clause.at(()))
-        self._write_out_chains(short)
-
-    def _write_out_chains(self, short: dict[Clause, list[Term]]) -> None:
-        """One link of a chain from row to row says little of a far cell. So all are given, with what limits them."""
-        for chain, reads in short.items():
-            rows = dict.fromkeys(read.args[:2] for read in reads if e.mentions(read, chain.variables))
-            tables = Counter(table for table, _ in rows)
-            near = [clause for clause, its in short.items() if any(read.args[0] in tables for read in its)]
-            for table in (table for table, count in tables.items() if count > 1 and table not in self.rises):
-                links = [clause.at([e.const(at)]) for clause in near for at in range(int(clause.counts[0].hi))]
-                self.ground.setdefault(table, []).extend(links)
 
     def _note_rise(self, clause: Clause) -> None:
         if len(clause.variables) != 1 or clause.body.op not in ("le", "eq"):
