@@ -11,7 +11,8 @@ from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Place, Witness
 from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.inputs.checking import FactCheck
-from bounds.engine.inputs.json import from_witness, outside_values, to_witness
+from bounds.engine.inputs.grid import defined_grid
+from bounds.engine.inputs.json import from_witness, given_tables, outside_values, to_witness
 from bounds.engine.inputs.repair import clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, functions_of
@@ -135,6 +136,8 @@ class Subject:
                 values.cells[table.name] = clamped(table, [0] * table.size)
             elif table.lows is not None and table.highs is not None:
                 values.cells[table.name] = [int(lo) if lo == hi else 0 for lo, hi in zip(table.lows, table.highs)]
+        if None in self.function.grid and "grid" not in given_tables(inputs, data):
+            values.cells["grid"] = defined_grid(inputs, values)
         for fact in inputs.at_entry:
             if not (holds := FactCheck(fact.condition)(values)):
                 problem = (

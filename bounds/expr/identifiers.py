@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 from collections.abc import Collection, Mapping
+from itertools import count
 
 FREE_NAMES = ("i", "j", "k")  # each means "every index", unless an input has that name
 _RESERVED = "grid device_id dim mod cdiv min max abs sum all any range distinct"
@@ -35,6 +36,17 @@ def identifiers(paths: Mapping[str, str], taken: Collection[str] = ()) -> dict[s
         names[key] = name
         used.add(name)
     return {key: names[key] for key in paths if key in names}
+
+
+def numbered_identifiers(paths: Mapping[str, str], taken: Collection[str]) -> dict[str, str]:
+    """Like `identifiers`, for paths that often repeat: the second `buffer` is `buffer_2`."""
+    wanted = {key: name for key, path in paths.items() for name in identifiers({key: path}).values()}
+    names, used, spoken_for = dict[str, str](), set(taken), set(wanted.values())
+    for key, name in wanted.items():
+        numbered = (each for n in count(2) if (each := f"{name}_{n}") not in used and each not in spoken_for)
+        names[key] = next(numbered) if name in used else name
+        used.add(names[key])
+    return names
 
 
 def python_path(ssa_name: str) -> str:

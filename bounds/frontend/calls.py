@@ -11,10 +11,17 @@ from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 from bounds.frontend import freedom
 from bounds.frontend.caller_values import Cells, Value, apply, constant, folded, on_each_shard, unknown
 from bounds.frontend.jax_internals import without_refs
+from bounds.frontend.parameters import Parameter
+from bounds.frontend.ref_names import parameter_of
 
 _KERNELS = ("pallas_call", "mpmd_map", "core_map")
 # Primitives that run their one jaxpr once, on their own operands.
 _PLAIN_CALLS = ("jit", "remat2", "eval_jaxpr", "closed_call", "custom_jvp_call", "custom_vjp_call")
+# The result of one of these is still its operand, to the function's author.
+_KEEP_NAME = (
+    *("reshape", "squeeze", "broadcast_in_dim", "convert_element_type", "copy", "pvary"),
+    *("new_ref", "pin", "with_memory_space_constraint", "sharding_constraint"),
+)
 _MOST_RANGED = 1024  # cells of a table whose range is worked out
 _HOST_CALLS = ("debug_print", "debug_callback", "pure_callback", "io_callback")
 # These lower to XLA's own ops. The lowering of any other primitive might call a kernel.
@@ -31,11 +38,14 @@ class Call(NamedTuple):
     mesh: Any  # of the `shard_map` around the call, or None
     repeated: bool
     on_mesh: bool = False  # its grid is a mesh of cores
+    written: Sequence[Parameter | None] = ()  # the kernel's arguments, as its Python function took them
+    origins: Sequence[str] = ()  # what the caller calls each of the kernel's inputs, or ""
 
 
 class Found(NamedTuple):
     calls: list[Call]
     opaque: list[tuple[Any, Any]]  # each equation that might hide a kernel, with its mesh
+    paths: dict[Value, str]  # of the values that are the function's arguments
 
 
 class _Place(NamedTuple):
@@ -45,14 +55,11 @@ class _Place(NamedTuple):
     reached_by: freedom.Freedom = freedom.Freedom()  # all that a value here may depend on, if nothing else is known
 
 
-def find_calls(program: Any) -> Found:
-    found = Found([], [])
-    _walk(
-        program,
-        [unknown(var.aval, freedom.of_parameter()) for var in getattr(program, "jaxpr", program).invars],
-        _Place(),
-        found,
-    )
+def find_calls(program: Any, paths: Sequence[str] = ()) -> Found:
+    """`paths` name the program's arguments."""
+    arguments = [unknown(var.aval, freedom.of_parameter()) for var in getattr(program, "jaxpr", program).invars]
+    found = Found([], [], dict(zip(arguments, paths)))
+    _walk(program, arguments, _Place(), found)
     return found
 
 
@@ -79,7 +86,13 @@ def _walk(jaxpr: Any, leading: Sequence[Value | None], place: _Place, found: Fou
         inner = place._replace(reached_by=freedom.computed_from(value.freedom for value in operands))
         values.update((var, unknown(var.aval, inner.reached_by)) for var in equation.outvars)
         values.update(zip(equation.outvars, _step(equation, operands, inner, found)))
+        if equation.primitive.name in _KEEP_NAME:
+            _pass_paths_on(operands, [values[var] for var in equation.outvars], found)
     return [read(atom) for atom in jaxpr.outvars]
+
+
+def _pass_paths_on(sources: Sequence[Value], results: Sequence[Value], found: Found) -> None:
+    found.paths.update((new, found.paths[old]) for old, new in zip(sources, results) if old in found.paths)
 
 
 def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> list[Value]:
@@ -117,6 +130,7 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
         _walk(params["body_jaxpr"], operands[split : split + params["body_nconsts"]], looping, found)
     elif name == "shard_map":
         shards = [on_each_shard(value, var.aval) for value, var in zip(operands, params["jaxpr"].invars)]
+        _pass_paths_on(operands, shards, found)
         _walk(params["jaxpr"], shards, place._replace(mesh=params["mesh"]), found)
     else:
         before = len(found.calls)
@@ -141,6 +155,8 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
     params = equation.params
     body = params["jaxprs"][0] if "jaxprs" in params else params["jaxpr"]
     parameters = list(body.debug_info.arg_names or ())
+    captured = [parameter_of(atom) for atom in equation.invars]
+    origins = [each.path if each else found.paths.get(value, "") for each, value in zip(captured, operands)]
     refs = [_is_ref(atom) for atom in equation.invars]
     if any(refs) or equation.primitive.name == "core_map":
         values = [None if is_ref else value for is_ref, value in zip(refs, operands)]
@@ -151,7 +167,8 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
             parameters[scratch:scratch] = [""] * (len(call.equation.outvars) - len(equation.outvars))
         else:
             parameters = []
-        found.calls.append(call._replace(parameters=parameters, on_mesh=_is_on_mesh(equation)))
+        origins = origins if len(origins) == len(call.origins) else []
+        found.calls.append(call._replace(parameters=parameters, on_mesh=_is_on_mesh(equation), origins=origins))
         return
     dynamic = params["grid_mapping"].num_dynamic_grid_bounds if "grid_mapping" in params else 0
     known = [
@@ -164,7 +181,8 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
     free = [*freedom.are_free(given, place.guard)[:dynamic], *freedom.are_free(given[dynamic:], place.guard)]
     dtypes = [getattr(var.aval, "dtype", None) for var in body.invars]
     constants, on_mesh = [each.has_constants for each in given], _is_on_mesh(equation)
-    found.calls.append(Call(equation, known, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh))
+    call = Call(equation, known, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh)
+    found.calls.append(call._replace(written=[parameter_of(var) for var in body.invars], origins=origins[dynamic:]))
 
 
 def _is_on_mesh(equation: Any) -> bool:

@@ -12,7 +12,6 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from bounds.errors import InputError
-from bounds.expr.identifiers import identifiers
 from bounds.frontend import jax_internals
 from bounds.frontend.caller_facts import constant_facts, every_cell, grid_facts, is_stated, range_facts
 from bounds.frontend.calls import Call, Found, find_calls
@@ -21,6 +20,9 @@ from bounds.frontend.custom_call import Signature, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
 from bounds.frontend.installation import has_libtpu
 from bounds.frontend.locations import with_checked_lines
+from bounds.frontend.naming import argument_names, with_scratch_names
+from bounds.frontend.parameters import passed_to
+from bounds.frontend.ref_names import keeping_names
 from bounds.frontend.symbolic import Sizes, sizes_in
 from bounds.model.chips import Chip
 
@@ -38,6 +40,7 @@ def kernels_of_function(
         raise InputError("llo=True needs sizes that are numbers, since the compiler does")
     with (
         jax_internals.targeting(chip, has_libtpu()),
+        keeping_names(),
         pl.pallas_export_experimental(dynamic_shapes=True) if sizes else contextlib.nullcontext(),
     ):
         if not pltpu.is_tpu_device():
@@ -52,7 +55,7 @@ def kernels_of_function(
             modules.append(module)
     if llo and kernels:
         kernels = _compiled(kernels, modules, chip)
-    return [with_checked_lines(kernel) for kernel in kernels]
+    return [with_checked_lines(with_scratch_names(kernel)) for kernel in kernels]
 
 
 def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip) -> Found:
@@ -65,7 +68,10 @@ def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
         fn(*positional, **named)
 
     try:
-        return find_calls(jax_internals.trace(on_arrays, [leaves[n] for n in traced], chip))
+        numbered = passed_to(fn, *tree.unflatten(range(len(leaves))))
+        paths = {n: parameter.path for parameter, n in numbered if not parameter.starred}
+        program = jax_internals.trace(on_arrays, [leaves[n] for n in traced], chip)
+        return find_calls(program, [paths.get(n, "") for n in traced])
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"tracing the function failed: {type(error).__name__}: {error}") from error
 
@@ -132,9 +138,7 @@ def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call, size
         unsigned=tuple(key for key in keys if key in kernel.unsigned or str(dtypes.get(key)).startswith("uint")),
         computed=tuple(computed),
         cores=2 if signature.has_two_cores and call.on_mesh else None,
-        names=identifiers(dict(zip(keys, call.parameters)), sizes.names if sizes else ())
-        if len(keys) == len(call.parameters)
-        else {},
+        names=argument_names(keys, kernel.outputs, call, sizes.names if sizes else ()),
         assumptions=(*constants, *flags, *ranges, *links, *(sizes.constraints if sizes else ())),
         notes=(*constant_notes, *link_notes, *loop_notes),
     )

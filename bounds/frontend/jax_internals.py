@@ -18,6 +18,7 @@ from jax._src.interpreters import partial_eval
 from jax._src.lib import tpu
 from jax._src.pallas.mosaic import lowering as mosaic_lowering
 from jax._src.state import discharge
+from jax._src.state import primitives as state_primitives
 from jax.experimental.pallas import tpu as pltpu
 from jax.extend.backend import clear_backends
 from jax.extend.core import Primitive, primitives
@@ -120,8 +121,15 @@ def _axes_of(mesh: Any) -> Any:
 def without_refs(equation: Any, mesh: Any) -> Any:
     """A closed jaxpr that does what a kernel call on mutable arrays does, on values."""
     with _axes_of(mesh), equation.ctx.manager, config._check_vma(False):
-        alone = jax.make_jaxpr(_as_callable(equation))(*(atom.aval for atom in equation.invars))
-        return discharge.discharge_state(alone)
+        avals = [atom.aval for atom in equation.invars]
+        if any(isinstance(aval, jax.ref.AbstractRef) for aval in avals):
+            return discharge.discharge_state(jax.make_jaxpr(_as_callable(equation))(*avals))
+
+        def discharged(*operands: Any) -> None:  # `discharge_state` passes over an equation that has no ref
+            params = equation.params | {"interpret": False, "debug": False}
+            discharge._discharge_rules[equation.primitive](avals, [], *operands, **params)
+
+        return jax.make_jaxpr(discharged)(*avals)
 
 
 def _user_line(_: Any, traceback: Any) -> Any:
@@ -135,15 +143,26 @@ def _user_line(_: Any, traceback: Any) -> Any:
     return around or ir.Location.unknown()
 
 
+def _is_pinned(aval: Any) -> bool:
+    return type(aval).__name__ == "AbstractLinVal"
+
+
 def _lower_in_place(context: Any, *, equation: Any, mesh: Any) -> list[Any]:
     """Lower `equation` on arbitrary operands, as a current TPU client would."""
     axes = mlir.SPMDAxisContext(mesh, frozenset(mesh.axis_names)) if mesh else mlir.ShardingContext(1)
     module_context = context.module_context.replace(backend=_ABSENT_CLIENT, axis_context=axes)
-    avals = [atom.aval for atom in equation.invars]
+    given = [atom.aval for atom in equation.invars]
+    avals = [aval.inner_aval if _is_pinned(aval) else aval for aval in given]
+
+    def call(*arrays: Any) -> Any:  # StableHLO lets only `pin` make a buffer
+        pairs = zip(arrays, given)
+        pinned = [state_primitives.pin(it, to=aval.memory_space) if _is_pinned(aval) else it for it, aval in pairs]
+        return _as_callable(equation)(*pinned)
+
     types = [mlir.aval_to_ir_type(module_context, aval) for aval in avals]
     target = {"call_target_name": ir.StringAttr.get("arbitrary")}
     operands = ir.Operation.create("stablehlo.custom_call", types, attributes=target).results
-    rule = mlir.lower_fun(_as_callable(equation), equation.primitive.multiple_results)
+    rule = mlir.lower_fun(call, equation.primitive.multiple_results)
     with _axes_of(mesh):
         rule(context.replace(module_context=module_context, avals_in=avals), *operands)
     for op in ir.InsertionPoint.current.block.operations if context.dim_var_values else ():

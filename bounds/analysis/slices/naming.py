@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.slices.python_lines import access_on_line
 from bounds.analysis.subject import Subject
 from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import flatten, halting, sliced
@@ -19,7 +20,10 @@ from bounds.model.program import Access, Copy, Effect, Probe, Statement
 from bounds.model.registry import role_of
 from bounds.model.strided import Axis
 
-_FORMS = "a slice is a view such as %15, an end of a DMA such as 40:source or 40:target, or a block such as arg3:window"
+_FORMS = (
+    "a slice is a view such as %15, an end of a DMA such as 40:source or 40:target, "
+    "a buffer on a Python line such as pages@kernel.py:42, or a block such as arg3:window"
+)
 
 
 class NamedSlice(NamedTuple):
@@ -35,6 +39,7 @@ class NamedSlice(NamedTuple):
     line: int | None = None
     counters: tuple[Term, ...] = ()  # of the loops around it, outermost first
     loops: tuple[Op, ...] = ()  # the same, without the grid
+    is_remote: bool = False  # the target of a DMA to another core
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -78,6 +83,8 @@ def ends_named(subject: Subject, names: Sequence[str]) -> tuple[Program, list[Na
 
 
 def _parsed(subject: Subject, name: str) -> tuple[Value | Op | str, str]:
+    if (access := access_on_line(subject, name)) is not None:
+        return access
     head, _, role = name.partition(":")
     if role in ("source", "target") and re.fullmatch(r"[0-9]{1,12}", head):
         return subject.function.op_at(int(head)), role
@@ -119,7 +126,8 @@ def _end(subject: Subject, program: Program, label: str, what: Value | Op | str,
             if far.buffer.name == what:
                 return of_effect(program, label, effect, far)
         elif isinstance(effect, Copy) and effect.op is what:
-            return of_effect(program, label, effect, effect.source if role == "source" else effect.target)
+            end = of_effect(program, label, effect, effect.source if role == "source" else effect.target)
+            return end._replace(is_remote=role == "target" and bool(effect.remote))
         elif isinstance(effect, Access) and (effect.op, effect.by, effect.writes) == (what, "core", role == "target"):
             return of_effect(program, label, effect, effect.footprint)
     if isinstance(what, str):

@@ -174,7 +174,7 @@ class Slices:
 
     def notes(self) -> tuple[str, ...]:
         found = [] if self.program is None else list(self.subject.notes(self.program))
-        if any(getattr(end.anchor, "remote", False) and end.label.endswith(":target") for end in self.ends):
+        if any(end.is_remote for end in self.ends):
             found.append("the target of a remote DMA is compared as if it were on this chip")
         return tuple(found)
 

@@ -129,7 +129,8 @@ def outside_values(inputs: Inputs, data: object) -> Iterator[tuple[Value, int | 
     for key in map(str, [*given, *(given[INSTANCES] if isinstance(given.get(INSTANCES), Mapping) else ())]):
         written, axis = split_dimension(key)
         name = inputs.canonical(written)
-        if key not in inputs.tables and inputs.argument(name) is None and inputs.function.has_value(name):
+        is_table = key in inputs.tables or (name in inputs.tables and name.endswith(DELIVERED))
+        if not is_table and inputs.argument(name) is None and inputs.function.has_value(name):
             yield inputs.function.value(name), axis
 
 

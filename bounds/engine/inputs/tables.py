@@ -78,6 +78,7 @@ class Inputs:
         self._declare()
         self.entry = set(self.tables)
         self._declare_delivered()
+        self._replaced_names: dict[str, str] = {}  # to ours; they are still accepted
         self.names = self._user_names()
         self.shapes = {self.required_argument(name).name: shape for name, shape in setup.shapes}
         self.outputs = {self._operand(name).name for name in setup.outputs}
@@ -173,10 +174,13 @@ class Inputs:
             taken = {*self.tables, *(name for key, name in names.items() if key != old)} - {old}
             if not is_name(new) or new in taken or re.fullmatch(r"arg\d+", new) and new != old:
                 raise InputError(f"{old} cannot be called {new!r}: a name must be an identifier that is not in use")
+            if old in names:
+                self._replaced_names[names[old]] = old
             names[old] = new
         names = {**self._dump_names, **names}
         delivered = {old + DELIVERED: type(new)(new + DELIVERED) for old, new in names.items()}
         known = {*self.tables, *(it.name + DELIVERED for it in references if self._delivered_to_scratch(it))}
+        known |= {name for name in delivered if name.startswith("%") and self.delivered_to_allocation(name)}
         return names | {old: new for old, new in delivered.items() if old in known and new not in names.values()}
 
     def _delivered_to_scratch(self, argument: Argument | None) -> Table | None:
@@ -193,8 +197,12 @@ class Inputs:
             given = names.get(argument.name) or names.get(argument.value.name) or argument.name
             if name in (argument.name, argument.value.name, given, self._dump_names.get(argument.name)):
                 return argument
+        if name in names.values():  # of a value that is no argument
+            return None
         spellings = ((a, known.get(a.name)) for known in (names, self._dump_names) for a in self.function.arguments)
-        return next((argument for argument, spelling in spellings if spelling == name + "_ref"), None)
+        found = next((argument for argument, spelling in spellings if spelling == name + "_ref"), None)
+        replaced = self._replaced_names.get(name) or self._replaced_names.get(name + "_ref")
+        return found or self.by_name.get(replaced or "")
 
     def required_argument(self, name: str) -> Argument:
         found = self.argument(name)
@@ -207,7 +215,9 @@ class Inputs:
         """Our name for what the user calls `name`."""
         if (argument := self.argument(name)) is not None:
             return argument.name if argument.name in self.tables else argument.value.name
-        return next((old for old, new in self.names.items() if name == new), name)
+        ours = {new + DELIVERED: old + DELIVERED for new, old in self._replaced_names.items()} | self._replaced_names
+        ours |= {new: old for old, new in self.names.items()}
+        return ours.get(name) or ours.get(name + "_ref", name)
 
     def resolver(
         self, tables: dict[str, Table], other: Callable[[Value, int | None], Term], line: int | None = None
