@@ -61,17 +61,17 @@ def kernels_of_function(
 def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip) -> Found:
     leaves, tree = jax.tree.flatten((tuple(args), dict(kwargs)))
     traced = [n for n, leaf in enumerate(leaves) if _is_array(leaf)]
+    paths: list[str] = []  # of the traced leaves
 
     def on_arrays(*arrays: Any) -> None:
         given = dict(zip(traced, arrays))
         positional, named = tree.unflatten([given.get(n, leaf) for n, leaf in enumerate(leaves)])
+        known = {id(leaf): each.path for each, leaf in passed_to(fn, positional, named) if not each.starred}
+        paths[:] = [known.get(id(array), "") for array in arrays]
         fn(*positional, **named)
 
     try:
-        numbered = passed_to(fn, *tree.unflatten(range(len(leaves))))
-        paths = {n: parameter.path for parameter, n in numbered if not parameter.starred}
-        program = jax_internals.trace(on_arrays, [leaves[n] for n in traced], chip)
-        return find_calls(program, [paths.get(n, "") for n in traced])
+        return find_calls(jax_internals.trace(on_arrays, [leaves[n] for n in traced], chip), paths)
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"tracing the function failed: {type(error).__name__}: {error}") from error
 

@@ -16,14 +16,14 @@ class Parameter(NamedTuple):
     starred: bool = False  # an entry of `*args`, which says little
 
 
-def is_view(node: Any) -> bool:
+def _is_view(node: Any) -> bool:
     return type(node).__name__ == "TransformedRef"
 
 
-def _leaves(name: str, tree: Any, starred: bool = False) -> Iterator[tuple[Parameter, Any]]:
+def named_leaves(name: str, tree: Any, starred: bool = False) -> Iterator[tuple[Parameter, Any]]:
     """A view of a ref stands for the ref."""
-    for path, leaf in jax.tree.leaves_with_path(tree, is_leaf=is_view):
-        yield Parameter(name + jax.tree_util.keystr(path), starred), leaf.ref if is_view(leaf) else leaf
+    for path, leaf in jax.tree.leaves_with_path(tree, is_leaf=_is_view):
+        yield Parameter(name + jax.tree_util.keystr(path), starred), leaf.ref if _is_view(leaf) else leaf
 
 
 def passed_to(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[tuple[Parameter, Any]]:
@@ -37,7 +37,7 @@ def passed_to(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
     for name, value in given.items():
         kind = signature.parameters[name].kind
         for key, tree in value.items() if kind is inspect.Parameter.VAR_KEYWORD else [(name, value)]:
-            found += _leaves(key, tree, kind is inspect.Parameter.VAR_POSITIONAL)
+            found += named_leaves(key, tree, kind is inspect.Parameter.VAR_POSITIONAL)
     return found
 
 
@@ -57,7 +57,7 @@ def captured_by(fn: Callable[..., Any]) -> Iterator[tuple[Parameter, Any]]:
     functions = [fn]
     for function in functions:  # the list grows as it is read
         for name, value in closure_of(function).items():
-            for parameter, leaf in _leaves(name, value):
+            for parameter, leaf in named_leaves(name, value):
                 yield parameter, leaf
                 if (inspect.isfunction(leaf) or isinstance(leaf, functools.partial)) and leaf not in functions:
                     functions.append(leaf)

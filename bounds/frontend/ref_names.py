@@ -19,10 +19,10 @@ from jax.extend import source_info_util
 from jax.extend.core import Var
 from jax.extend.mlir import ir
 
-from bounds.frontend.parameters import Parameter, captured_by, closure_of, is_view, passed_to
+from bounds.frontend.parameters import Parameter, captured_by, closure_of, named_leaves, passed_to
 
 SCRATCH_MARK = "scratch="  # starts the name in the location of an allocation
-_BODIES = ("pallas_call", "mpmd_map", "core_map", "run_scoped")
+_BODIES = ("pallas_call", "mpmd_map", "core_map", "run_scoped", "emit_pipeline body")
 _STAGING_SUFFIXES = {".window_ref": "", ".sem_recvs": "_sem", ".sem_sends": "_sem"}
 
 # By variable of a jaxpr. Names outlast a call, since JAX caches traces, and a variable allows no weak reference.
@@ -60,18 +60,14 @@ def _staging_buffers(allocate: Any, allocations: Sequence[Any]) -> Iterator[tupl
     if (traced := closure_of(body).get("body_jaxpr")) is not None:  # the pipeline is a primitive
         served = [parameter_of(variable) for variable in traced.invars]
     else:
-        served = [parameter for parameter, _ in passed_to(body, [*indices, *_ones(scope["refs"])], {})]
-    operands = [leaf for _, leaf in passed_to(lambda refs: None, [scope["refs"]], {})]
+        served = [parameter for parameter, _ in passed_to(body, [*indices, *scope["refs"]], {})]
+    operands = [leaf for _, leaf in named_leaves("", scope["refs"])]
     for parameter, operand, buffers in zip(served, operands, _staged(allocations), strict=True):
         if (parameter is None or parameter.starred) and (whole := parameter_of(_variable(operand))):
             parameter = Parameter(f"{whole.path}_buffer")
-        for field, leaf in passed_to(lambda _: None, [buffers], {}) if parameter else ():
-            suffix = field.path.removeprefix("_")
-            yield Parameter(f"{parameter and parameter.path}{_STAGING_SUFFIXES.get(suffix, suffix)}"), leaf
-
-
-def _ones(refs: Any) -> Any:
-    return jax.tree.map(lambda _: 1, refs, is_leaf=is_view)
+        if parameter is not None:
+            for field, leaf in named_leaves("", buffers):
+                yield Parameter(parameter.path + _STAGING_SUFFIXES.get(field.path, field.path)), leaf
 
 
 def _staged(allocations: Any) -> list[Any]:
@@ -87,7 +83,7 @@ def _refs_of(body: Any, kind: str, args: Sequence[Any], kwargs: Mapping[str, Any
 def _watching_bodies(wrap_init: Callable[..., Any]) -> Callable[..., Any]:
     def wrap(body: Any, *rest: Any, **options: Any) -> Any:
         kind = str(getattr(options.get("debug_info"), "traced_for", ""))
-        if not any(each in kind for each in (*_BODIES, "emit_pipeline body")) or "index_map" in kind:
+        if not any(each in kind for each in _BODIES) or "index_map" in kind:
             return wrap_init(body, *rest, **options)
         is_own = str(getattr(body, "__module__", "")).startswith("jax._src.")
 
