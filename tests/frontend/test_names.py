@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import types
 
 import pytest
 
@@ -41,18 +42,15 @@ def one_core():
 def test_scoped_scratch_has_its_parameter_or_keyword_and_repeats_are_numbered():
     def body(x, out):
         def stage(tile, done):
-            pltpu.async_copy(x, tile, done).wait()
+            pltpu.async_copy(tile, out, done).wait()
 
         pl.run_scoped(stage, BUFFER, DMA)
         pl.run_scoped(stage, done=DMA, tile=BUFFER)
         pl.run_scoped(lambda **refs: pltpu.sync_copy(refs["spare"], out), spare=BUFFER)
-        pl.run_scoped(lambda pair: pltpu.sync_copy(x, pair["k"]), {"k": BUFFER})
-        pl.run_scoped(lambda out: pltpu.sync_copy(x, out), BUFFER)
+        pl.run_scoped(lambda pair: pltpu.sync_copy(pair["k"], out), {"k": BUFFER})
+        pl.run_scoped(lambda x: pltpu.sync_copy(x, out), BUFFER)
 
-    assert copies(called(body, TILE)) == {
-        *[("x", name) for name in ("tile", "tile_2", "pair_k", "out_2")],
-        ("spare", "out"),
-    }
+    assert copies(called(body, TILE)) == {(name, "out") for name in ("tile", "tile_2", "spare", "pair_k", "x_2")}
 
 
 def test_a_finding_names_scoped_scratch():
@@ -107,7 +105,7 @@ def test_scratch_by_keyword_is_not_mixed_up():
         pltpu.sync_copy(second, out)
 
     kernel = only(
-        lambda x: pl.kernel(body, TILE, mesh=one_core(), scratch_types=dict(second=BUFFER, first=BUFFER))(x), TILE
+        lambda x: pl.kernel(body, TILE, mesh=one_core(), scratch_types={"second": BUFFER, "first": BUFFER})(x), TILE
     )
     assert copies(kernel) == {("x", "first"), ("second", "out")}
 
@@ -162,6 +160,16 @@ def test_pipeline_buffers(step, buffers):
     assert copies(kernel) == {("x", buffers[0]), (buffers[1], "out")}
 
 
+def test_names_fall_back_if_jax_lacks_what_is_hooked(monkeypatch):
+    from bounds.frontend import ref_names
+
+    def body(*args):
+        pl.run_scoped(lambda tile: pltpu.sync_copy(tile, args[1]), BUFFER)
+
+    monkeypatch.setattr(ref_names, "sys", types.SimpleNamespace(modules={}))
+    assert copies(called(body, TILE)) == {("%alloca", "args_1")}
+
+
 def halves(x, out, rows):
     pltpu.sync_copy(x, rows.at[pl.ds(0, 8)])
     rows[8:16] = rows[0:8] + rows[16:24]
@@ -190,7 +198,7 @@ def test_the_error_lists_choices_that_work(halved, choice):
     with pytest.raises(InputError, match="write one of") as error:
         halved.slice(place(2) + choice)
     listed = [line.split()[0] for line in str(error.value).splitlines()[1:]]
-    assert len({halved.slice(name).elements()[0] for name in listed}) == 3
+    assert [halved.slice(name).elements()[0] for name in listed] == [(0, 0), (16, 0), (8, 0)]
 
 
 def test_a_wrong_buffer_or_line(halved):
@@ -240,7 +248,7 @@ def test_a_pinned_buffer():
 
     def program(x):
         pinned = state.pin(x)
-        options = dict(in_specs=[ANY], out_specs=ANY, scratch_shapes=[BUFFER], input_output_aliases={0: 0})
+        options = {"in_specs": [ANY], "out_specs": ANY, "scratch_shapes": [BUFFER], "input_output_aliases": {0: 0}}
         return state.unpin(pl.pallas_call(lambda x, _, tile: pltpu.sync_copy(x, tile), pinned, **options)(pinned))
 
     assert only(program, TILE).dma().total.max == 4096

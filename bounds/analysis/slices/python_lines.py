@@ -38,7 +38,7 @@ def access_on_line(subject: Subject, name: str) -> tuple[Op, str] | None:
         raise InputError(f"{written['buffer']} is not read or written on {written['file']}:{written['line']}; {known}")
     meant = [use for use in found if written["role"] in (None, use.role)]
     if written["nth"] is not None:
-        meant = meant[int(written["nth"]) - 1 :][: min(int(written["nth"]), 1)]
+        meant = [use for nth, use in enumerate(meant, 1) if nth == int(written["nth"])]
     if len(meant) == 1:
         return meant[0].op, meant[0].role
     place = name[: written.end("line")]
@@ -48,11 +48,14 @@ def access_on_line(subject: Subject, name: str) -> tuple[Op, str] | None:
 
 
 def _uses(subject: Subject) -> Iterator[_Use]:
+    used = {value for op in subject.function.walk() for value in op.operands}
     for effect in flatten(subject.program(accesses=True).statements):
         if isinstance(effect, Copy) and not effect.window:
             yield _Use(effect.op, "source", effect.source.buffer.name)
             yield _Use(effect.op, "target", effect.target.buffer.name)
         elif isinstance(effect, Access) and effect.by == "core":
+            if not effect.writes and effect.op.results and used.isdisjoint(effect.op.results):
+                continue  # Pallas puts such a load before each store
             yield _Use(effect.op, "target" if effect.writes else "source", effect.footprint.buffer.name)
 
 
