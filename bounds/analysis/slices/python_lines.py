@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bounds.analysis.subject import Subject
 from bounds.engine.lowering.slicing import flatten
 from bounds.errors import InputError, suggestion
-from bounds.ir import Op
+from bounds.ir import Op, Value
 from bounds.model.program import Access, Copy
 
 _FORM = (
@@ -47,8 +47,17 @@ def access_on_line(subject: Subject, name: str) -> tuple[Op, str] | None:
     raise InputError(f"{name} {problem}; write one of\n  " + _listed(choices, "\n  "))
 
 
+def _used_values(subject: Subject) -> set[Value]:
+    """Arithmetic or a cast whose own result is unused is no use."""
+    used: set[Value] = set()
+    for op in reversed(list(subject.function.walk())):
+        if not (op.name.startswith(("arith.", "vector.")) and op.results and used.isdisjoint(op.results)):
+            used.update(op.operands)
+    return used
+
+
 def _uses(subject: Subject) -> Iterator[_Use]:
-    used = {value for op in subject.function.walk() for value in op.operands}
+    used = _used_values(subject)
     for effect in flatten(subject.program(accesses=True).statements):
         if isinstance(effect, Copy) and not effect.window:
             yield _Use(effect.op, "source", effect.source.buffer.name)
