@@ -23,6 +23,7 @@ from bounds.expr.printing import printable
 from bounds.model.program import Assumption
 
 if TYPE_CHECKING:
+    from bounds.api.contract import Contract
     from bounds.api.domains import Domain
     from bounds.api.domains import Mapping as Access
     from bounds.api.explanation import Explanation
@@ -194,6 +195,16 @@ class Kernel:
         from bounds.analysis.safety.check import check
 
         return Safety(asked(partial(check, self._session.subject), timeout, effort), self._session)
+
+    def contract(self, *, timeout: float | None = None, effort: float = 1) -> Contract:
+        """What a caller must guarantee for the kernel to stay in bounds, and the three verdicts if it does."""
+        from bounds.analysis.contracts.inference import inferred
+        from bounds.api.contract import Contract
+
+        with supervised(timeout):
+            conditions = asked(partial(inferred, self._session.subject), effort=effort)
+            held = self.assume(*conditions)
+            return Contract(conditions, held.check(effort=effort)._data, held._session, self._session)
 
     def overlap(
         self, first: str, second: str, *, across: bool | str = False, timeout: float | None = None, effort: float = 1

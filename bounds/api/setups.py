@@ -17,7 +17,7 @@ def merged(known: Setup, given: Setup) -> Setup:
     """What the user gives adds to the front end's facts, and wins where both speak."""
     return given._replace(
         assumptions=known.assumptions + given.assumptions,
-        names=known.names + given.names,
+        names=(*[it for it in known.names if it[0][0] != "%" or it[1] not in dict(given.names).values()], *given.names),
         cores=given.cores or known.cores,
         shapes=tuple(dict(known.shapes + given.shapes).items()),
         outputs=given.outputs or known.outputs,

@@ -37,8 +37,13 @@ COMMANDS = {
         option("--all", action="store_true", help="list every buffer, not only the largest"),
     ),
     "check": Command("whether every input is in bounds, free of races and balanced", _EXPLAIN),
+    "contract": Command(
+        "what a caller must guarantee for the kernel to stay in bounds",
+        option("-o", dest="page", metavar="F", help="write the conditions as an assumption file"),
+        files="FILE",
+    ),
     "overlap": Command(
-        "whether two slices share an element: views, or DMA ends such as 40:source",
+        "whether two slices share an element: views, DMA ends such as 40:source, or pages@kernel.py:42",
         option("--across", action="store_true", help="compare different iterations and grid steps, not the same one"),
         option("--loop", metavar="NAME", help="compare different trips of this loop alone, such as %%i or grid[0]"),
         _EXPLAIN,

@@ -108,12 +108,20 @@ def memory(job: Job) -> Outcome:
     return Outcome(OK if found.fits is None else VERDICT_STATUS[found.fits], found._json, lines)
 
 
-def check(job: Job) -> Outcome:
-    def unanswered(reason: Reason) -> json.Json:
-        unknown = results.Verdict("unknown", reason=reason)
-        return json.safety(results.Safety(unknown, unknown, unknown, (), ()))
+def _no_verdicts(reason: Reason) -> json.Json:
+    unknown = results.Verdict("unknown", reason=reason)
+    return json.safety(results.Safety(unknown, unknown, unknown, (), ()))
 
-    job.unanswered = unanswered
+
+def contract(job: Job) -> Outcome:
+    job.unanswered = lambda reason: _no_verdicts(reason) | {"assume": []}
+    kernel, path = (job.kernel(), None) if job.options.page is None else _kernel_and_destination(job, "contract.txt")
+    found = job.ask(kernel, "contract")
+    return Outcome(_safety_status(found), found._json, found._lines, lambda: found.save(path) if path else None)
+
+
+def check(job: Job) -> Outcome:
+    job.unanswered = _no_verdicts
     found = job.ask(job.kernel(), "check")
     return Outcome(_safety_status(found), found._json, found._lines)
 

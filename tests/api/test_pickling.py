@@ -59,6 +59,7 @@ CASES = {
     "memory": (lambda: paged().memory(), shown),
     "flops": (lambda: bounds.load(MATMUL).flops(), shown),
     "intensity": (lambda: bounds.load(MATMUL).report().intensity, shown),
+    "contract": (lambda: racy().contract(), lambda it: (shown(it), it.assume)),
     "trips": (lambda: paged().trips(), shown),
     "loops": (lambda: paged().loops[1], lambda it: (shown(it), it.upper_bounds)),
     "formula Formula": (lambda: paged().formula(), lambda it: (repr(it), it(**LENGTHS))),

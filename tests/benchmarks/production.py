@@ -87,7 +87,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only the dumps whose name contains one of these")
-    parser.add_argument("--command", choices=("dma", "check"), default="dma")
+    parser.add_argument("--command", choices=("dma", "check", "contract"), default="dma")
     parser.add_argument("--timeout", help="passed on to the command")
     options = parser.parse_args()
     chosen = [case for case in cases(options.corpus) if any(name in case[0] for name in options.names or [""])]
@@ -97,9 +97,9 @@ def main():
     command += [f"--timeout={options.timeout}"] if options.timeout else []
 
     print(f"{'dump':44}{'CPU s':>8}{'wall s':>8}{'MiB':>7}  answer")
-    costs, failed = [], False
+    costs, failed, bare = [], False, {"assume": []} if options.command == "contract" else {}
     for name, dump, answers in chosen:
-        cost, status, output, errors = measured([*command, str(dump), *settings(answers)])
+        cost, status, output, errors = measured([*command, str(dump), *settings(answers | bare)])
         if status in ANSWERED and output:
             text, sound = described(json.loads(output), answers)
         else:

@@ -119,9 +119,13 @@ def written(clauses: Sequence[Clause], names: Mapping[str, str]) -> Iterator[str
         text = show(first.holds, names)
         if first.holds.op == "le":
             ends = {is_upper: end for _, is_upper, end in (_limit(it.holds) for it in (first, *others))}
-            quantity = show(_limit(first.holds)[0], names)
+            shown = show(_limit(first.holds)[0], names)
             if others:
-                text = f"{quantity} == {ends[True]}" if len({*ends.values()}) == 1 else f"{ends[False]} <= {quantity} <= {ends[True]}"
+                text = (
+                    f"{shown} == {ends[True]}"
+                    if len({*ends.values()}) == 1
+                    else f"{ends[False]} <= {shown} <= {ends[True]}"
+                )
         text = " or ".join([*sorted(show(it, names) for it in first.unless), text])
         loops = " ".join(f"for {index.data} in range({int(index.hi) + 1})" for index in _indices(first))
         live = " and ".join(sorted(show(it, names) for it in first.rows))

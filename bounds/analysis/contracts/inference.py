@@ -7,13 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.contracts.clauses import Clause, denying, for_all_cells, written
-from bounds.analysis.contracts.failures import Failure, reads, unknowns
-from bounds.analysis.results import Safety
-from bounds.analysis.safety.check import check
+from bounds.analysis.contracts.failures import Failure, reads
 from bounds.analysis.safety.hazards import Hazards, Requirement
 from bounds.analysis.safety.requirements import Requirements
 from bounds.analysis.subject import Subject
@@ -21,9 +18,9 @@ from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.loops.first_trips import with_first_values
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Event, Item, LoopSummary, loops, mapped, places
+from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.expr.printing import printable
-from bounds.model.program import Assumption
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Theory, Undecided
@@ -32,33 +29,28 @@ _MOST_CASES = 12  # of the failure of one requirement
 _LARGEST_CLAUSE = 40  # nodes
 
 
-class Contract(NamedTuple):
-    assume: tuple[str, ...]
-    safety: Safety  # under it
-    notes: tuple[str, ...]
-
-
-def contract(subject: Subject, budget: Budget) -> Contract:
-    subject.validate(budget)
-    texts = inferred(subject, budget.share(limits.INFERENCE))
-    assumptions = (*subject.setup.assumptions, *map(Assumption, texts))
-    safety = check(Subject(subject.function, subject.setup._replace(assumptions=assumptions)), budget)
-    return Contract(texts, safety, safety.notes)
-
-
 def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
     """What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap."""
+    subject.validate(budget)
+    budget = budget.share(limits.INFERENCE)
     requirements = _Failures(Hazards(subject), lambda it: True, lambda budget: (), budget)
 
     def in_range(term: Term, args: Sequence[Term]) -> Term:
         """A load out of range is a failure of its own, so what it would give does not matter."""
-        is_load = term.op == "ite" and args[2].op == "cell" and e.table_of(args[2].args[0]).name in subject.inputs.undefined
+        is_load = (
+            term.op == "ite" and args[2].op == "cell" and e.table_of(args[2].args[0]).name in subject.inputs.undefined
+        )
         return args[1] if is_load else e.rebuild(term, args)
 
     finder, items = _Finder(subject, budget), with_first_values(solved(mapped(requirements.plain, e.Rewrite(in_range))))
     finder.deny_failures(requirements.prepared(solved(mapped(items, e.Rewrite(e.unwrapped)))))
     finder.deny_failures(items)
-    return tuple(written(finder.needed(), subject.names))
+    texts = tuple(written(finder.needed(), subject.names))
+    try:
+        subject.assuming(texts).validate(budget)
+    except InputError:  # no input is safe, as far as the clauses can tell
+        return ()
+    return texts
 
 
 class _Failures(Requirements):
@@ -94,7 +86,9 @@ class _Finder:
                 with suppress(Undecided):
                     prover = self._deny(item, prover, around, every)
 
-    def _deny(self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]) -> Prover:
+    def _deny(
+        self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]
+    ) -> Prover:
         """Gives a prover that knows the new clauses."""
         order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
         context = [event.guard, event.terms[1], *[it for loop in around for it in loop.inside()]]
@@ -134,8 +128,11 @@ class _Finder:
     def _can_be_stated(self, clause: Clause) -> bool:
         inputs, cells = self.subject.inputs, [it for it in e.walk([clause.term]) if it.op == "cell"]
         tables = [cell.args[0].data for cell in cells if cell.args[0].op == "table"]
-        is_named = all(it.name not in inputs.undefined and can_be_assumed(inputs, it) for it in tables)
-        return bool(reads(clause.term)) and is_named and e.size(clause.term) <= _LARGEST_CLAUSE and printable(clause.fact)
+        hidden = {*inputs.undefined, *[it.name for it in self.subject.function.arguments if it.role == "scratch"]}
+        is_named = all(it.name not in hidden and can_be_assumed(inputs, it) for it in tables)
+        return (
+            bool(reads(clause.term)) and is_named and e.size(clause.term) <= _LARGEST_CLAUSE and printable(clause.fact)
+        )
 
     def needed(self) -> list[Clause]:
         """Without those that the others imply, of which the longest go first."""
