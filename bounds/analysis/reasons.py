@@ -18,6 +18,9 @@ Why = Literal[
     # safety
     "fault", "unproved", "block index", "unfollowed semaphore", "other chips", "unplaced", "parallel writes", "skipped",
     "handed on", "possibly", "perhaps", "parallel trips", "cores meet", "cores share", "revisits", "between cores",
+    # coverage
+    "never written", "no cover", "unsure", "read first", "blank block", "remote writes", "unplaced write",
+    "no elements", "no static shape", "array shape", "own copies",
 ]  # fmt: skip
 Party = Literal["load", "store", "source", "target", "semaphore", "offsets", "core", "DMA", "step", "pipeline", "scope"]
 

@@ -71,6 +71,17 @@ _REASONS: dict[Why, str] = {
     "parallel trips": "trips of a parallel loop may touch the same part of {}, one of them writing",
     "revisits": "the grid may come back to a block of {} that it has left",
     "between cores": "a DMA between cores has no model in races",
+    "never written": "nothing writes {}",
+    "no cover": "no proof was found, and no input that leaves out an element of {}",
+    "unsure": "{} is reached only by writes that are masked, indexed by data or out of bounds",
+    "read first": "{} may be read before it is written, so what is written may rest on garbage",
+    "blank block": "a visit to the block of {} does not write it, and the pipeline writes the whole block back",
+    "remote writes": "other chips or cores may write {} by remote DMAs",
+    "unplaced write": "this may write {}, at a place that is not known",
+    "no elements": "LLO has addresses and no elements; ask this of the kernel in the tpu dialect",
+    "no static shape": "{} has no static shape that its window agrees with",
+    "array shape": "a dump has only the blocks of {}; give its array's --shape",
+    "own copies": "each core has its own {}, and which is the output has no model",
     "skipped": "not checked, as there are {:,} sites: use bounds check, or --effort {}",
 }
 _STOPS: dict[Stop, str] = {

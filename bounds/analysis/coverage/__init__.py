@@ -1,0 +1,1 @@
+"""Whether every element of an output is written."""

@@ -1,0 +1,19 @@
+"""The answer of `covers`, as text and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from bounds.analysis.coverage.results import Coverage
+from bounds.report import json, text
+from bounds.report.lines import Line
+
+
+def lines(found: Coverage, names: Mapping[str, str]) -> list[Line]:
+    claim = f"every element of {found.output} is written"
+    return [*text.verdict(claim, found.verdict, names), *text.notes(found.notes)]
+
+
+def as_json(found: Coverage) -> json.Json:
+    element = None if found.element is None else list(found.element)
+    return json.document({**json.verdict(found.verdict), "element": element}, found.notes)
