@@ -6,7 +6,7 @@ block is visited, and `Pending` that it is written on each such visit.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
 
@@ -104,7 +104,8 @@ class Written:
 
         axes = list(zip(self.element, lows, highs))
         fixed = [e.between(low, at, high) for at, low, high in axes if not varies(low + high, around[depth:])]
-        now: Callable[[Term], Term] = e.Substitution({loop.counter: loop.turn})
+        now = e.Substitution({loop.counter: loop.turn})
+        yield from (e.and_(when, *fixed) for when in (e.ge(loop.turn, 1), e.not_(loop.going)))
         for at, low, _ in axes:
             if not varies(low, [loop]):
                 continue

@@ -11,6 +11,7 @@ from bounds import expr as e
 from bounds.analysis.reasons import Reason, Why, because
 from bounds.analysis.results import Verdict
 from bounds.analysis.subject import Subject
+from bounds.engine.inputs.calls import CALLS
 from bounds.engine.inputs.signature import Argument
 from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
@@ -87,7 +88,16 @@ class Output:
 
     @cached_property
     def _used(self) -> set[Value]:
-        return {value for op in self.subject.function.calls.walk() for value in op.operands}
+        """The values that anything but a dead computation takes."""
+        ops, users = list(self.subject.function.calls.walk()), self.program.lowering.references.users
+        computing = {op for op in ops if op.results and not op.regions and op not in users and op.name not in CALLS}
+        operands = {result: op.operands for op in computing for result in op.results}
+        used, worklist = set[Value](), [value for op in ops if op not in computing for value in op.operands]
+        while worklist:
+            if (value := worklist.pop()) not in used:
+                used.add(value)
+                worklist += operands.get(value, ())
+        return used
 
     def _probes(self, effect: Effect | Probe) -> Iterator[Probe]:
         if isinstance(effect, Copy) and effect.window:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from bounds.analysis.coverage.boxes import Box, boxes_of, common, first_gap, moved, whole
+from bounds.analysis.coverage.boxes import Box, boxes_of, charge, common, first_gap, moved, whole
 from bounds.analysis.coverage.output import Output, unknown
 from bounds.analysis.reasons import Why, because
 from bounds.analysis.results import Verdict
@@ -52,7 +52,7 @@ class _Monitor:
             steps = list(zip(points[1::2], points[2::2]))
             self._boxes[points] = list(boxes_of(points[0], steps, self.output.block, self.budget))
         boxes = [common(moved(box, origin), self.array) for box in self._boxes[points]]
-        self.budget.spend(8 * len(boxes))
+        charge(self.budget, 10 + 10 * len(boxes))
         if kind == "write":
             self.possible.update(boxes)
             self.sure.update(boxes if values[0] else ())
