@@ -32,7 +32,7 @@ class Touch(NamedTuple):
 
 
 def unknown(reason: Reason, op: Op | None = None) -> Verdict:
-    return Verdict("unknown", reason=reason, line=op and op.line)
+    return Verdict("unknown", reason=reason, line=None if op is None else op.line)
 
 
 def output_argument(subject: Subject, name: str) -> Argument:
