@@ -24,6 +24,7 @@ from bounds.model.program import Assumption
 
 if TYPE_CHECKING:
     from bounds.api.contract import Contract
+    from bounds.api.coverage import Coverage
     from bounds.api.domains import Domain
     from bounds.api.domains import Mapping as Access
     from bounds.api.explanation import Explanation
@@ -205,6 +206,14 @@ class Kernel:
             conditions = asked(partial(inferred, self._session.subject), effort=effort)
             held = self.assume(*conditions)
             return Contract(conditions, held.check(effort=effort)._data, held._session, self._session)
+
+    def covers(self, name: str, *, timeout: float | None = None, effort: float = 1) -> Coverage:
+        """Whether every input writes every element of an output."""
+        from bounds.analysis.coverage.covers import covers
+        from bounds.api.coverage import Coverage
+
+        question = partial(covers, self._session.subject, _text(name, "an output's name"))
+        return Coverage(asked(question, timeout, effort), self._session.names)
 
     def overlap(
         self, first: str, second: str, *, across: bool | str = False, timeout: float | None = None, effort: float = 1

@@ -162,6 +162,15 @@ def prove(job: Job) -> Outcome:
     return _noted(VERDICT_STATUS[found.status], found._json, lines, notes)
 
 
+def covers(job: Job) -> Outcome:
+    def unanswered(reason: Reason) -> json.Json:
+        return json.document({**json.verdict(results.Verdict("unknown", reason=reason)), "element": None}, ())
+
+    job.unanswered = unanswered
+    found = job.ask(job.kernel(), "covers", *job.options.operands)
+    return Outcome(VERDICT_STATUS[found.status], found._json, found._lines)
+
+
 def queries(job: Job) -> Outcome:
     job.unanswered = lambda reason: json.document({"queries": []}, ())
     kernels = job.kernels()

@@ -45,6 +45,7 @@ class Footprint(NamedTuple):
     inside: Term  # the condition that it stays in bounds
     exact: bool = True  # if not, the true set is some part of this one
     is_indexed: bool = False  # then `inside` is exact, though the set is not
+    aligned: Term = TRUE  # the condition that no tile padding is counted as the elements of the next row
 
     def somewhere(self, named: Term | None) -> Footprint:
         """The elements of it that data names. `named` is the condition that they exist, if that is known."""
@@ -95,6 +96,7 @@ class View(NamedTuple):
     axes: tuple[int, ...] = ()  # the buffer's dimension behind each of the view's, while there is a box
     packed: tuple[tuple[Term, Term], ...] = ()  # further steps: the elements that a bitcast joined into one
     within: Footprint | None = None  # where the layout is lost, a footprint that holds the view
+    aligned: Term = TRUE  # as of a footprint, from when the box was lost
 
     @staticmethod
     def whole(buffer: Buffer) -> View:
@@ -164,7 +166,7 @@ class View(NamedTuple):
                 filled = ONE
         if runs:
             return self.blurred(sizes, self.bits)
-        return self._replace(sizes=tuple(sizes), limits=tuple(sizes), strides=tuple(reversed(strides)), box=None)
+        return self._unboxed()._replace(sizes=tuple(sizes), limits=tuple(sizes), strides=tuple(reversed(strides)))
 
     def bitcast(self, bits: int) -> View:
         """A TPU bitcast, which packs or unpacks along the second last dimension."""
@@ -176,7 +178,20 @@ class View(NamedTuple):
         joined, row = const(bits // self.bits), self.strides[-2]
         strides = (*self.strides[:-2], row * joined, self.strides[-1])
         packed = (*self.packed, (joined, row))
-        return self._replace(sizes=sizes, limits=sizes, strides=strides, bits=bits, box=None, packed=packed)
+        return self._unboxed()._replace(sizes=sizes, limits=sizes, strides=strides, bits=bits, packed=packed)
+
+    def _unboxed(self) -> View:
+        return self._replace(box=None, aligned=self._avoids_padding())
+
+    def _avoids_padding(self, clipped: Sequence[int] = ()) -> Term:
+        """Along the dimensions of the buffer that are not `clipped`. The first has no next row to run into."""
+        shape, padded = self.buffer.shape, self.buffer.padded
+        ends = (
+            le(part.offset + (part.size - 1) * part.stride + 1, shape[axis])
+            for axis, part in enumerate(self.box or ())
+            if axis and axis not in clipped and padded[axis] is not shape[axis]
+        )
+        return and_(self.aligned, *ends)
 
     def blurred(self, sizes: Sequence[Term], bits: int) -> View:
         """A view with another shape, of which only this is known: it lies within this one."""
@@ -196,10 +211,11 @@ class View(NamedTuple):
     def footprint(self) -> Footprint:
         if self.within is not None:
             return self.within._replace(inside=self.inside)
-        counts = list(self.sizes)
+        counts, clipped = list(self.sizes), []
         for at, axis in enumerate(self.axes if self.box is not None else ()):
             assert self.box is not None
             if self.buffer.padded[axis] is not self.buffer.shape[axis] and self.box[axis].stride is ONE:
                 counts[at] = minimum(counts[at], self.buffer.shape[axis] - self.box[axis].offset)  # no padding
+                clipped.append(axis)
         steps = coalesced([*zip(counts, self.strides), *self.packed])
-        return Footprint(self.buffer, Axis(self.base, steps), self.inside)
+        return Footprint(self.buffer, Axis(self.base, steps), self.inside, aligned=self._avoids_padding(clipped))

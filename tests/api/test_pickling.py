@@ -60,6 +60,7 @@ CASES = {
     "flops": (lambda: bounds.load(MATMUL).flops(), shown),
     "intensity": (lambda: bounds.load(MATMUL).report().intensity, shown),
     "contract": (lambda: racy().contract(), lambda it: (shown(it), it.assume)),
+    "covers": (lambda: bounds.load(EXAMPLES / "ragged_rows.mlir").covers("arg2"), shown),
     "trips": (lambda: paged().trips(), shown),
     "loops": (lambda: paged().loops[1], lambda it: (shown(it), it.upper_bounds)),
     "formula Formula": (lambda: paged().formula(), lambda it: (repr(it), it(**LENGTHS))),
