@@ -125,7 +125,8 @@ def formula_of(term: Term | None, names: Names) -> Formula | None:
 def _spellings(names: Names) -> dict[str, str]:
     """From each way to write an input, as a keyword too, to our name for it."""
     short = {new.removeprefix("%").removesuffix("_ref"): old for old, new in names.items()}
-    return short | {old: old for old in names} | {new: old for old, new in names.items()}
+    former = {it: old for old, new in names.items() for it in getattr(new, "former", ())}
+    return former | short | {old: old for old in names} | {new: old for old, new in names.items()}
 
 
 def _assumed_cells(name: str, value: Any, table: Table) -> list[int]:

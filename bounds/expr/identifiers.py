@@ -11,6 +11,18 @@ FREE_NAMES = ("i", "j", "k")  # each means "every index", unless an input has th
 _RESERVED = "grid device_id dim mod cdiv min max abs sum all any range distinct"
 
 
+class LaterName(str):
+    """A name that has replaced others, by which a formula can still be called."""
+
+    former: tuple[str, ...] = ()
+
+
+def replacing(former: str, name: str) -> LaterName:
+    later = LaterName(name)
+    later.former = (*getattr(former, "former", ()), former)
+    return later
+
+
 class DumpName(str):
     """A name that the dump prints. Formulas in JSON keep `argN` for it, so that they fit the keys of a witness."""
 

@@ -252,3 +252,14 @@ def test_a_pinned_buffer():
         return state.unpin(pl.pallas_call(lambda x, _, tile: pltpu.sync_copy(x, tile), pinned, **options)(pinned))
 
     assert only(program, TILE).dma().total.max == 4096
+
+
+def test_a_formula_is_still_called_by_the_name_that_an_argument_had():
+    def body(*args):
+        pl.loop(0, args[0][0])(lambda _: pltpu.sync_copy(args[1], args[2]))
+
+    def function(steps, tile):
+        return pl.pallas_call(body, TILE, in_specs=[SMEM, ANY], out_specs=ANY)(steps, tile)
+
+    formula = only(function, COUNT, TILE).assume("0 <= steps[0] <= 9").formula("explicit")
+    assert formula(steps=[3]) == formula(args_0=[3]) == 3 * 4096

@@ -13,7 +13,7 @@ from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Argument, Function
 from bounds.errors import InputError, suggestion
 from bounds.expr import INF, Limit, Table, Term
-from bounds.expr.identifiers import DumpName, identifiers, is_name, python_path, split_dimension
+from bounds.expr.identifiers import DumpName, identifiers, is_name, python_path, replacing, split_dimension
 from bounds.ir import Op, Type, Value
 from bounds.model.context import type_range
 from bounds.model.program import Assumption
@@ -176,7 +176,7 @@ class Inputs:
                 raise InputError(f"{old} cannot be called {new!r}: a name must be an identifier that is not in use")
             if old in names:
                 self._replaced_names[names[old]] = old
-            names[old] = new
+            names[old] = replacing(names[old], new) if old in names else new
         names = {**self._dump_names, **names}
         delivered = {old + DELIVERED: type(new)(new + DELIVERED) for old, new in names.items()}
         known = {*self.tables, *(it.name + DELIVERED for it in references if self._delivered_to_scratch(it))}
