@@ -62,3 +62,9 @@ def test_a_contract_is_saved_as_an_assumption_file(tmp_path):
 def test_an_array_that_a_condition_names_must_be_given():
     with pytest.raises(bounds.InputError, match="offsets is not given"):
         bare("ragged_offsets")[0].name(arg1="offsets").contract().broken_by({})
+
+
+@pytest.mark.parametrize("dump", ["mosaic", "llo"])
+def test_a_length_may_not_reach_the_padding_of_a_page_table(dump):
+    contract = bounds.load(KERNELS.parents[1] / "docs" / "examples" / f"paged_copy.{dump}.mlir").contract()
+    assert contract.assume == ("arg1[i] <= 512", "0 <= arg2[i][j] <= 255") and contract.in_bounds.proved

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from fractions import Fraction
 
 from bounds import expr as e
@@ -34,6 +34,11 @@ def unknowns(*terms: Term, in_subscripts: bool = True) -> list[Term]:
     return [part for part in parts if part.op == "var" and not is_index(part)]
 
 
+def is_load(term: Term, undefined: Container[str]) -> bool:
+    """Whether it is a cell if that exists, and else undefined."""
+    return term.op == "ite" and term.args[2].op == "cell" and e.table_of(term.args[2].args[0]).name in undefined
+
+
 def _varying(term: Term) -> bool:
     return not all(map(is_index, e.leaves(term)))
 
@@ -44,15 +49,17 @@ class Failure:
     Each step keeps `fault` a consequence of the failure, so that denying it is enough to prevent this one.
     """
 
-    def __init__(self, model: Callable[[Term], int], fault: Term, context: Sequence[Term]) -> None:
-        self._model, self._rows = model, dict[Term, Term]()
-        self._overflows: list[Term] = []
+    def __init__(
+        self, model: Callable[[Term], int], fault: Term, context: Sequence[Term], undefined: Container[str]
+    ) -> None:
+        self._model, self._undefined, self._rows = model, undefined, dict[Term, Term]()
+        self._causes: list[Term] = []  # overflows, and loads that miss their table
         self._resolved: dict[Term, Term] = {}
         self.guards: list[Term] = []
         own = [*self._literals(fault)]
         self.guards += [literal for condition in context for literal in [*self._literals(condition)]]
         blamed = [literal for literal in own if literal not in self.guards]
-        self.fault = self._overflows[0] if self._overflows else (blamed or own or [e.TRUE])[-1]
+        self.fault = self._causes[0] if self._causes else (blamed or own or [e.TRUE])[-1]
         self.guards = [self._by_model(it) for it in dict.fromkeys([*own, *self.guards]) if it is not self.fault]
 
     def in_place(self, term: Term) -> Term:
@@ -85,7 +92,9 @@ class Failure:
         if term not in self._resolved:
             if term.op in (*_TESTS, "ite"):
                 test = term if term.op in _TESTS else term.args[0]
-                self.guards += [*self._literals(test)]
+                literals = [*self._literals(test)]
+                self.guards += literals
+                self._causes += literals[-1:] if is_load(term, self._undefined) and not self.value(test) else []
                 arms = (e.ONE, e.ZERO) if term.op in _TESTS else term.args[1:]
                 found = self._resolve(arms[0 if self.value(test) else 1])
             elif term.op == "max" and any(arg.op == "const" for arg in term.args):
@@ -94,7 +103,7 @@ class Failure:
                 found = self._resolve(chosen)
             elif term.op == "wrap":
                 found, (low, high) = self._resolve(term.args[0]), e.signed_range(term.data)
-                self._overflows += filter(self.value, (e.lt(found, low), e.gt(found, high)))
+                self._causes += filter(self.value, (e.lt(found, low), e.gt(found, high)))
             elif term.op in BINDERS or e.is_state(term) or not term.args:
                 found = term
             else:
@@ -160,8 +169,9 @@ class Failure:
         known = [it.args[0] * sign for it in self.guards for sign in {"le": (1,), "eq": (1, -1)}.get(it.op, ())]
         if atom.op == "div" and atom.args[1].op == "const":
             known += [atom * atom.args[1] - atom.args[0], atom.args[0] - (atom + 1) * atom.args[1] + 1]
+        known += [atom - atom.args[0]] if atom.op == "mod" and atom.args[0].lo >= 0 else []
         limits = [(it, n) for it in known if (n := e.parts(it)[0].get(atom, 0)) * factor < 0]
-        limits = [(it, n) for it, n in limits if not e.mentions(it - atom * n, [atom])]
+        limits = [(it, n) for it, n in limits if atom not in e.walk([it - atom * n])]
         if abs(end := atom.lo if factor > 0 else atom.hi) < 1 << 30:
             limits.append(((atom - int(end)) * (-1 if factor > 0 else 1), -1 if factor > 0 else 1))
         limits = [(it, n) for it, n in limits if e.le(side * abs(n) + it * abs(factor), 0) is not e.TRUE]

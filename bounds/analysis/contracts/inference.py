@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from bounds import expr as e
 from bounds.analysis.contracts.clauses import Clause, denying, for_all_cells, written
-from bounds.analysis.contracts.failures import Failure, reads
+from bounds.analysis.contracts.failures import Failure, is_load, reads
 from bounds.analysis.safety.hazards import Hazards, Requirement
 from bounds.analysis.safety.requirements import Requirements
 from bounds.analysis.subject import Subject
@@ -37,14 +37,13 @@ def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
 
     def in_range(term: Term, args: Sequence[Term]) -> Term:
         """A load out of range is a failure of its own, so what it would give does not matter."""
-        is_load = (
-            term.op == "ite" and args[2].op == "cell" and e.table_of(args[2].args[0]).name in subject.inputs.undefined
-        )
-        return args[1] if is_load else e.rebuild(term, args)
+        return args[1] if is_load(term, subject.inputs.undefined) else e.rebuild(term, args)
 
     finder, items = _Finder(subject, budget), with_first_values(solved(mapped(requirements.plain, e.Rewrite(in_range))))
     finder.deny_failures(requirements.prepared(solved(mapped(items, e.Rewrite(e.unwrapped)))))
     finder.deny_failures(items)
+    if subject.function.physical:  # where a load from a table's padding is in range, and yet gives anything
+        finder.deny_failures(with_first_values(requirements.plain))
     texts = tuple(written(finder.needed(), subject.names))
     try:
         subject.assuming(texts).validate(budget)
@@ -96,7 +95,7 @@ class _Finder:
         for _ in range(_MOST_CASES):
             if (model := prover.find(fault, event.guard, *handled, work=limits.CHECK)) is None:
                 break
-            failure = Failure(model, fault, context)
+            failure = Failure(model, fault, context, self.subject.inputs.undefined)
             handled.append(e.not_(failure.fault))
             if (stuck := failure.freed(order)) is None:
                 _narrow(failure, prover, fault, event.guard, e.not_(handled[-1]))
@@ -121,7 +120,7 @@ class _Finder:
                 terms = list(map(loop.at_entry(), terms))
         if (model := Prover(prover.theory, self.budget).find(*terms, work=limits.CHECK)) is None:
             return None
-        failure = Failure(model, terms[0], terms[1:])
+        failure = Failure(model, terms[0], terms[1:], self.subject.inputs.undefined)
         state = reads(*[phi.entry for loop in every for phi in loop.scalars if phi.variable.op == "table"])
         return denying(failure, state, self._plain) if failure.freed([it.counter for it in every]) is None else None
 
