@@ -50,10 +50,11 @@ def source_position(op: Op) -> Term | None:
     source, result = (type.shape or () for type in _vectors(op))
     if "vector<[" in op.text or not all(result):
         return None
-    position, offsets = any_position(prod(filter(None, result))), op.attributes.get("offsets", [0])
-    if not isinstance(offsets, list) or len(offsets) != 1 or not isinstance(offset := offsets[0], int):
-        return None
-    return position + offset * prod(filter(None, source[1:]))
+    position = any_position(prod(filter(None, result)))
+    if op.name == "vector.shape_cast":
+        return position
+    offset = re.search(r"\boffsets = \[(\d{1,9})\]", op.text)  # of the leading dimension alone
+    return None if offset is None else position + int(offset[1]) * prod(filter(None, source[1:]))
 
 
 def _vectors(op: Op) -> list[Type]:

@@ -39,7 +39,7 @@ def _extract(op: Context) -> Outcome:
     lane = op.host.lane(op.values("source")[0]) if type and type.kind == "int" and not op.has("position") else None
     if lane is None:
         return None
-    position = re.search(r"(?:\[|static_position = array<i64: )(\d{1,9})[\]>]", op.node.text)
+    position = re.search(r"(?:%[^\[\s]+\[|static_position = array<i64: )(\d{1,9})[\]>]", op.node.text)
     exact = position and op.host.lane_at(op.node.results[0], op.values("source")[0], int(position[1]))
     return op.any_integer(lane.lo, lane.hi) if exact is None else exact
 

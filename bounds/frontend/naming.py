@@ -30,7 +30,8 @@ def argument_names(keys: Sequence[str], outputs: Sequence[str], call: Call, symb
 
 def _authors_paths(keys: Sequence[str], outputs: Sequence[str], call: Call) -> dict[str, str]:
     """The kernel's own parameter, or else what the caller passes for it, or else its role."""
-    paths = {key: origin for key, origin in zip(keys, call.origins) if origin}
+    has_own = {key for key, path in zip(keys, call.parameters) if path and "[" not in path}
+    paths = {key: origin for key, origin in zip(keys, call.origins) if origin and key not in has_own}
     if all(parameter and parameter.starred for parameter in call.written):
         scratch = [key for key in keys[len(call.origins) :] if key not in outputs]
         paths |= _by_role("out", outputs) | _by_role("scratch", scratch)

@@ -80,11 +80,11 @@ def _refs_of(body: Any, kind: str, args: Sequence[Any], kwargs: Mapping[str, Any
         yield from captured_by(body)
 
 
-def _watching_bodies(wrap_init: Callable[..., Any]) -> Callable[..., Any]:
+def _watching_bodies(trace: Callable[..., Any]) -> Callable[..., Any]:
     def wrap(body: Any, *rest: Any, **options: Any) -> Any:
-        kind = str(getattr(options.get("debug_info"), "traced_for", ""))
+        kind = "".join(str(getattr(each, "traced_for", "")) for each in (*rest, *options.values()))
         if not any(each in kind for each in _BODIES) or "index_map" in kind:
-            return wrap_init(body, *rest, **options)
+            return trace(body, *rest, **options)
         is_own = str(getattr(body, "__module__", "")).startswith("jax._src.")
 
         @functools.wraps(body)
@@ -95,7 +95,7 @@ def _watching_bodies(wrap_init: Callable[..., Any]) -> Callable[..., Any]:
                 _learn(_staging_buffers(body, args))
             return body(*args, **kwargs)
 
-        return wrap_init(watched, *rest, **options)
+        return trace(watched, *rest, **options)
 
     return wrap
 
@@ -147,6 +147,7 @@ def _marking_allocations(lowering: Any) -> Iterator[None]:
 @contextlib.contextmanager
 def keeping_names() -> Iterator[None]:
     hooks = [("linear_util", "wrap_init", _watching_bodies), ("core", "eval_jaxpr", _passing_names_on)]
+    hooks += [("interpreters.partial_eval", f"trace_to_jaxpr{it}", _watching_bodies) for it in ("", "_nocache")]
     with contextlib.ExitStack() as stack:
         for module_name, function, hook in hooks:
             with contextlib.suppress(AttributeError, KeyError):

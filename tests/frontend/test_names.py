@@ -36,7 +36,8 @@ def copies(kernel):
 
 
 def one_core():
-    return pltpu.create_tensorcore_mesh("core", num_cores=1)
+    make = getattr(pltpu, "TensorCoreMesh", None) or pltpu.create_tensorcore_mesh
+    return make(axis_name="core", num_cores=1)
 
 
 def test_scoped_scratch_has_its_parameter_or_keyword_and_repeats_are_numbered():

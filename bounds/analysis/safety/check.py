@@ -48,7 +48,8 @@ def check(subject: Subject, budget: Budget) -> Safety:
         budget.supervisor.interim = checker.so_far()
         budget.supervisor.report(f"checking {kind}")
         if kind not in checker.faulty:
-            checker.verdicts[kind] = prove(budget.part(part))
+            is_moot = kind == BALANCED and RACE_FREE in checker.faulty  # mending the race will change the waits
+            checker.verdicts[kind] = prove(budget.part(part * (0.6 if is_moot else 1)))
     budget.supervisor.interim = found = checker.so_far()
     if unknown := [kind for kind in KINDS if getattr(found, kind).status == "unknown"]:
         checker.run_examples(budget.share(limits.LAST_FAULTS))

@@ -105,16 +105,16 @@ class Obligations(Faults):
 
     def _each(self, bracket: Bracket, items: Sequence[Item], prover: Prover) -> None:
         """Each event by itself, in its context. Equal questions are asked once."""
-        safe: dict[Term, bool] = {}
+        safe, work = dict[Term, bool](), limits.MODEL if self.lemmas else limits.OBLIGATION
         for item in items:
             if isinstance(item, LoopSummary):
                 self._each(bracket, item.body, prover.fork(*item.inside()))
             elif isinstance(item, Event):
                 bad = e.and_(item.guard, item.terms[0])
                 if bad not in safe and (len(self.open) < _MOST_REPLAYED or bracket.reached):
-                    safe[bad] = bracket.maximum(e.ONE, prover, bad, work=limits.OBLIGATION) <= 0
+                    safe[bad] = bracket.maximum(e.ONE, prover, bad, work=work) <= 0
                 elif bad not in safe:
-                    safe[bad] = prover.proves(e.FALSE, bad, work=limits.OBLIGATION)
+                    safe[bad] = prover.proves(e.FALSE, bad, work=work)
                 self.open += [] if safe[bad] else [item]
             prover.add(known_after(item))
 
