@@ -10,9 +10,11 @@ from bounds import expr as e
 from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Place, Witness
 from bounds.engine.execution.legal_inputs import LegalInputs
+from bounds.engine.inputs.caller.facts import Derived
+from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.checking import FactCheck
 from bounds.engine.inputs.grid import defined_grid
-from bounds.engine.inputs.json import from_witness, given_tables, outside_values, to_witness
+from bounds.engine.inputs.json import from_witness, given_tables, nested, outside_values, to_witness
 from bounds.engine.inputs.repair import clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, functions_of
@@ -118,6 +120,15 @@ class Subject:
     def witness(self, values: Valuation) -> Witness:
         return to_witness(self.inputs, values)
 
+    def arguments(self, witness: Witness) -> dict[str, Any]:
+        inputs, values = self.inputs, self.legal_input(witness)
+        if chosen := sorted(given_tables(inputs, witness) & {*self.setup.computed} - {*self.legal.legality.derived}):
+            raise InputError(
+                f"the input gives {self.name(chosen[0])} itself, and no arguments are known that lead to it"
+            )
+        cells = inputs.parameters.cells(values, inputs.tables, self.setup.computed)
+        return {name: nested(cells[at], shape) for name, shape, at in self.setup.caller.parameters}
+
     def valuation(self, witness: object) -> Valuation:
         for value, axis in outside_values(self.inputs, witness):
             self.program().lowering.quantity(value, axis)
@@ -136,7 +147,10 @@ class Subject:
                 values.cells[table.name] = clamped(table, [0] * table.size)
             elif table.lows is not None and table.highs is not None:
                 values.cells[table.name] = [int(lo) if lo == hi else 0 for lo, hi in zip(table.lows, table.highs)]
-        if None in self.function.grid and "grid" not in given_tables(inputs, data):
+        given = given_tables(inputs, data)
+        if inputs.link is not None:
+            values.cells |= self._computed(inputs.link, values, given)
+        if None in self.function.grid and "grid" not in {*given, *self.legal.legality.derived}:
             values.cells["grid"] = defined_grid(inputs, values)
         for fact in inputs.at_entry:
             if not (holds := FactCheck(fact.condition)(values)):
@@ -146,6 +160,15 @@ class Subject:
                 raise InputError(f"{problem} the assumption {describe(fact.source)}")
         self.require_in_range(values)
         return values
+
+    def _computed(self, link: Link, values: Valuation, given: set[str]) -> dict[str, list[int]]:
+        computed = link.computed(values.cells)
+        for name in (name for name in computed if name in given and computed[name] != values.cells[name]):
+            roots = ", ".join(map(self.name, link.roots[name])) or "constants"
+            raise InputError(
+                f"the input's {self.name(name)} is not what the caller computes from {roots}; leave it out"
+            )
+        return computed
 
     def require_in_range(self, values: Valuation) -> None:
         for table in self.inputs.tables.values():
@@ -160,7 +183,9 @@ class Subject:
             if part.op == "cell" or e.is_state(part):
                 table = self.legal.live.guessed(e.table_of(part.args[0] if part.op == "cell" else part).term).data
                 index = e.subscripts(part)[1] if part.op == "cell" else ()
-                if table in self.inputs.tables.values():
+                if isinstance(table, Derived):
+                    places |= {root: {()} for root in table.roots}
+                elif table in self.inputs.tables.values():
                     fixed = tuple(at.data for at in index) if all(at.op == "const" for at in index) else ()
                     places.setdefault(table, set()).update([fixed] * (part.op != "table"))
         few = {

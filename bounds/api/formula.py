@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bounds.api.result import Names
+from bounds.engine.inputs.caller.facts import Derived
 from bounds.engine.inputs.json import INSTANCES, cells_of
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Term, Valuation, leaves
@@ -109,12 +110,16 @@ class Formula:
     def __call__(self, input: Mapping[str, Any] | None = None, /, **named: Any) -> int:
         """The value on one input. As in a witness, what `input` leaves out is zero; keywords alone must give all."""
         self._evaluate, given = self._evaluate or evaluator([self._term]), self._given(input, named)
-        cells = {}
+        cells: dict[str, list[int]] = {}
         for table in self._tables:
-            name = self._names.get(table.name, table.name)
-            if input is None and table.name not in given:
-                raise InputError(f"the formula needs a value for {name}")
-            cells[table.name] = _assumed_cells(name, given.get(table.name), table)
+            roots = table.roots if isinstance(table, Derived) and table.name not in given else [table]
+            for root in roots:
+                name = self._names.get(root.name, root.name)
+                if input is None and root.name not in given:
+                    raise InputError(f"the formula needs a value for {name}")
+                cells[root.name] = _assumed_cells(name, given.get(root.name), root)
+            if isinstance(table, Derived) and table.name not in given:
+                cells[table.name] = _assumed_cells(table.name, table.link.computed(cells)[table.name], table)
         return self._evaluate(Valuation(cells))[0]
 
 

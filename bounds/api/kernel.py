@@ -93,6 +93,11 @@ class Kernel:
         with ENGINE:
             return self._session.subject.notes()
 
+    def arguments(self, witness: Mapping[str, Any]) -> dict[str, Any]:
+        """The integer arguments, by name, with which the function of `from_jax` gives its kernel this input."""
+        with ENGINE:
+            return self._session.subject.arguments(dict(witness))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the text, names, facts and assumptions to one JSON file, which `load` and every command read."""
         from bounds.api import saved_kernel, saving

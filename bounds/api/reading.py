@@ -102,6 +102,7 @@ def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
         computed=kernel.computed,
         sparse_core_tiles=kernel.sparse_core_tiles,
         vmem_limit=kernel.vmem_limit,
+        caller=kernel.caller,
     )
     return in_source(Source(name, kernel.text), known)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any
 
+from bounds.engine.inputs.caller import steps
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
@@ -29,6 +30,7 @@ def merged(known: Setup, given: Setup) -> Setup:
         computed=known.computed,
         sparse_core_tiles=known.sparse_core_tiles,
         vmem_limit=known.vmem_limit,
+        caller=known.caller,
     )
 
 
@@ -49,6 +51,7 @@ def extended(earlier: Setup, later: Setup) -> Setup:
 
 def checked(setup: Setup) -> Setup:
     """For one from a file, which no method of `Kernel` has seen."""
+    steps.check(setup.caller)
     for name, shape in setup.shapes:
         checked_shape(name, shape)
     return setup._replace(tpu=checked_chip(setup.tpu, setup.cores))
@@ -89,7 +92,7 @@ def distributed(given: Setup, functions: Sequence[tuple[Function, Setup]]) -> li
             errors = []
             for at, (function, known) in enumerate(functions):
                 try:
-                    _resolve(function, Setup(names=known.names + parts[at].names), field, item)
+                    _resolve(function, Setup(names=known.names + parts[at].names, caller=known.caller), field, item)
                 except InputError as error:
                     errors.append(error)
                 else:

@@ -1,17 +1,26 @@
-"""Writes what the caller's code guarantees as assumptions: constants in SMEM, and the bounds of a dynamic grid."""
+"""What the caller's code guarantees: its steps, and as assumptions its constants, its ranges and its grid."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from bounds.frontend.caller_values import Cells, scalars_of
-from bounds.frontend.terms import Scalar, Term, range_of
+from bounds import expr as e
+from bounds.engine.inputs.caller.estimates import Estimates
+from bounds.engine.inputs.caller.steps import Caller, Operand, Parameter, Step, runs_of
+from bounds.engine.inputs.caller.terms import Held, Terms
+from bounds.expr import Table, Term
+from bounds.expr.identifiers import identifiers
+from bounds.expr.printing import show
+from bounds.expr.products import settled_quot
+from bounds.frontend.caller_values import Translation, Value
+from bounds.frontend.cells import Cells, NotFollowed, Numbers
 
 _MOST_LISTED = 4096  # cells of one table
-_INT32 = (-(2**31), 2**31 - 1)
+_INT32 = e.signed_range(32)
 
 
 def _cell(key: str, index: Sequence[int | str]) -> str:
@@ -22,181 +31,152 @@ def every_cell(key: str, rank: int) -> str:
     return _cell(key, "ijk"[:rank])
 
 
-def is_stated(cells: Cells) -> bool:
-    """Whether `constant_facts` gives every constant cell."""
-    return cells.size <= _MOST_LISTED or (cells.dtype != object and not constant_facts({"": cells})[1])
+class SmemInput(NamedTuple):
+    value: Value
+    shape: tuple[int, ...]
 
 
-def range_facts(smem: Mapping[str, Cells], dtypes: Mapping[str, Any]) -> list[str]:
-    """For tables that the caller computes, the range of the cells where that is less than their type's."""
-    facts = []
-    for key, cells in smem.items():
-        if cells.dtype == object and 0 < cells.ndim <= 3 and key in dtypes and np.dtype(dtypes[key]).kind in "iu":
-            lows, highs = zip(*map(range_of, scalars_of(cells)))
-            limits = np.iinfo(dtypes[key])
-            facts.append(_within(every_cell(key, cells.ndim), (min(lows), max(highs)), (limits.min, limits.max)))
-    return list(filter(None, facts))
+class Grid(NamedTuple):
+    static: Sequence[int | None]  # None for an axis that is dynamic or symbolic
+    bounds: Mapping[int, Value]  # of the dynamic axes
 
 
-def constant_facts(smem: Mapping[str, Cells]) -> tuple[list[str], list[str]]:
-    """Assumptions and notes about the constant cells of each SMEM input."""
-    facts, notes = [], []
-    for key, cells in smem.items():
-        numbers = cells.dtype != object and 1 <= cells.ndim <= 3 and cells.size > 1
-        each = every_cell(key, cells.ndim)
-        if numbers and cells.min() == cells.max():
-            facts.append(f"{each} == {int(cells.min())}")
-        elif numbers and cells.ndim == 1 and np.array_equal(cells, np.arange(cells.size)):
-            facts.append(f"{each} == i")
-        elif cells.size <= _MOST_LISTED:
-            listed = zip(np.ndindex(cells.shape), scalars_of(cells))
-            facts += [f"{_cell(key, index)} == {value}" for index, value in listed if isinstance(value, int)]
-        elif numbers:
-            facts.append(f"{int(cells.min())} <= {each} <= {int(cells.max())}")
-            notes.append(f"{key} is a constant table of {cells.size} cells; only their range is assumed")
-    return facts, notes
+class CallerCode:
+    """`stated` has the tables of which `assumptions` give every constant cell. `guard` decides if the call is made."""
+
+    def __init__(
+        self, smem: Mapping[str, SmemInput], grid: Grid, parameters: Mapping[Value, str], guard: frozenset[object]
+    ) -> None:
+        self._translation = Translation(list(parameters))
+        self._smem = {key: each for key, each in smem.items() if each.value.is_integer}
+        self.assumptions: list[str] = []
+        self.notes: list[str] = []
+        self.stated = {key for key, each in self._smem.items() if self._state_constants(key, each)}
+        self._steps = {key: at for key, each in self._smem.items() if (at := self._step(each.value)) is not None}
+        self._grid, fitting = grid, {axis: value for axis, value in grid.bounds.items() if _fits_a_grid(value)}
+        self._axes = {axis: at for axis, value in fitting.items() if (at := self._step(value)) is not None}
+        self.caller = self._caller(parameters, guard)
+
+    def _step(self, value: Value) -> int | None:
+        with suppress(NotFollowed):
+            return None if (cells := self._translation.cells(value)) is None else self._translation.steps.step(cells)
+        return None
+
+    def _state_constants(self, key: str, table: SmemInput) -> bool:
+        numbers, size = table.value.numbers(), table.value.size
+        if numbers is not None and 1 <= len(table.shape) <= 3 and size > 1:
+            if (fact := _pattern(key, numbers.reshape(table.shape))) is not None:
+                self.assumptions.append(fact)
+                return True
+            if size > _MOST_LISTED:
+                self.assumptions.append(
+                    f"{int(numbers.min())} <= {every_cell(key, len(table.shape))} <= {int(numbers.max())}"
+                )
+                self.notes.append(f"{key} is a constant table of {size} cells; only their range is assumed")
+        cells = self._translation.cells(table.value) if size <= _MOST_LISTED else None
+        listed = zip(np.ndindex(table.shape), [] if cells is None else self._translation.steps.numbers(cells))
+        self.assumptions += [f"{_cell(key, index)} == {value}" for index, value in listed if value is not None]
+        return cells is not None
+
+    def _caller(self, parameters: Mapping[Value, str], guard: frozenset[object]) -> Caller:
+        steps, grid, operands = self._translation.steps, self._grid, []
+        for key, at in self._steps.items():
+            operands.append(Operand(key, at, bool(self._smem[key].value.freedom.depends & guard)))
+        axes: list[Cells | None] = [None if bound is None else steps.constant(bound) for bound in grid.static]
+        for axis in self._axes:
+            axes[axis] = self._translation.cells(grid.bounds[axis])
+        if grid.bounds and len(known := [cells.ravel() for cells in axes if cells is not None]) == len(axes):
+            is_guarded = any(value.freedom.depends & guard for value in grid.bounds.values())
+            operands.append(Operand("grid", steps.step(np.concatenate(known)), is_guarded))
+        integers = ((self._step(value), value) for value in parameters if value.is_integer)
+        given = {at: value for at, value in integers if at is not None}
+        names = identifiers(
+            {str(at): parameters[value] or f"argument_{n}" for n, (at, value) in enumerate(given.items())}
+        )
+        kept, number = steps.only([*given, *(each.step for each in operands)])
+        named = (Parameter(name, tuple(given[int(at)].aval.shape), number[int(at)]) for at, name in names.items())
+        return Caller(kept, tuple(named), tuple(each._replace(step=number[each.step]) for each in operands))
+
+    def ranges_and_grid(self, computed: Collection[str]) -> tuple[list[str], list[int]]:
+        """Assumptions on the computed tables and on the dynamic axes, and the axes that those do not fix."""
+        steps, facts = self._translation.steps.steps, list[str]()
+        wanted = {key: at for key, at in self._steps.items() if self._axes or key in computed}
+        arrays = Terms(steps, (), [*wanted.values(), *self._axes.values()], Estimates((), None)).arrays
+        held = []
+        for key, at in wanted.items():
+            (value, shape), cell = self._smem[key], arrays[at].cell
+            assert value.type is not None
+            table = Table(key, shape, max(cell.lo, value.type.low), min(cell.hi, value.type.high))
+            held += _held_by(table, 0, steps, at)
+            if key in computed and 0 < len(shape) <= 3 and value.type.high > 1 and not value.is_constant:
+                facts.append(_within(every_cell(key, len(shape)), table, value.type[:2]))
+        grid, open_axes = Table("grid", (len(self._grid.static),), *_INT32), dict.fromkeys(self._grid.bounds)
+        for axis, at in self._axes.items():
+            terms = Terms(steps, held, [at], Estimates((), None))
+            if (bound := terms.closed(terms.arrays[at].cell)) is None:
+                facts.append(_within(f"grid[{axis}]", arrays[at].cell, _INT32))
+            else:
+                facts += _equalities(f"grid[{axis}]", bound)
+                del open_axes[axis]
+            held += _held_by(grid, axis, steps, at)
+        return list(filter(None, facts)), list(open_axes)
 
 
-def grid_facts(bounds: Mapping[int, Cells | None], smem: Mapping[str, Cells]) -> tuple[list[str], list[str]]:
-    """Assumptions and notes about each dynamic grid axis."""
-    names: dict[Term, str] = {}
-    for key, cells in smem.items() if bounds else ():
-        if cells.dtype == object:
-            for index, value in zip(np.ndindex(cells.shape), scalars_of(cells)):
-                if isinstance(value, Term):
-                    names.setdefault(value, _cell(key, index))
-    facts, notes = [], []
-    for axis, cell in bounds.items():
-        grid = f"grid[{axis}]"
-        bound = None if cell is None else scalars_of(cell)[0]
-        if bound is not None and not _INT32[0] <= range_of(bound)[0] <= range_of(bound)[1] <= _INT32[1]:
-            bound = None  # the kernel would see other bits than the caller computed
-        try:
-            facts += _equalities(grid, bound, names)
-        except _NotInSmem:
-            notes.append(f"the caller computes {grid} in a way that cannot be stated over the kernel's SMEM inputs")
-            if bound is not None:
-                facts += filter(None, [_within(grid, range_of(bound), _INT32)])
-        if isinstance(bound, Term):
-            names.setdefault(bound, grid)
-    return facts, notes
+def _fits_a_grid(bound: Value) -> bool:
+    """Or else the kernel would see other bits than the caller computed."""
+    return bound.type is not None and _INT32[0] <= bound.type.low and bound.type.high <= _INT32[1]
 
 
-def _within(text: str, wanted: tuple[int, int], given: tuple[int, int]) -> str:
-    """The condition that puts a value of the range `given` into `wanted`; empty if it is there already."""
-    lower, upper = wanted[0] > given[0], wanted[1] < given[1]
+def _held_by(table: Table, first: int, steps: Sequence[Step], at: int) -> list[Held]:
+    runs = (run for run in runs_of(steps, at) if steps[run.source].op != "constant")
+    return [Held(table, run._replace(first=first + run.first)) for run in runs if run.stride == 1 or run.length == 1]
+
+
+def _pattern(key: str, numbers: Numbers) -> str | None:
+    each = every_cell(key, numbers.ndim)
+    if numbers.min() == numbers.max():
+        return f"{each} == {int(numbers.min())}"
+    return f"{each} == i" if numbers.ndim == 1 and np.array_equal(numbers, np.arange(numbers.size)) else None
+
+
+def _within(text: str, wanted: Table | Term, given: Sequence[int]) -> str:
+    """The condition that puts a value of the range `given` into that of `wanted`; empty if it is there already."""
+    lower, upper = wanted.lo > given[0], wanted.hi < given[1]
     if lower and not upper:
-        return f"{text} >= {wanted[0]}"
-    return f"{wanted[0]} <= " * lower + f"{text} <= {wanted[1]}" * upper
+        return f"{text} >= {wanted.lo}"
+    return f"{wanted.lo} <= " * lower + f"{text} <= {wanted.hi}" * upper
 
 
-class _NotInSmem(Exception):
-    pass
-
-
-def _equalities(grid: str, bound: Scalar | None, names: Mapping[Term, str]) -> list[str]:
+def _equalities(grid: str, bound: Term) -> list[str]:
     """`grid == bound`: as a person would write it where nothing wraps or is negative, and exactly elsewhere."""
-    if bound is None:
-        raise _NotInSmem
-    plain = _Printer(names, exact=False)
-    usual = f"{grid} == {plain.operand(bound, _SUM)}"
-    guard = " and ".join(filter(None, (_within(text, *ranges) for text, ranges in plain.guards.items())))
-    if not guard:
+    guards: list[Term] = []
+
+    def plainly(term: Term, args: Sequence[Term]) -> Term:
+        if term.op == "wrap":
+            guards.append(e.between(int(term.lo), args[0], int(term.hi)))
+            return args[0]
+        if term.op == "ite" and (usual := _of_the_unsigned(e.rebuild(term, args))) is not None:
+            guards.append(usual[0])
+            return usual[1]
+        return e.rebuild(term, args)
+
+    usual = f"{grid} == {_operand(e.Rewrite(plainly, enters_binders=False)(bound))}"
+    if (guard := e.and_(*guards)) is e.TRUE:
         return [usual]
-    return [f"not ({guard}) or {usual}", f"({guard}) or {grid} == {_Printer(names, exact=True).operand(bound, _SUM)}"]
+    return [f"not ({show(guard)}) or {usual}", f"({show(guard)}) or {grid} == {_operand(bound)}"]
 
 
-_CHOICE, _SUM, _PRODUCT, _ATOM = range(4)  # how tightly a piece of text binds; conditions count as choices
-_INFIX = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "and": "and", "or": "or"}
+def _of_the_unsigned(choice: Term) -> tuple[Term, Term] | None:
+    """If this is a division toward zero: the test that its dividend is not negative, and the quotient then."""
+    if choice.op != "ite":
+        return None
+    for usual in choice.args[1:]:
+        for part in (part for part in e.parts(usual)[0] if part.op == "div" and part.args[1].op == "const"):
+            dividend = part.args[0] + (usual - part) * part.args[1]
+            if settled_quot(dividend, part.args[1]) is choice:
+                return e.ge(dividend, 0), usual
+    return None
 
 
-class _Printer:
-    """Prints terms over unbounded integers: `exact`ly, or plainly, gathering the guards under which that is right."""
-
-    def __init__(self, names: Mapping[Term, str], exact: bool) -> None:
-        self.names, self.exact = names, exact
-        self.guards: dict[str, tuple[tuple[int, int], tuple[int, int]]] = {}  # text -> (needed range, known range)
-
-    def operand(self, value: Scalar, tightness: int) -> str:
-        text, binds = self._print(value)
-        if len(text) > 20_000:  # exact forms repeat their operands
-            raise _NotInSmem
-        return text if binds >= tightness else f"({text})"
-
-    def _print(self, value: Scalar) -> tuple[str, int]:
-        if isinstance(value, int):
-            return str(value), _ATOM if value >= 0 else _PRODUCT
-        if value in self.names:
-            return self.names[value], _ATOM
-        text, binds = self._unwrapped(value)
-        if value.wraps and self.exact:
-            return f"mod({text} + {-value.low}, {value.high - value.low + 1}) - {-value.low}", _SUM
-        if value.wraps:
-            self._require(value, value.low, value.high)
-        return text, binds
-
-    def _offset(self, term: Term) -> tuple[Scalar, int]:
-        """The term as base + offset."""
-        if term.op == "add" and isinstance(term.operands[1], int) and term not in self.names:
-            return term.operands[0], term.operands[1]
-        return term, 0
-
-    def _require(self, term: Term, low: int, high: int) -> None:
-        base, offset = self._offset(term)
-        if offset or term in self.names:
-            text, known = self.operand(base, _SUM), range_of(base)
-        else:
-            text, binds = self._unwrapped(term)
-            text = text if binds >= _SUM else f"({text})"
-            known = (term.low - term.wraps, term.high + term.wraps)
-        (old_low, old_high), known = self.guards.get(text, (known, known))
-        self.guards[text] = (max(old_low, low - offset), min(old_high, high - offset)), known
-
-    def _unwrapped(self, term: Term) -> tuple[str, int]:
-        op, operands = term.op, term.operands
-        if op == "cell":
-            raise _NotInSmem
-        if op in ("div", "rem", "floordiv"):
-            return self._division(op, *operands)
-        first, last = self.operand(operands[0], _SUM), operands[-1]
-        if op in ("add", "sub"):
-            if op == "add" and isinstance(last, int) and last < 0:
-                op, last = "sub", -last
-            return f"{first} {'+' if op == 'add' else '-'} {self.operand(last, _PRODUCT)}", _SUM
-        if op == "mul":
-            return f"{self.operand(operands[0], _PRODUCT)} * {self.operand(last, _ATOM)}", _PRODUCT
-        if op == "neg":
-            return f"-{self.operand(last, _ATOM)}", _PRODUCT
-        if op in ("min", "max", "abs"):
-            return f"{op}({', '.join(self.operand(operand, _CHOICE) for operand in operands)})", _ATOM
-        if op == "sign":
-            return f"max(-1, min({first}, 1))", _ATOM
-        if op == "convert":
-            return first, _SUM
-        if op == "not":
-            return f"{first} == 0", _CHOICE
-        if op == "select_n":
-            otherwise = self.operand(operands[1], _SUM)
-            return f"{self.operand(last, _SUM)} if {self._condition(operands[0])} else {otherwise}", _CHOICE
-        if op in ("and", "or"):
-            return f"{self._condition(operands[0])} {op} {self._condition(last)}", _CHOICE
-        return f"{first} {_INFIX[op]} {self.operand(last, _SUM)}", _CHOICE
-
-    def _condition(self, value: Scalar) -> str:
-        is_condition = isinstance(value, Term) and value.op in _INFIX and value not in self.names
-        return self.operand(value, _SUM) + ("" if is_condition else " != 0")
-
-    def _division(self, op: str, dividend: Term, divisor: int) -> tuple[str, int]:
-        text = self.operand(dividend, _PRODUCT)
-        if op != "floordiv" and dividend.low < 0:
-            if self.exact and op == "div":
-                return f"{text} // {divisor} if {text} >= 0 else cdiv({text}, {divisor})", _CHOICE
-            if self.exact:
-                return f"mod({text}, {divisor}) if {text} >= 0 else -mod(-({text}), {divisor})", _CHOICE
-            self._require(dividend, 0, dividend.high)
-        if op == "rem":
-            return f"mod({self.operand(dividend, _CHOICE)}, {divisor})", _ATOM
-        base, offset = self._offset(dividend)
-        if offset == divisor - 1 and not (self.exact and dividend.wraps):
-            return f"cdiv({self.operand(base, _CHOICE)}, {divisor})", _ATOM
-        return f"{text} // {divisor}", _PRODUCT
+def _operand(term: Term) -> str:
+    return f"({show(term)})" if term.op == "ite" or term.is_condition and term.op != "const" else show(term)

@@ -9,7 +9,7 @@ import jax
 from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
 from bounds.frontend import freedom
-from bounds.frontend.caller_values import Cells, Value, apply, constant, folded, on_each_shard, unknown
+from bounds.frontend.caller_values import Value, apply, constant, derived, on_each_shard, unknown, whole
 from bounds.frontend.jax_internals import without_refs
 from bounds.frontend.parameters import Parameter
 from bounds.frontend.ref_names import parameter_of
@@ -22,7 +22,7 @@ _KEEP_NAME = (
     *("reshape", "squeeze", "broadcast_in_dim", "convert_element_type", "copy", "pvary"),
     *("new_ref", "pin", "with_memory_space_constraint", "sharding_constraint"),
 )
-_MOST_RANGED = 1024  # cells of a table whose range is worked out
+_MOST_UNROLLED = 2000  # equations of all the trips of a `scan`
 _HOST_CALLS = ("debug_print", "debug_callback", "pure_callback", "io_callback")
 # These lower to XLA's own ops. The lowering of any other primitive might call a kernel.
 _ORDINARY = {each for module in (jax.lax, primitives) for each in vars(module).values() if isinstance(each, Primitive)}
@@ -30,7 +30,7 @@ _ORDINARY = {each for module in (jax.lax, primitives) for each in vars(module).v
 
 class Call(NamedTuple):
     equation: Any
-    operands: list[Cells | None]  # None where nothing is known
+    operands: list[Value]
     parameters: Sequence[str]  # the kernel's argument paths, such as "refs[0]"; empty if they are lost
     free: list[bool]  # for each operand, whether the function's arguments can make it anything that they allow
     has_constants: list[bool]
@@ -40,12 +40,14 @@ class Call(NamedTuple):
     on_mesh: bool = False  # its grid is a mesh of cores
     written: Sequence[Parameter | None] = ()  # the kernel's arguments, as its Python function took them
     origins: Sequence[str] = ()  # what the caller calls each of the kernel's inputs, or ""
+    guard: freedom.Parameters = frozenset()
 
 
 class Found(NamedTuple):
     calls: list[Call]
     opaque: list[tuple[Any, Any]]  # each equation that might hide a kernel, with its mesh
-    paths: dict[Value, str]  # of the values that are the function's arguments
+    paths: dict[Value, str]  # of the values that are the function's arguments, to its author
+    parameters: dict[Value, str]  # the arguments themselves
 
 
 class _Place(NamedTuple):
@@ -55,10 +57,12 @@ class _Place(NamedTuple):
     reached_by: freedom.Freedom = freedom.Freedom()  # all that a value here may depend on, if nothing else is known
 
 
-def find_calls(program: Any, paths: Sequence[str] = ()) -> Found:
-    """`paths` name the program's arguments."""
+def find_calls(program: Any, parameters: Sequence[Parameter]) -> Found:
+    """`parameters` name the program's arguments."""
     arguments = [unknown(var.aval, freedom.of_parameter()) for var in getattr(program, "jaxpr", program).invars]
-    found = Found([], [], dict(zip(arguments, paths)))
+    named = dict(zip(arguments, parameters))
+    paths = {value: each.path for value, each in named.items() if not each.starred}
+    found = Found([], [], paths, {value: each.path for value, each in named.items()})
     _walk(program, arguments, _Place(), found)
     return found
 
@@ -101,29 +105,14 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
     looping = place._replace(repeated=True)
     if name in _KERNELS:
         _kernel(equation, operands, place, found)
-    elif results := folded(equation, operands):
+    elif results := whole(equation, operands):
         return results
     elif name in _PLAIN_CALLS:
         return _walk(params.get("call_jaxpr") or params["jaxpr"], operands, place, found)
     elif name == "cond":
-        chosen, branches = operands[0].cells(symbolic=False), _tpu_branches(params)
-        for at, branch in enumerate(branches):
-            dead = operands[0].is_constant and chosen is not None and branches[1:] and chosen.item() != at
-            guard = (place.reached_by if dead else operands[0].freedom).depends
-            _walk(branch, operands[1:], place._replace(guard=place.guard | guard), found)
+        return _cond(equation, operands, place, found)
     elif name == "scan":
-        invariant = len(params["ft_in"].unpack()[0]) if "ft_in" in params else params["num_consts"]
-        whole, inner = (
-            operands[invariant:],
-            [var.aval for var in getattr(params["jaxpr"], "jaxpr", params["jaxpr"]).invars[invariant:]],
-        )
-        rows = [  # a carry keeps its shape
-            unknown(aval, freedom.part_of(value.freedom))
-            if getattr(aval, "ndim", 0) < getattr(value.aval, "ndim", 0)
-            else None
-            for value, aval in zip(whole, inner)
-        ]
-        _walk(params["jaxpr"], [*operands[:invariant], *rows], looping, found)
+        return _scan(equation, operands, looping, found)
     elif name == "while":
         split, looping = params["cond_nconsts"], looping._replace(guard=place.guard | place.reached_by.depends)
         _walk(params["cond_jaxpr"], operands[:split], looping, found)
@@ -141,6 +130,56 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
             found.opaque.append((equation, place.mesh))
         return apply(equation, operands)
     return []
+
+
+def _cond(equation: Any, operands: list[Value], place: _Place, found: Found) -> list[Value]:
+    chosen, branches, cases = operands[0].numbers(), _tpu_branches(equation.params), []
+    for at, branch in enumerate(branches):
+        dead = chosen is not None and branches[1:] and chosen.item() != at
+        guard = (place.reached_by if dead else operands[0].freedom).depends
+        cases.append(_walk(branch, operands[1:], place._replace(guard=place.guard | guard), found))
+    if chosen is not None or not cases[1:]:
+        return cases[0 if chosen is None else max(0, min(chosen.item(), len(cases) - 1))] if cases else []
+    return [
+        derived("select_n", {}, [var.aval], [operands[0], *each])[0] for var, *each in zip(equation.outvars, *cases)
+    ]
+
+
+def _scan(equation: Any, operands: list[Value], place: _Place, found: Found) -> list[Value]:
+    params, body = equation.params, equation.params["jaxpr"]
+    if "ft_in" in params:
+        invariant, carried = (len(part) for part in params["ft_in"].unpack()[:2])
+    else:
+        invariant, carried = params["num_consts"], params["num_carry"]
+    fixed, carry, stacks = operands[:invariant], operands[invariant:][:carried], operands[invariant + carried :]
+    avals = [var.aval for var in getattr(body, "jaxpr", body).invars[invariant + carried :]]
+    rows = [unknown(aval, freedom.part_of(stack.freedom)) for stack, aval in zip(stacks, avals)]
+    calls, length = len(found.calls), params["length"]
+    _walk(body, [*fixed, *[None] * carried, *rows], place, found)
+    if (
+        len(found.calls) > calls
+        or equation.effects
+        or not isinstance(length, int)
+        or not 0 < length * _size(body) <= _MOST_UNROLLED
+    ):
+        return []
+    unstacked = [derived("unstack", {"axis": 0}, [aval] * length, [stack]) for stack, aval in zip(stacks, avals)]
+    outputs = {}
+    for trip in reversed(range(length)) if params["reverse"] else range(length):
+        results = _walk(body, [*fixed, *carry, *[each[trip] for each in unstacked]], place, Found([], [], {}, {}))
+        carry, outputs[trip] = results[:carried], results[carried:]
+    columns = zip(equation.outvars[carried:], *[outputs[trip] for trip in range(length)])
+    return [*carry, *[derived("stack", {"axis": 0}, [var.aval], column)[0] for var, *column in columns]]
+
+
+def _size(jaxpr: Any) -> int:
+    """Its equations, with those of each trip of its loops."""
+    sizes = (
+        (each.params["length"] if each.primitive.name == "scan" and isinstance(each.params["length"], int) else 1)
+        * sum(map(_size, jaxprs_in_params(each.params)))
+        for each in getattr(jaxpr, "jaxpr", jaxpr).eqns
+    )
+    return 1 + sum(1 + size for size in sizes)
 
 
 def _tpu_branches(params: Any) -> Sequence[Any]:
@@ -171,25 +210,14 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
         found.calls.append(call._replace(parameters=parameters, on_mesh=_is_on_mesh(equation), origins=origins))
         return
     dynamic = params["grid_mapping"].num_dynamic_grid_bounds if "grid_mapping" in params else 0
-    known = [
-        value.cells(symbolic=dynamic > 0 or value.size <= _MOST_RANGED)
-        if n < dynamic or _may_be_smem(body, n - dynamic)
-        else None
-        for n, value in enumerate(operands)
-    ]
     given = [value.freedom for value in operands]
     free = [*freedom.are_free(given, place.guard)[:dynamic], *freedom.are_free(given[dynamic:], place.guard)]
     dtypes = [getattr(var.aval, "dtype", None) for var in body.invars]
     constants, on_mesh = [each.has_constants for each in given], _is_on_mesh(equation)
-    call = Call(equation, known, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh)
-    found.calls.append(call._replace(written=[parameter_of(var) for var in body.invars], origins=origins[dynamic:]))
+    call = Call(equation, operands, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh)
+    written = [parameter_of(var) for var in body.invars]
+    found.calls.append(call._replace(written=written, origins=origins[dynamic:], guard=place.guard))
 
 
 def _is_on_mesh(equation: Any) -> bool:
     return equation.primitive.name != "pallas_call" or equation.params.get("mesh") is not None
-
-
-def _may_be_smem(body: Any, position: int) -> bool:
-    """Spares evaluating operands that no assumption can speak of."""
-    argument = body.invars[position]
-    return not _is_ref(argument) or "smem" in str(argument.aval.memory_space).lower()

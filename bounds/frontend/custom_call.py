@@ -22,7 +22,7 @@ _VMEM = 1  # XLA's number for the space
 class Signature(NamedTuple):
     """How the operands of a call map to the kernel function's arguments."""
 
-    grid_rank: int
+    grid: tuple[int | None, ...]  # None for a dynamic axis
     dynamic_axes: tuple[int, ...]  # their bounds are the first operands
     argument_count: int
     in_smem: frozenset[str]  # inputs that the kernel sees in SMEM, whole or block by block
@@ -195,4 +195,5 @@ def read_call(
         if "iteration_bounds" in each.attributes and "tpu.core_type" in each.attributes
     )
     two_cores = any("<tc>" in kind and list(each.attributes["iteration_bounds"]) == [2] for kind, each in described)
-    return kernel, Signature(len(grid), dynamic_axes, len(types), frozenset(in_smem), two_cores, symbolic)
+    static = tuple(None if axis in dynamic_axes else bound for axis, bound in enumerate(grid))
+    return kernel, Signature(static, dynamic_axes, len(types), frozenset(in_smem), two_cores, symbolic)

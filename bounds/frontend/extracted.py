@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from bounds.engine.inputs.caller.steps import Caller
+
 
 class Extracted(NamedTuple):
     """One kernel call. `argN` is the N-th argument of the kernel function, grid indices first."""
@@ -21,6 +23,7 @@ class Extracted(NamedTuple):
     cores: int | None = None  # TensorCores, if a mesh says how many
     sparse_core_tiles: bool | None = None
     vmem_limit: int | None = None  # the call's `vmem_limit_bytes`
+    caller: Caller = Caller()
 
 
 class BackendFacts(NamedTuple):

@@ -13,7 +13,7 @@ from jax.experimental.pallas import tpu as pltpu
 
 from bounds.errors import InputError
 from bounds.frontend import jax_internals
-from bounds.frontend.caller_facts import constant_facts, every_cell, grid_facts, is_stated, range_facts
+from bounds.frontend.caller_facts import CallerCode, Grid, SmemInput, every_cell
 from bounds.frontend.calls import Call, Found, find_calls
 from bounds.frontend.child import run_child
 from bounds.frontend.custom_call import Signature, kernel_calls, read_call
@@ -21,7 +21,7 @@ from bounds.frontend.extracted import Extracted
 from bounds.frontend.installation import has_libtpu
 from bounds.frontend.locations import with_checked_lines
 from bounds.frontend.naming import argument_names, with_scratch_names
-from bounds.frontend.parameters import passed_to
+from bounds.frontend.parameters import Parameter, passed_to
 from bounds.frontend.ref_names import keeping_names
 from bounds.frontend.symbolic import Sizes, sizes_in
 from bounds.model.chips import Chip
@@ -51,7 +51,7 @@ def kernels_of_function(
             if id(call.equation) not in lowered:
                 lowered[id(call.equation)] = _lower(call, chip, llo, sizes)
             kernel, signature, module = lowered[id(call.equation)]
-            kernels.append(_with_caller_facts(kernel, signature, call, sizes))
+            kernels.append(_with_caller_facts(kernel, signature, call, found, sizes))
             modules.append(module)
     if llo and kernels:
         kernels = _compiled(kernels, modules, chip)
@@ -61,17 +61,17 @@ def kernels_of_function(
 def _calls_of(fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], chip: Chip) -> Found:
     leaves, tree = jax.tree.flatten((tuple(args), dict(kwargs)))
     traced = [n for n, leaf in enumerate(leaves) if _is_array(leaf)]
-    paths: list[str] = []  # of the traced leaves
+    parameters: list[Parameter] = []  # of the traced leaves
 
     def on_arrays(*arrays: Any) -> None:
         given = dict(zip(traced, arrays))
         positional, named = tree.unflatten([given.get(n, leaf) for n, leaf in enumerate(leaves)])
-        known = {id(leaf): each.path for each, leaf in passed_to(fn, positional, named) if not each.starred}
-        paths[:] = [known.get(id(array), "") for array in arrays]
+        known = {id(leaf): each for each, leaf in passed_to(fn, positional, named)}
+        parameters[:] = [known.get(id(array), Parameter("")) for array in arrays]
         fn(*positional, **named)
 
     try:
-        return find_calls(jax_internals.trace(on_arrays, [leaves[n] for n in traced], chip), paths)
+        return find_calls(jax_internals.trace(on_arrays, [leaves[n] for n in traced], chip), parameters)
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"tracing the function failed: {type(error).__name__}: {error}") from error
 
@@ -112,35 +112,35 @@ def _lower(call: Call, chip: Chip, keep_module: bool, sizes: Sizes | None) -> tu
     return *read_call(kernel_calls(module)[0]), module.operation.get_asm() if keep_module else ""
 
 
-def _with_caller_facts(kernel: Extracted, signature: Signature, call: Call, sizes: Sizes | None) -> Extracted:
-    keys = [f"arg{n}" for n in range(signature.grid_rank, signature.argument_count)]
+def _with_caller_facts(
+    kernel: Extracted, signature: Signature, call: Call, found: Found, sizes: Sizes | None
+) -> Extracted:
+    keys = [f"arg{n}" for n in range(len(signature.grid), signature.argument_count)]
     bounds = dict(zip(signature.dynamic_axes, call.operands))
-    smem = {
-        key: value.reshape(kernel.shapes[key])
-        for key, value in zip(keys, call.operands[len(bounds) :])
-        if key in signature.in_smem and value is not None
-    }
-    constants, constant_notes = constant_facts(smem)
-    links, link_notes = grid_facts({at: n for at, n in bounds.items() if at not in signature.symbolic_axes}, smem)
-    loop_notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
+    operands = dict(zip(keys, call.operands[len(bounds) :]))
+    smem = {key: SmemInput(value, kernel.shapes[key]) for key, value in operands.items() if key in signature.in_smem}
+    grid = Grid(signature.grid, {at: bound for at, bound in bounds.items() if at not in signature.symbolic_axes})
+    code = CallerCode(smem, grid, found.parameters, call.guard)
     dtypes = dict(zip(keys, call.dtypes)) if len(keys) == len(call.dtypes) else {}
     truths = [key for key in keys if key in signature.in_smem and str(dtypes.get(key)) == "bool"]
-    truths = [key for key in truths if key not in smem or not is_stated(smem[key])]
+    truths = [key for key in truths if key not in code.stated or not operands[key].is_constant]
     flags = [f"0 <= {every_cell(key, rank)} <= 1" for key in truths if (rank := len(kernel.shapes[key])) <= 3]
     computed = [
         key
         for key, free, constant in zip(keys, call.free[len(bounds) :], call.has_constants[len(bounds) :])
-        if not free or (constant and not (key in smem and is_stated(smem[key])))
+        if not free or (constant and key not in code.stated)
     ]
-    ranges = range_facts({key: smem[key] for key in computed if key in smem}, dtypes)
-    computed += ["grid"] * bool(link_notes and not all(call.free[: len(bounds)]))
+    facts, open_axes = code.ranges_and_grid(computed)
+    computed += ["grid"] * bool(open_axes and not all(call.free[: len(bounds)]))
+    notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
     return kernel._replace(
         unsigned=tuple(key for key in keys if key in kernel.unsigned or str(dtypes.get(key)).startswith("uint")),
         computed=tuple(computed),
         cores=2 if signature.has_two_cores and call.on_mesh else None,
         names=argument_names(keys, kernel.outputs, call, sizes.names if sizes else ()),
-        assumptions=(*constants, *flags, *ranges, *links, *(sizes.constraints if sizes else ())),
-        notes=(*constant_notes, *link_notes, *loop_notes),
+        assumptions=(*code.assumptions, *flags, *facts, *(sizes.constraints if sizes else ())),
+        notes=(*code.notes, *notes),
+        caller=code.caller,
     )
 
 

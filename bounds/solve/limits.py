@@ -46,7 +46,7 @@ SPECULATION, SIMPLER_TOTALS = Share(of_left=1 / 2), Share(5, of_left=1 / 3)
 PLAIN_INVARIANTS = Share(1 / 2, of_all=1 / 4, kind="extra")
 INNER_LOOPS, TRIP_BY_TRIP, TRIP_LIMITS = Share(1 / 2), Share(1, of_left=1 / 8), Share(1, of_left=1 / 3)
 PLAIN_POTENTIAL, JOINT_POTENTIAL, STARTS_EQUAL_WAITS = Share(3 / 2, of_left=1 / 3), Share(3), Share(6, of_left=0.8)
-LEAST_FOR_POTENTIALS, LIVE_RANGES = SECOND // 30, 2 * SECOND
+LEAST_FOR_POTENTIALS, LIVE_RANGES, CALLER_FACTS = SECOND // 30, 2 * SECOND, 4 * SECOND
 
 # The brackets of a question
 HUGE_TOTAL, JOINT_TOTAL, LEAST_TOTAL, LEAST_SMALL_TOTAL = Share(3), Share(5), Share(1 / 8), Share(3)
@@ -74,6 +74,7 @@ ALGEBRA_EFFORT, BODY_EFFORT, BRIEF_EFFORT = 600_000, 200_000, 30_000
 
 # Terms of an unrolled program
 FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 1500, 4000, 60_000
+CALLER_TERMS = 40_000
 
 # Contents of one row that are tabulated, and rows
 FEW_CONTENTS, MOST_CONTENTS, FEW_ROWS = 1 << 16, 1 << 19, 64

@@ -77,7 +77,7 @@ def test_what_changes_between_calls_is_no_constant():
     assert facts(lambda: lax.scan(step, zero, length=2)) == ()
     assert facts(lambda: lax.scan(step, zero, TABLE)) == ()
     assert facts(lambda: lax.while_loop(lambda table: table[0] < 2, lambda table: step(table)[0], zero)) == ()
-    assert facts(lambda n: launch(lax.cond(n[0] > 0, lambda: zero, lambda: zero + 1)), PAIR) == ()
+    assert facts(lambda n: launch(lax.cond(n[0] > 0, lambda: zero, lambda: zero + 1)), PAIR) == ("0 <= arg1[i] <= 1",)
     assert facts(mutated) == ()
 
 
@@ -108,7 +108,7 @@ def grid_facts(bound):
         (lambda n: n[0] // 8, "grid[0] == arg1[0] // 8"),
         (lambda n: pl.cdiv(n[0], 8), "not (-7 <= arg1[0] <= 2147483640) or grid[0] == cdiv(arg1[0], 8)"),
         (lambda n: (n[0] + 7) // 8, "not (arg1[0] <= 2147483640) or grid[0] == cdiv(arg1[0], 8)"),
-        (lambda n: pl.cdiv(jnp.clip(n[0], 0, 99), 8), "grid[0] == cdiv(min(99, max(0, arg1[0])), 8)"),
+        (lambda n: pl.cdiv(jnp.clip(n[0], 0, 99), 8), "grid[0] == cdiv(min(max(arg1[0], 0), 99), 8)"),
         (lambda n: n.max(), "grid[0] == max(arg1[0], arg1[1])"),
         (lambda n: jnp.int32(3) + 1, "grid[0] == 4"),
     ],
@@ -132,7 +132,7 @@ def test_link_to_a_value_that_the_caller_packs():
 def test_without_a_link_the_range_remains():
     (kernel,) = extract_kernels(lambda n, m: launch(n, (jnp.minimum(m[0], 8),)), [PAIR, PAIR], {})
     assert kernel.assumptions == ("grid[0] <= 8",)
-    assert "grid[0]" in kernel.notes[0]
+    assert kernel.computed == ("grid",)
 
 
 STEPS = [

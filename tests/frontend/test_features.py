@@ -93,7 +93,9 @@ def copies_by(count, *scratch, shape=(4,), spec=SMEM, grid=(), dtype=jnp.int32, 
 
 def test_a_table_that_the_caller_computes_is_no_free_input():
     kernel = copies_by(lambda t: t[0], caller=lambda t: jnp.cumsum(jnp.clip(t, 0, 2)))
-    assert "the caller computes t" in kernel.check(effort=0.2).in_bounds.reason
+    assert kernel.check().in_bounds.proved
+    by_floats = copies_by(lambda t: t[0], caller=lambda t: (t * 0.5).astype(jnp.int32))
+    assert "the caller computes t" in by_floats.check(effort=0.2).in_bounds.reason
     assert kernel.assume("0 <= t[i] <= 9").check().in_bounds.refuted
     assert copies_by(lambda t: t[0, 0], caller=lambda t: t.reshape(2, 2)).check().in_bounds.refuted
 
@@ -290,8 +292,8 @@ TWO = pytest.importorskip("numpy").array([2, 2], "int32")
         (lambda t, call: call(jnp.clip(t, 0, 8)), "proved"),
         (lambda t, call: jax.lax.cond(t[0] <= 8, call, lambda t: jnp.zeros((8, 128)), t), "unknown"),
         (lambda t, call: jax.lax.switch(1, [call, lambda t: jnp.zeros((8, 128))], t), "unknown"),
-        (lambda t, call: call(jax.lax.dynamic_slice(TWO, t[:1].astype(jnp.uint32), (1,))), "unknown"),
-        (lambda t, call: call(jnp.concatenate([jnp.concatenate([TWO, t]), jnp.arange(5000)])), "unknown"),
+        (lambda t, call: call(jax.lax.dynamic_slice(TWO, t[:1].astype(jnp.uint32), (1,))), "proved"),
+        (lambda t, call: call(jnp.concatenate([jnp.concatenate([TWO, t]), jnp.arange(5000)])), "proved"),
     ],
 )
 def test_only_what_the_caller_can_pass_refutes(caller, verdict):
@@ -311,7 +313,7 @@ def test_a_grid_from_a_computed_table_is_no_free_input():
         return pl.pallas_call(lambda ends, x, out: None, x, grid_spec=spec)(ends, x)
 
     kernel = only(function, integers(4), floats(64, 128))
-    assert kernel.check(effort=0.05).in_bounds.unknown
+    assert kernel.check().in_bounds.proved
     assert kernel.assume("0 <= ends[i] <= 9").check().in_bounds.refuted
 
 

@@ -11,7 +11,7 @@ from bounds.analysis.safety.hazards import KINDS, Hazards
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.arrays import with_arrays
-from bounds.engine.inputs.json import given_arrays, given_tables, outside_values
+from bounds.engine.inputs.json import given_arrays, given_tables, outside_values, unwrapped
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals.total import Totals
 from bounds.errors import InputError
@@ -24,8 +24,7 @@ _EXPLICIT, _PIPELINE, _COPIES = range(3)
 
 
 def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
-    if named := tuple(subject.function.name_of(value) for value, _ in outside_values(subject.inputs, data)):
-        subject = Subject(subject.function, subject.setup._replace(given=named))
+    subject = _given(subject, data)
     hazards, inputs = Hazards(subject), subject.inputs
     program, values = hazards.program, subject.legal_input(data)
     arrays = given_arrays(inputs, data)
@@ -64,6 +63,19 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         tuple(Findings(replayer).of(faults, values, budget)),
         tuple(notes),
     )
+
+
+def _given(subject: Subject, data: dict[str, Any]) -> Subject:
+    """The subject in which all that the input names is an input."""
+    inputs = subject.inputs
+    named = [subject.function.name_of(value) for value, _ in outside_values(inputs, data)]
+    keys = {inputs.canonical(str(key)) for key in unwrapped(data)}
+    parameters = keys & {table.name for table in inputs.parameters.own.values()}
+    if parameters:
+        named += sorted(parameters - inputs.entry)
+    elif inputs.link is not None:
+        named += sorted(keys & {*inputs.link.described})
+    return Subject(subject.function, subject.setup._replace(given=tuple(named))) if named else subject
 
 
 def _added_up(subject: Subject, values: Valuation, budget: Budget) -> Run | None:

@@ -11,7 +11,7 @@ from bounds.engine.lowering.slicing import flatten, tables_of, terms_of
 from bounds.expr import Valuation
 from bounds.model.program import Statement
 
-_MOST_CELLS = 1 << 16
+_MOST_CELLS, _MOST_COMPUTED = 1 << 16, 300
 
 
 def every_input(legal: LegalInputs, statements: Sequence[Statement], most: float) -> Iterator[Valuation] | None:
@@ -34,4 +34,14 @@ def every_input(legal: LegalInputs, statements: Sequence[Statement], most: float
         Valuation({**rest, **{table.name: list(islice(cells, table.size)) for table in tables}})
         for cells in map(iter, product(*choices))
     )
+    if legal.legality.link is not None:
+        return _with_computed(legal, inputs)
     return (values for values in inputs if legal.legality.holds(values))
+
+
+def _with_computed(legal: LegalInputs, inputs: Iterator[Valuation]) -> Iterator[Valuation] | None:
+    """None if there are too many to compute at once, or if on one of them the caller's result is open."""
+    whole = list(map(legal.legality.computed, islice(inputs, _MOST_COMPUTED + 1)))
+    if None in whole or whole[_MOST_COMPUTED:]:
+        return None
+    return (values for values in whole if values is not None and legal.legality.holds(values))

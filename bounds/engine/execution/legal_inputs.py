@@ -40,7 +40,9 @@ def _some_input(legality: Legality, budget: Budget) -> Valuation | None:
 class LegalInputs:
     def __init__(self, inputs: Inputs, program: Callable[[], Sequence[Statement]]) -> None:
         self.inputs, self._program = inputs, program
-        self.legality = Legality(inputs.tables, inputs.facts)
+        self.legality = Legality(
+            inputs.tables, inputs.facts, inputs.link, inputs.caller.implied if inputs.caller else ()
+        )
         self.none_known = False  # no legal input is known, though the assumptions were not shown to clash
         self._base: Valuation | None = None
         self._theories: dict[tuple[bool, bool], Theory] = {}
@@ -73,13 +75,18 @@ class LegalInputs:
         for table in tables_of(statements) if inputs.approximated else ():
             tied = (
                 self.legality.linked([table])
-                if table.name == "grid" and not (table.name in real or inputs.is_assumed("grid"))
+                if table.name == "grid"
+                and not (table.name in {*real, *self.legality.derived} or inputs.is_assumed("grid"))
                 else []
             )
             names = (it.name for it in (table, *tied) if it.name in inputs.approximated)
             if name := next((it for it in names if it not in real and not inputs.is_assumed(it)), None):
                 causes[table] = Approximation(name, inputs.approximated[name], inputs.names.get(name, name))
         return {tag: causes[table] for tag, table in influences(statements, causes).items()}
+
+    def in_arguments(self, formula: Term | None) -> Term | None:
+        """Over the calling function's arguments in place of what it computes, where that is short."""
+        return formula if formula is None or self.inputs.caller is None else self.inputs.caller.in_arguments(formula)
 
     def approximated(self, statements: Sequence[Statement]) -> list[Approximation]:
         """The values for whose sake a run of the statements may not be a run of the program."""
@@ -129,7 +136,7 @@ class LegalInputs:
         hints = sorted({n for arg in compared if 1 < (n := abs(e.parts(arg)[1])) < 1 << 24}, reverse=True)[:_MOST_HINTS]
 
         def legal(values: Valuation, spent: Budget) -> int | None:
-            if self.none_known and not self.legality.holds(values):
+            if not (self.legality.holds if self.none_known else self.legality.is_real)(values):
                 return None
             return score(values, spent) if not later or self._meets_assumed(values, spent) else None
 

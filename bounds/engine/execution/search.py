@@ -108,7 +108,10 @@ class Search:
 
     def likely(self, table: Table) -> Table:
         """The table with the ranges that its cells have where they matter."""
-        return self.legality.unguarded.tables.get(table.name, table)
+        table, link = self.legality.unguarded.tables.get(table.name, table), self.legality.link
+        if link is not None and link.usual and table.name in link.parameters and table.lo <= 0 and table.hi >= _FAR:
+            return Table(table.name, table.shape, max(table.lo, -link.usual), link.usual)
+        return table
 
     def _done(self, target: float, budget: Budget) -> bool:
         return not self.tables or budget.expired() or (self.value is not None and self.value >= target)

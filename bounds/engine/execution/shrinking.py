@@ -14,10 +14,11 @@ def shrunk(
 ) -> Valuation:
     """A smaller and plainer input for which `keeps` is still true."""
 
-    def take(candidate: Valuation) -> bool:
+    def take(changed: Valuation) -> bool:
         nonlocal values
         budget.spend(legality.check_work + 100)
-        if budget.expired() or not legality.holds(candidate) or not keeps(candidate):
+        candidate = None if budget.expired() else legality.computed(changed)
+        if candidate is None or not legality.holds(candidate) or not keeps(candidate):
             return False
         values = candidate
         return True
@@ -31,9 +32,8 @@ def shrunk(
         for cells in (values.of(table), *list(values.instances[name].values())[:2]):
             if take(Valuation({**values.cells, name: cells}, others)):
                 break
-    needed = [
-        table for table in map(legality.tables.__getitem__, sorted(values.cells)) if not change(table, plain.of(table))
-    ]
+    chosen = [legality.tables[name] for name in sorted(values.cells) if name not in legality.derived]
+    needed = [table for table in chosen if not change(table, plain.of(table))]
     for table in needed:
         simple = plain.of(table)
         uniform = change(table, [max(values.of(table), key=abs)] * table.size)

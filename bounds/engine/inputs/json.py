@@ -20,9 +20,18 @@ MOST_ZEROS = 64  # a larger table of zeros is left out
 
 
 def to_witness(inputs: Inputs, valuation: Valuation) -> dict[str, Any]:
-    """What an op without a model gives is left out, unless it is assumed or has been set."""
+    """What an op without a model gives is left out, unless it is assumed or has been set.
+
+    So is what the caller computes from its arguments, which are there in its place.
+    """
     witness: dict[str, Any] = {}
+    parameters = inputs.link.parameters if inputs.link else []
     for name, table in inputs.tables.items():
+        if name in parameters:
+            witness[name] = nested(valuation.of(table), table.shape)
+            continue
+        if _follows(inputs, table):
+            continue
         plain = name not in valuation.instances and {*valuation.of(table)} <= {0, table.filler}
         if plain and inputs.approximated.get(name) is not None and not inputs.is_assumed(name):
             continue
@@ -38,6 +47,16 @@ def to_witness(inputs: Inputs, valuation: Valuation) -> dict[str, Any]:
         if (by_instance := valuation.instances.get(name))
     }
     return witness | ({INSTANCES: instances} if instances else {})
+
+
+def _follows(inputs: Inputs, table: Table) -> bool:
+    link = inputs.link
+    if link is None or not link.parameters:
+        return link is not None and table.name in link.derived and table.name in inputs.setup.computed
+    is_constant = (table.lows or [table.lo]) == (table.highs or [table.hi]) and not inputs.is_assumed(table.name)
+    return (table.name in link.derived and table.name in inputs.setup.computed) or (
+        is_constant and table.name != "grid"
+    )
 
 
 def nested(cells: Sequence[int], shape: tuple[int, ...]) -> Any:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 
 from bounds import expr as e
+from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.checking import FactCheck, broken_instances
 from bounds.engine.inputs.mending import Definition, definitions, made_distinct
 from bounds.engine.inputs.ranges import (
@@ -29,7 +30,7 @@ from bounds.solve.smt.quantifiers import Clause, clauses
 
 Cell = tuple[Table, int]
 _MOST_LENGTHS = 64  # for which the facts are restated
-_MOST_ROUNDS = 60
+_MOST_ROUNDS, _LONGEST_ROW = 60, 512
 _SHORT_RANGES = (2, 4, 8, 16)
 _FITS_AN_INDEX = e.signed_range(64)
 
@@ -46,28 +47,32 @@ def clamped(table: Table, cells: Iterable[int]) -> list[int]:
 
 
 class Legality:
-    def __init__(self, tables: dict[str, Table], facts: Sequence[Term]) -> None:
-        self.tables, self.facts = tables, facts
+    def __init__(
+        self, tables: dict[str, Table], facts: Sequence[Term], link: Link | None = None, implied: Collection[Term] = ()
+    ) -> None:
+        """The `implied` facts hold of whatever the caller computes, and need no check."""
+        self.tables, self.facts, self.link, self._implied = tables, facts, link, implied
+        self.derived = link.roots if link else {}  # the tables that the caller computes, and from which
         self.clauses = [clause for fact in facts for clause in clauses(fact)]
         self._by_lengths: dict[tuple[int | None, ...], Legality | None] = {}
 
     @cached_property
     def _rows(self) -> dict[Cell, list[Inequality]]:
         by_cell: dict[Cell, list[Inequality]] = {}
-        for row in dict.fromkeys(
-            row for clause in listed_clauses(self.facts) for row in rows_of(clause) if len(row.cells) > 1
-        ):
-            for table, at, _ in row.cells:
+        listed = [_with_sums_listed(clause) for clause in listed_clauses(self.facts)]
+        for row in dict.fromkeys(row for clause in listed for row in rows_of(clause) if len(row.cells) > 1):
+            for table, at, _ in row.cells if any(it.name not in self.derived for it, _, _ in row.cells) else ():
                 by_cell.setdefault((table, at), []).append(row)
         return by_cell
 
     @cached_property
     def _definitions(self) -> list[Definition]:
-        return list(definitions(self.clauses))
+        derived = {self.tables[name].term for name in self.derived}
+        return list(definitions([clause for clause in self.clauses if not e.mentions(clause.body, derived)]))
 
     @cached_property
     def _checks(self) -> list[tuple[Term, FactCheck]]:
-        return [(fact, FactCheck(fact)) for fact in sorted(self.facts, key=expanded_size)]
+        return [(fact, FactCheck(fact)) for fact in sorted(self.facts, key=expanded_size) if fact not in self._implied]
 
     @cached_property
     def check_work(self) -> int:
@@ -77,7 +82,8 @@ class Legality:
             check.distinct.data.size if check.distinct is not None else expanded_size(it)
             for it, check in longest._checks
         )
-        return int(sum(min(size, 20_000) for size in sizes) + 25 * sum(map(len, longest._rows.values())))
+        rows, computing = sum(map(len, longest._rows.values())), self.link.work if self.link else 0
+        return int(sum(min(size, 20_000) for size in sizes) + 25 * rows + computing)
 
     @cached_property
     def lengths(self) -> list[Term]:
@@ -97,23 +103,32 @@ class Legality:
             pins = [e.eq(length, n) for length, n in fixed.items()]
             try:
                 tables, facts = narrowed([*pins, *map(e.Substitution(fixed), self.facts)]) if fixed else ({}, [])
-                found = Legality({**self.tables, **tables}, [part for fact in facts for part in e.conjuncts(fact)])
+                facts = [part for fact in facts for part in e.conjuncts(fact)]
+                found = Legality({**self.tables, **tables}, facts, self.link)
                 self._by_lengths[numbers] = found if fixed else None
             except Contradiction:
                 self._by_lengths[numbers] = None
         return self._by_lengths[numbers]
 
     def linked(self, tables: Iterable[Table]) -> list[Table]:
-        """The tables, and all that assumptions tie to them."""
+        """The tables, and all that assumptions tie to them. One that the caller computes gives way to its roots."""
         found = dict.fromkeys(tables)
         groups = [[leaf.data for leaf in e.leaves(fact)] for fact in self.facts]
-        for _ in groups:
+        for _ in range(len(groups) + 1):
             found |= {table: None for group in groups if not found.keys().isdisjoint(group) for table in group}
-        return list(found)
+            found |= {self.tables[root]: None for table in found for root in self.derived.get(table.name, ())}
+        return [table for table in found if table.name not in self.derived]
+
+    def computed(self, values: Valuation) -> Valuation | None:
+        """With what the caller computes from it. None if XLA leaves that open."""
+        return values if self.link is None else self.link.completed(values)
+
+    def is_real(self, values: Valuation) -> bool:
+        return self.link is None or self.link.agrees(values, self.tables)
 
     def holds(self, values: Valuation) -> bool:
         """For cells that are within their ranges. What cannot be checked does not hold, so is never a witness."""
-        return all(check(values) for _, check in self._checks)
+        return self.is_real(values) and all(check(values) for _, check in self._checks)
 
     def broken(self, values: Valuation) -> list[Clause]:
         """The clauses of the facts that an input breaks."""
@@ -158,9 +173,12 @@ class Legality:
                 lows, highs = ranges.of(table)
                 lows[at] = highs[at] = value
             self._propagate(ranges, list(fixed or ()))
-            for table in dict.fromkeys([*first, *[table for table, _ in (*rows, *(fixed or ()))]]):
+            others = [table for table, _ in (*rows, *(fixed or ())) if table.name not in self.derived]
+            for table in dict.fromkeys([*first, *others]):
                 cells, (lows, highs) = clamped(table, values.of(table)), ranges.of(table)
                 for at in sorted({at for other, at in (*rows, *(fixed or ())) if other is table}):
+                    for row in rows.get((table, at), ()) if self.derived else ():
+                        ranges.narrow(row)  # through the derived cells, which are never chosen
                     cells[at] = int(max(lows[at], min(cells[at], highs[at])))
                     if (table, at) in rows and (table, at) not in defined:
                         lows[at] = highs[at] = cells[at]
@@ -173,7 +191,7 @@ class Legality:
             values.cells[table.name] = made_distinct(table, values.of(table))
         for definition in self._definitions:
             definition.apply(values)
-        return values
+        return self.computed(values)
 
     def _propagate(self, ranges: Ranges, worklist: list[Cell]) -> None:
         for cell in islice(worklist, 20 * len(self._rows) + 1):  # the list grows as it is read
@@ -194,7 +212,11 @@ class Legality:
 
     def completed(self, model: Model, base: Valuation) -> Valuation | None:
         values, fixed = self.from_model(model, base)
-        return self.repaired(values, fixed=fixed)
+        return self._around(values, fixed)
+
+    def _around(self, values: Valuation, fixed: dict[Cell, int]) -> Valuation | None:
+        free = {cell: value for cell, value in fixed.items() if cell[0].name not in self.derived}
+        return self.repaired(values, fixed=fixed) or (self.repaired(values, fixed=free) if free != fixed else None)
 
     def solution(self, conditions: Sequence[Term], base: Valuation, budget: Budget) -> Valuation | None:
         """A legal input from a model of the conditions; None if there is no model. Raises `Undecided`.
@@ -211,7 +233,7 @@ class Legality:
                     return None
                 continue
             values, fixed = self.from_model(model, base)
-            legal = values if self.holds(values) else self.repaired(values, fixed=fixed)
+            legal = values if self.holds(values) else self._around(values, fixed)
             if legal is not None:
                 return legal
             broken = [instance for clause in self.broken(values) for instance in broken_instances(clause, values)]
@@ -220,6 +242,14 @@ class Legality:
                 break
             prover.add(*broken)
         raise Undecided
+
+
+def _with_sums_listed(clause: Clause) -> Clause:
+    """An exact total is seldom met by chance, so its cells go into a row."""
+    if clause.variables or clause.body.op != "eq" or expanded_size(clause.body) > _LONGEST_ROW:
+        return clause
+    sums = [atom for atom in e.parts(clause.body.args[0])[0] if atom.op == "sum"]
+    return clause._replace(body=e.substitute(clause.body, {atom: e.expand(atom) for atom in sums}))
 
 
 def _counts(facts: Sequence[Term]) -> list[Term]:

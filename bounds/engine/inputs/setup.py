@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from bounds.engine.inputs.caller.steps import Caller
 from bounds.ir import Source
 from bounds.model.chips import CHIPS, Chip
 from bounds.model.program import Assumption
@@ -27,6 +28,7 @@ class Setup(NamedTuple):
     sparse_core_tiles: bool | None = None  # whether a SparseCore kernel has its own tiles, or a TensorCore's
     original: Source | None = None  # for LLO from a dump folder, the same kernel in the `tpu` dialect
     vmem_limit: int | None = None  # the call's `vmem_limit_bytes`
+    caller: Caller = Caller()  # how a JAX function computes the inputs from its own arguments
 
     @property
     def chip(self) -> Chip | None:

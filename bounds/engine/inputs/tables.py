@@ -8,6 +8,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.engine.inputs.caller.facts import CallerFacts
+from bounds.engine.inputs.caller.link import Link
+from bounds.engine.inputs.caller.parameters import Parameters
 from bounds.engine.inputs.ranges import Contradiction, Ranges, narrowed, with_ranges
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Argument, Function
@@ -79,17 +82,21 @@ class Inputs:
         self.entry = set(self.tables)
         self._declare_delivered()
         self._replaced_names: dict[str, str] = {}  # to ours; they are still accepted
+        self._aliases: dict[str, str] = {}  # from the calling function's names
         self.names = self._user_names()
         self.shapes = {self.required_argument(name).name: shape for name, shape in setup.shapes}
         self.outputs = {self._operand(name).name for name in setup.outputs}
         self.knows_outputs = setup.outputs_known or bool(self.outputs)
         self._span_windows()
+        self._declare_parameters()
         self.declared = dict(self.tables)  # with the ranges of their types alone
         sources = (*setup.assumptions, *self._pins())
         self._read_as_unsigned(sources)
         self.stated = [Fact(self.parse(source), source) for source in sources]
         own = (fact.condition for fact in self.stated if not fact.source.derived)
         self.assumed = {leaf.data.name for leaf in e.leaves(*own)}
+        self.link = self._linked()
+        self.caller: CallerFacts | None = None
         self.at_entry = [fact for fact in self.stated if not self._outside_names(fact.condition)]
         self.facts: list[Term] = []
         self.local_facts: list[Fact] = []
@@ -139,6 +146,33 @@ class Inputs:
                 whole = Table(block.name, shape, block.lo, block.hi)
                 if shape != block.shape and len(shape) == len(block.shape) and 0 < whole.size <= MOST_CELLS:
                     self.tables[block.name], self.blocks[block.name] = whole, block.shape
+
+    def _declare_parameters(self) -> None:
+        def meaning(name: str) -> str | None:
+            ours = self.canonical(name)
+            return ours if ours != name or name in self.tables or self.argument(name) else None
+
+        self.parameters = Parameters(self.setup.caller, self.tables, self.setup.computed, meaning)
+        self._aliases = self.parameters.aliases
+        self.tables |= {table.name: table for table in self.parameters.own.values()}
+        self.entry |= {table.name for table in self.parameters.own.values()}
+
+    def _linked(self) -> Link | None:
+        """None where a computed table is made an input, by an assumption or a run's input that names no parameter."""
+        own, setup = {at: table.name for at, table in self.parameters.own.items()}, self.setup
+        spoken_of = {*self.assumed, *setup.given}
+        stated = {leaf.data.name for leaf in e.leaves(*[fact.condition for fact in self.stated])}
+        named = {*own.values()} & {*spoken_of, *stated}
+        link = Link(setup.caller, self.tables, setup.computed, own, named)
+        chosen = spoken_of & {*setup.computed, *link.derived} - {"grid"} or spoken_of & {*setup.computed}
+        is_used = named or (link.described and not chosen and setup.default_sld_value is None)
+        for name in {*own.values()} - {*(link.parameters if is_used else ())}:
+            del self.tables[name], self.declared[name]
+            self.entry.remove(name)
+        if not is_used:
+            return None
+        self.approximated = dict.fromkeys(name for name in (*setup.computed, *link.untied) if name not in link.derived)
+        return link
 
     def _read_as_unsigned(self, sources: Sequence[Assumption]) -> None:
         """Mosaic's integers have no sign. A narrow table that is assumed to go beyond the signed range is unsigned."""
@@ -217,7 +251,7 @@ class Inputs:
             return argument.name if argument.name in self.tables else argument.value.name
         ours = {new + DELIVERED: old + DELIVERED for new, old in self._replaced_names.items()} | self._replaced_names
         ours |= {new: old for old, new in self.names.items()}
-        return ours.get(name) or ours.get(name + "_ref", name)
+        return ours.get(name) or ours.get(name + "_ref") or self._aliases.get(name, name)
 
     def resolver(
         self, tables: dict[str, Table], other: Callable[[Value, int | None], Term], line: int | None = None
@@ -307,6 +341,8 @@ class Inputs:
         self.tables.update(tables)
         if self.setup.default_sld_value is not None:
             facts = self._fill(self.setup.default_sld_value, facts, at_entry)
+        if self.link is not None:
+            facts = self._follow_caller(self.link, facts)
         self.facts = [part for fact in facts for part in e.conjuncts(fact)]
         current = e.Substitution({self.declared[name].term: self.tables[name].term for name in self.entry})
         self.local_facts = [Fact(current(fact.condition), fact.source) for fact in self.stated if fact not in at_entry]
@@ -316,6 +352,15 @@ class Inputs:
                 self.tables.update(narrowed([fact.condition for fact in own], only=[name])[0] if own else {})
             except Contradiction:
                 raise contradiction([*at_entry, *own], _propagates) from None
+
+    def _follow_caller(self, link: Link, facts: list[Term]) -> list[Term]:
+        try:
+            self.caller = CallerFacts(link, dict(self.tables), facts, self.assumed)
+        except Contradiction:
+            listed = "".join(f"\n  {describe(fact.source)}" for fact in self.at_entry if not fact.source.derived)
+            raise InputError(f"no arguments of the calling function meet these assumptions:{listed}") from None
+        self.tables.update(self.caller.tables)
+        return self.caller.facts
 
     def _outside_names(self, condition: Term) -> set[str]:
         return {leaf.data.name for leaf in e.leaves(condition)} - self.entry

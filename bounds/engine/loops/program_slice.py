@@ -74,7 +74,7 @@ class ProgramSlice:
         """The probes' first term, if it is one term over the inputs wherever it is seen."""
         terms, state = {event.terms[0] for _, event in events(self.summary)}, carried(self.summary)
         over_inputs = all(leaf.op == "table" and leaf not in state for leaf in e.leaves(*terms))
-        return terms.pop() if len(terms) == 1 and over_inputs else None
+        return self.legal.in_arguments(terms.pop()) if len(terms) == 1 and over_inputs else None
 
 
 class LiveSlice(ProgramSlice):

@@ -7,6 +7,7 @@ from math import prod
 
 from bounds import expr as e
 from bounds.dialects.accesses import buffer_for
+from bounds.engine.inputs.caller.facts import read
 from bounds.engine.inputs.signature import Argument
 from bounds.engine.inputs.tables import DELIVERED, table_for
 from bounds.engine.lowering.aliases import References
@@ -154,7 +155,7 @@ class MemoryState:
         if buffer.name in self.inputs.blocks:
             index = [start + at for start, at in zip(buffer.origin, index)]
             valid = e.and_(valid, e.contains(buffer.state.data.shape, index))
-        found = e.cell(buffer.state, index)
+        found = read(buffer.state, index)
         self.survey.relied_on.add(("exposed", buffer.name))
         if buffer.name in self.survey.exposed:
             found = self._or_from_others(op, buffer, index, found)

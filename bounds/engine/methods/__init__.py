@@ -7,7 +7,7 @@ from typing import get_args
 from bounds.engine.bracket import Bracket, Kind, Method
 from bounds.engine.loops.summary import loops
 from bounds.engine.loops.transitions import has_events
-from bounds.engine.methods import accumulating, amortising, runs, search, separating, solver, summing
+from bounds.engine.methods import accumulating, amortising, calling, runs, search, separating, solver, summing
 from bounds.engine.totals.total import Total
 from bounds.expr import INF, Limit
 from bounds.solve import limits
@@ -71,6 +71,7 @@ METHODS = (
     Method("unrolling", solver.without_invariants, limits.LONG_LOOK, {"safety"}),
     Method("asking the solver", solver.on_summary, limits.QUARTER, {"total"}),
     Method("asking the solver", solver.on_summary, limits.HALF_LEFT, {*_CLAIMS, "image"}),
+    Method("following the caller", calling.exactly, limits.TRY, {*_CLAIMS, "image"}, calling.reads_computed),
     Method("learning invariants", solver.with_lemmas, limits.LEMMAS, {"safety"}, _abstracted),
     Method("trying growing inputs", _GROWING_INPUTS, limits.GLANCE, {"value"}, _open),
     Method(
@@ -93,6 +94,7 @@ METHODS = (
     Method("tabulating rows", separating.by_rows(is_small=True), limits.TABULATION, {"total"}, _is_maximum),
     Method("charging each trip its most", separating.by_dearest_trips, limits.TRY, {"total"}, _is_maximum),
     Method("looking for a potential", amortising.by_potentials, limits.MOST, {"total"}),
+    Method("following the caller", calling.exactly, limits.MOST, {"total"}, calling.reads_computed),
     Method("tabulating more rows", separating.by_rows(is_small=False), limits.MOST, {"total"}, _is_maximum),
     Method("searching for an input", search.climbing(1500), limits.SEARCH, {"total"}),
     Method("searching runs of 1 trip", solver.short_runs(1), limits.SHORT_TRY, {"safety"}, _short_runs_help),

@@ -72,7 +72,7 @@ class Totals(LearnedSlice):
         known = formula is not None and all(
             it.data.name in self.legal.inputs.tables for it in e.leaves(formula) if it.op == "table"
         )
-        return formula if known else None
+        return self.legal.in_arguments(formula) if known else None
 
     def as_samples(self, inputs: list[Valuation], budget: Budget) -> list[Valuation]:
         """Inputs on which the summary can be run."""

@@ -1,0 +1,1 @@
+"""The integer computation between the arguments of a JAX function and the inputs of its kernel."""

@@ -1,0 +1,110 @@
+"""Which of a kernel's inputs follow from the caller's arguments, and their values."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from bounds.engine.inputs.caller.evaluation import Evaluation, Unspecified
+from bounds.engine.inputs.caller.steps import SOURCES, Caller, Run, cone, runs_of
+from bounds.expr import Table, Valuation
+
+_WORK_PER_CELL, _WORK_PER_STEP = 1, 4
+_SOME_BLOCKS, _LARGEST_BLOCK = 8, 1 << 16
+
+
+def holders(caller: Caller, tables: Mapping[str, Table], computed: Collection[str]) -> dict[int, tuple[str, Run]]:
+    """By source, a free table of the kernel that has all its cells in their order."""
+    found: dict[int, tuple[str, Run]] = {}
+    for name, step in operands(caller, tables).items():
+        for run in runs_of(caller.steps, step) if name != "grid" and name not in computed else ():
+            source = caller.steps[run.source]
+            if source.op in SOURCES and run.length == source.size and (run.stride == 1 or source.size == 1):
+                found.setdefault(run.source, (name, run))
+    return found
+
+
+def operands(caller: Caller, tables: Mapping[str, Table]) -> dict[str, int]:
+    """The step of each that has a table for all of it."""
+    return {
+        name: at for name, at, _ in caller.operands if name in tables and tables[name].size == caller.steps[at].size
+    }
+
+
+class Link:
+    """`sources` says which table has the cells of a parameter, and `derived` has the tables that follow from those.
+
+    `own` has the parameters that may get a table of their own. Those in `named` do.
+    """
+
+    def __init__(
+        self,
+        caller: Caller,
+        tables: Mapping[str, Table],
+        computed: Collection[str],
+        own: Mapping[int, str],
+        named: Collection[str],
+    ) -> None:
+        self.steps, wanted = caller.steps, operands(caller, tables)
+        guarded = {each.name for each in caller.operands if each.is_guarded}
+        held = {at: it for at, it in holders(caller, tables, computed).items() if own.get(at) not in named}
+        needs = {
+            name: {at for at in cone(self.steps, [wanted[name]]) if self.steps[at].op in SOURCES} for name in wanted
+        }
+        known = {name for name in wanted if needs[name] <= {*held, *own} and name not in guarded}
+        apart = {at for at, name in own.items() if name in named}  # the parameters with tables of their own
+        while True:
+            derived = {name for name in known if name in computed or needs[name] & apart}
+            derived |= known & {"grid"} if derived else set()
+            held = {at: it for at, it in held.items() if it[0] not in derived}
+            grown = apart | {at for name in derived for at in needs[name] if at not in held}
+            if lost := {name for name in derived if not needs[name] <= {*held, *own}}:
+                known -= lost
+            elif grown == apart:
+                break
+            else:
+                apart = grown
+        self.sources = held | {at: (own[at], Run(0, at, 0, 1, self.steps[at].size)) for at in sorted(apart)}
+        self.derived = {name: at for name, at in wanted.items() if name in derived}
+        self.described = {name: at for name, at in wanted.items() if name in derived or name in computed}
+        self.roots = {name: sorted({self.sources[at][0] for at in needs[name]}) for name in self.derived}
+        self.parameters = [own[at] for at in sorted(apart)]
+        # A free table that cannot be computed in full no longer agrees with a parameter that has its own.
+        self.untied = [name for name in wanted if name not in derived and needs[name] & apart]
+        self._evaluation = Evaluation(self.steps, self.derived.values())
+        constants = (
+            abs(n) for at in self._evaluation.order if self.steps[at].op == "constant" for n in self.steps[at].numbers
+        )
+        self.usual = _SOME_BLOCKS * max(
+            (n for n in constants if n < _LARGEST_BLOCK), default=0
+        )  # for a parameter's cell
+        self.work = sum(_WORK_PER_STEP + _WORK_PER_CELL * self.steps[at].size for at in self._evaluation.order)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_evaluation": Evaluation(self.steps, self.derived.values())}
+
+    def computed(self, cells: Mapping[str, list[int]]) -> dict[str, list[int]]:
+        """The derived tables, from the others. What is left out is zero. Raises `Unspecified`."""
+        sources = {
+            at: cells[name][run.first : run.first + run.length] if name in cells else [0] * run.length
+            for at, (name, run) in self.sources.items()
+        }
+        found = self._evaluation(sources)
+        return {name: list(found[at]) for name, at in self.derived.items()}
+
+    def completed(self, values: Valuation) -> Valuation | None:
+        try:
+            return Valuation(values.cells | self.computed(values.cells), values.instances)
+        except Unspecified:
+            return None
+
+    def agrees(self, values: Valuation, tables: Mapping[str, Table]) -> bool:
+        """Whether the derived tables are what the caller computes, and within the ranges that are assumed of them."""
+        whole, derived = self.completed(values), [tables[name] for name in self.derived]
+        return whole is not None and all(
+            whole.of(it) == values.of(it) and _is_in_range(it, whole.of(it)) for it in derived
+        )
+
+
+def _is_in_range(table: Table, cells: Iterable[int]) -> bool:
+    return all(lo <= cell <= hi for cell, (lo, hi) in zip(cells, map(table.cell_range, range(table.size))))
