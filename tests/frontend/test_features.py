@@ -96,7 +96,7 @@ def test_a_table_that_the_caller_computes_is_no_free_input():
     assert kernel.check().in_bounds.proved
     by_floats = copies_by(lambda t: t[0], caller=lambda t: (t * 0.5).astype(jnp.int32))
     assert "the caller computes t" in by_floats.check(effort=0.2).in_bounds.reason
-    assert kernel.assume("0 <= t[i] <= 9").check().in_bounds.refuted
+    assert by_floats.assume("0 <= t[i] <= 9").check().in_bounds.refuted
     assert copies_by(lambda t: t[0, 0], caller=lambda t: t.reshape(2, 2)).check().in_bounds.refuted
 
 
@@ -307,13 +307,13 @@ def test_only_what_the_caller_can_pass_refutes(caller, verdict):
 
 def test_a_grid_from_a_computed_table_is_no_free_input():
     def function(sizes, x):
-        ends = jnp.cumsum(jnp.clip(sizes, 0, 2))
+        ends = jnp.cumsum(sizes)
         block = pl.BlockSpec((8, 128), lambda step, ends: (step, 0))
         spec = pltpu.PrefetchScalarGridSpec(num_scalar_prefetch=1, grid=(ends[3],), in_specs=[block], out_specs=block)
         return pl.pallas_call(lambda ends, x, out: None, x, grid_spec=spec)(ends, x)
 
     kernel = only(function, integers(4), floats(64, 128))
-    assert kernel.check().in_bounds.proved
+    assert kernel.assume("0 <= sizes[i] <= 2").check().in_bounds.proved
     assert kernel.assume("0 <= ends[i] <= 9").check().in_bounds.refuted
 
 
