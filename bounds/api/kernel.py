@@ -203,7 +203,8 @@ class Kernel:
         from bounds.api.contract import Contract
 
         with supervised(timeout):
-            conditions = asked(partial(inferred, self._session.subject), effort=effort)
+            found = asked(partial(inferred, self._session.subject), effort=effort)
+            conditions = tuple(it.text for it in found)
             held = self.assume(*conditions)
             return Contract(conditions, held.check(effort=effort)._data, held._session, self._session)
 

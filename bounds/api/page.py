@@ -10,9 +10,9 @@ from functools import partial
 from typing import Any
 
 from bounds.analysis import flops, results
+from bounds.analysis.hazards import KINDS
 from bounds.analysis.reasons import because
 from bounds.analysis.safety.check import check
-from bounds.analysis.safety.hazards import KINDS
 from bounds.analysis.subject import Subject
 from bounds.analysis.traffic.traffic import traffic
 from bounds.analysis.trips import trips

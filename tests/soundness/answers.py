@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from bounds.analysis import trips
+from bounds.analysis.hazards import KINDS
 from bounds.analysis.safety import check as safety
 from bounds.analysis.safety import one_run as running
-from bounds.analysis.safety.hazards import KINDS
 from bounds.analysis.traffic import traffic
 from bounds.analysis.values import questions as values
 from bounds.engine.execution import search

@@ -13,8 +13,8 @@ from pathlib import Path
 from unittest import mock
 
 import bounds
+from bounds.analysis.hazards import KINDS
 from bounds.analysis.safety import check as safety
-from bounds.analysis.safety.hazards import KINDS
 from bounds.errors import InputError
 from bounds.solve.budget import Budget
 from bounds.solve.limits import SECOND

@@ -20,8 +20,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from soundness.batch_mutants import mutated  # noqa: E402
 
 import bounds  # noqa: E402
+from bounds.analysis.hazards import KINDS, Hazards  # noqa: E402
 from bounds.analysis.safety import check  # noqa: E402
-from bounds.analysis.safety.hazards import KINDS, Hazards  # noqa: E402
 from bounds.analysis.safety.replay import Replayer  # noqa: E402
 from bounds.engine.execution.examples import some_examples  # noqa: E402
 from bounds.engine.inputs.signature import functions_of  # noqa: E402

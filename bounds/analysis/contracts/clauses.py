@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.contracts.failures import Failure, is_index, reads, unknowns
-from bounds.analysis.subject import HUGE
+from bounds.analysis.reasons import Cell
+from bounds.analysis.subject import HUGE, Subject
 from bounds.expr import Term
 from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.printing import show
@@ -35,6 +36,14 @@ class Clause(NamedTuple):
         for index in filter(is_index, e.leaves(found)):
             found = e.for_all(index, int(index.hi) + 1, found)
         return found
+
+
+class Condition(NamedTuple):
+    """A line of a contract."""
+
+    text: str
+    about: tuple[Cell, ...]
+    is_floor: bool  # it only keeps one input from being too low
 
 
 def denying(failure: Failure, state: Container[Term], prover: Prover) -> Clause | None:
@@ -109,9 +118,9 @@ def _indices(clause: Clause) -> list[Term]:
     return sorted(filter(is_index, e.leaves(clause.term)), key=lambda index: index.data)
 
 
-def written(clauses: Sequence[Clause], names: Mapping[str, str]) -> Iterator[str]:
+def written(clauses: Sequence[Clause], subject: Subject) -> Iterator[Condition]:
     """In the language of assumptions. Both limits of one quantity share a line."""
-    groups: dict[object, list[Clause]] = {}
+    names, groups = subject.names, dict[object, list[Clause]]()
     for clause in clauses:
         quantity = _limit(clause.holds)[0] if clause.holds.op == "le" else clause.holds
         groups.setdefault((quantity, clause.unless, clause.rows), []).append(clause)
@@ -129,7 +138,13 @@ def written(clauses: Sequence[Clause], names: Mapping[str, str]) -> Iterator[str
         text = " or ".join([*sorted(show(it, names) for it in first.unless), text])
         loops = " ".join(f"for {index.data} in range({int(index.hi) + 1})" for index in _indices(first))
         live = " and ".join(sorted(show(it, names) for it in first.rows))
-        yield f"all({text} {loops} if {live})" if live else text
+        is_floor = not others and first.holds.op == "le" and _is_floor(first.holds)
+        yield Condition(f"all({text} {loops} if {live})" if live else text, subject.depends_on([first.holds]), is_floor)
+
+
+def _is_floor(condition: Term) -> bool:
+    quantity, is_upper, _ = _limit(condition)
+    return not is_upper and len(reads(quantity)) == 1
 
 
 def _limit(condition: Term) -> tuple[Term, bool, int]:

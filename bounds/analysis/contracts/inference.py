@@ -5,22 +5,24 @@ Nothing here is trusted: the verdicts come from `check`, under the contract as i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from bounds import expr as e
-from bounds.analysis.contracts.clauses import Clause, denying, for_all_cells, written
+from bounds.analysis.contracts.clauses import Clause, Condition, denying, for_all_cells, written
 from bounds.analysis.contracts.failures import Failure, is_load, reads
-from bounds.analysis.safety.hazards import Hazards, Requirement
-from bounds.analysis.safety.requirements import Requirements
+from bounds.analysis.hazards import Hazards, Obligation
 from bounds.analysis.subject import Subject
 from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.loops.first_trips import with_first_values
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Event, Item, LoopSummary, loops, mapped, places
+from bounds.engine.loops.rolling import rolled_together
+from bounds.engine.loops.summary import Event, Item, LoopSummary, loops, mapped, places, summarise
+from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.expr.printing import printable
+from bounds.model.program import Effect, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Theory, Undecided
@@ -29,32 +31,47 @@ _MOST_CASES = 12  # of the failure of one requirement
 _LARGEST_CLAUSE = 40  # nodes
 
 
-def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
-    """What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap."""
+def inferred(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
     subject.validate(budget)
     budget = budget.share(limits.INFERENCE)
-    requirements = _Failures(Hazards(subject), lambda it: True, lambda budget: (), budget)
+    finder = _Finder(subject, budget)
+    for items in _summaries(subject):
+        finder.deny_failures(items)
+        if budget.expired():
+            break
+    found = tuple(written(finder.needed(), subject))
+    try:
+        if found:
+            subject.assuming(it.text for it in found).validate(budget)
+    except InputError:  # no input is safe, as far as the clauses can tell
+        return ()
+    return found
+
+
+def _summaries(subject: Subject) -> Iterator[list[Item]]:
+    """With an event for each requirement, whose terms say whether it fails and whether it applies.
+
+    What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap.
+    """
+    hazards = Hazards(subject)
+
+    def probes(effect: Effect | Probe) -> list[Statement]:
+        each = hazards.requirements(effect)
+        return [hazards.probe(Obligation(it.op, it.fault), e.not_(it.condition), it.applies) for it in each]
+
+    def likeness(tag: int) -> object:
+        return hazards.obligations[tag].op.name, hazards.obligations[tag].fault
 
     def in_range(term: Term, args: Sequence[Term]) -> Term:
         """A load out of range is a failure of its own, so what it would give does not matter."""
         return args[1] if is_load(term, subject.inputs.undefined) else e.rebuild(term, args)
 
-    finder, items = _Finder(subject, budget), with_first_values(solved(mapped(requirements.plain, e.Rewrite(in_range))))
-    finder.deny_failures(requirements.prepared(solved(mapped(items, e.Rewrite(e.unwrapped)))))
-    finder.deny_failures(items)
+    plain = rolled_together(solved(summarise(sliced(hazards.program.statements, probes))), likeness)
+    items = with_first_values(solved(mapped(plain, e.Rewrite(in_range))))
+    yield rolled_together(solved(mapped(items, e.Rewrite(e.unwrapped))), likeness)
+    yield items
     if subject.function.physical:  # where a load from a table's padding is in range, and yet gives anything
-        finder.deny_failures(with_first_values(requirements.plain))
-    texts = tuple(written(finder.needed(), subject.names))
-    try:
-        subject.assuming(texts).validate(budget)
-    except InputError:  # no input is safe, as far as the clauses can tell
-        return ()
-    return texts
-
-
-class _Failures(Requirements):
-    def _terms(self, requirement: Requirement) -> tuple[Term, ...]:
-        return e.not_(requirement.condition), requirement.applies
+        yield with_first_values(plain)
 
 
 def _narrow(failure: Failure, prover: Prover, *given: Term) -> None:

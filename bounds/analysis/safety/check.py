@@ -8,12 +8,12 @@ from functools import cache, cached_property, partial
 from bounds import expr as e
 from bounds.analysis.advice import advised
 from bounds.analysis.answers import approximated, stopped, why_open
+from bounds.analysis.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Requirement
 from bounds.analysis.reasons import because
 from bounds.analysis.results import Finding, Safety, Verdict
 from bounds.analysis.safety import clashes
 from bounds.analysis.safety.findings import Findings
 from bounds.analysis.safety.flight import Flight
-from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Requirement
 from bounds.analysis.safety.in_flight import InFlight
 from bounds.analysis.safety.monitor import Aspect, Seen
 from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair, Shows

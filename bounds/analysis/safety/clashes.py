@@ -7,8 +7,8 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.hazards import Hazards, Touch, touches
 from bounds.analysis.reasons import Why
-from bounds.analysis.safety.hazards import Hazards, Touch, touches
 from bounds.analysis.slices.pairs import Relation
 from bounds.engine.lowering.slicing import sliced
 from bounds.expr import Table, Term

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from bounds import expr as e
+from bounds.analysis.hazards import IN_BOUNDS
 from bounds.analysis.results import Finding
-from bounds.analysis.safety.hazards import IN_BOUNDS
 from bounds.analysis.safety.monitor import Seen
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.safety.story import stories

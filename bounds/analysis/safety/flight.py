@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.hazards import Hazards, Obligation, credits, role, touches
 from bounds.analysis.reasons import Fault
 from bounds.analysis.safety.batches import Step, batched, with_whole_loops
-from bounds.analysis.safety.hazards import Hazards, Obligation, credits, role, touches
 from bounds.analysis.safety.semaphores import Semaphores
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.engine.learning.learned_slice import Examples, LearnedSlice

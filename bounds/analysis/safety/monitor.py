@@ -6,8 +6,8 @@ from bisect import bisect_left, insort
 from collections.abc import Sequence
 from typing import Any, Final, Literal, NamedTuple, cast
 
+from bounds.analysis.hazards import BALANCED, IN_BOUNDS, RACE_FREE, Hazards, Requirement, Touch
 from bounds.analysis.reasons import Fault, Party
-from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, RACE_FREE, Hazards, Requirement, Touch
 from bounds.analysis.safety.meeting import Meeting, Place, Span, Steps, Trip, Undecided
 from bounds.analysis.slices import concrete
 from bounds.ir import Op

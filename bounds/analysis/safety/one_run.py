@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from bounds import expr as e
+from bounds.analysis.hazards import KINDS, Hazards
 from bounds.analysis.results import Run
 from bounds.analysis.safety.findings import Findings
-from bounds.analysis.safety.hazards import KINDS, Hazards
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.arrays import with_arrays

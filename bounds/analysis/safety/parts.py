@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
+from bounds.analysis.hazards import APART
 from bounds.analysis.results import Part, Shared
-from bounds.analysis.safety.hazards import APART
 from bounds.analysis.safety.meeting import Place
 from bounds.analysis.slices import concrete
 from bounds.analysis.slices.concrete import Interval, StridedSet

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from bounds import expr as e
-from bounds.analysis.safety.hazards import Hazards, Touch, credits, semaphores_of, touches
+from bounds.analysis.hazards import Hazards, Touch, credits, semaphores_of, touches
 from bounds.analysis.safety.monitor import Aspect, Concern, Monitor, Seen
 from bounds.analysis.safety.semaphores import Semaphores
 from bounds.engine.execution.interpreter import Call, Execution, Interpreter

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import groupby
 
 from bounds import expr as e
-from bounds.analysis.safety.hazards import Hazards, Obligation, Requirement
+from bounds.analysis.hazards import Hazards, Obligation, Requirement
 from bounds.analysis.safety.obligations import Obligations
 from bounds.engine.bracket import Bracket
 from bounds.engine.learning.learned_slice import Examples, LearnedSlice
-from bounds.engine.loops.rolling import rolled
-from bounds.engine.loops.summary import Event, Item, LoopSummary
+from bounds.engine.loops.rolling import rolled_together
+from bounds.engine.loops.summary import Item
 from bounds.engine.lowering.slicing import sliced
-from bounds.expr import Term
 from bounds.model.program import Effect, Probe, Statement
 from bounds.solve.budget import Budget
 
@@ -24,32 +22,17 @@ class Requirements(LearnedSlice):
     ) -> None:
         def probes(effect: Effect | Probe) -> list[Statement]:
             each = filter(wanted, hazards.requirements(effect))
-            return [hazards.probe(Obligation(it.op, it.fault), *self._terms(it)) for it in each]
+            return [hazards.probe(Obligation(it.op, it.fault), e.not_(it.condition)) for it in each]
 
         self.hazards = hazards
         super().__init__(hazards.subject.legal, sliced(hazards.program.statements, probes), examples, budget)
-
-    def _terms(self, requirement: Requirement) -> tuple[Term, ...]:
-        return (e.not_(requirement.condition),)
 
     def likeness(self, tag: int) -> object:
         op, fault = self.hazards.obligations[tag]
         return op.name, fault
 
     def prepared(self, items: list[Item]) -> list[Item]:
-        """The order of neighbouring events does not matter, so like ones are brought together and rolled."""
-        result: list[Item] = []
-        for is_own, run in groupby(items, lambda item: isinstance(item, Event) and item.tag >= 0):
-            alike: dict[object, dict[object, Event]] = {}
-            for item in run:
-                if is_own and isinstance(item, Event):
-                    alike.setdefault(self.likeness(item.tag), {}).setdefault(item[1:], item)
-                else:
-                    result.append(
-                        item._replace(body=self.prepared(item.body)) if isinstance(item, LoopSummary) else item
-                    )
-            result += [item for events in alike.values() for item in rolled([*events.values()])]
-        return result
+        return rolled_together(items, self.likeness)
 
 
 class InBounds(Obligations):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from math import prod
 
+from bounds.analysis.hazards import Hazards, credits, semaphores_of
 from bounds.analysis.reasons import Why
-from bounds.analysis.safety.hazards import Hazards, credits, semaphores_of
 from bounds.ir import Op
 from bounds.model.memory import Buffer
 from bounds.model.program import Marker, Release

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from bounds import expr as e
@@ -17,6 +18,22 @@ _UNORDERED = ("add", "and", "min", "max", "mul")
 
 class _Unlike(Exception):
     pass
+
+
+def rolled_together(items: Sequence[Item], likeness: Callable[[int], object]) -> list[Item]:
+    """For events whose order does not matter: like neighbours are brought together first. Negative tags stay."""
+    result: list[Item] = []
+    for is_own, run in groupby(items, lambda item: isinstance(item, Event) and item.tag >= 0):
+        alike: dict[object, dict[object, Event]] = {}
+        for item in run:
+            if is_own and isinstance(item, Event):
+                alike.setdefault(likeness(item.tag), {}).setdefault(item[1:], item)
+            elif isinstance(item, LoopSummary):
+                result.append(item._replace(body=rolled_together(item.body, likeness)))
+            else:
+                result.append(item)
+        result += [item for events in alike.values() for item in rolled([*events.values()])]
+    return result
 
 
 def rolled(events: Sequence[Event]) -> Iterator[Item]:
