@@ -1,39 +1,84 @@
-"""Assumptions to suggest for inputs that have the whole range of their type."""
+"""Assumptions to suggest for inputs that have the whole range of their type. Every limit comes from the kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from bounds import expr as e
+from bounds.analysis.contracts.breaches import broken
+from bounds.analysis.contracts.clauses import Condition
+from bounds.analysis.contracts.inference import inferred
 from bounds.analysis.reasons import Advice, Cell
+from bounds.analysis.results import Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.inputs.ranges import Ranges, with_ranges
-from bounds.engine.inputs.repair import clamped
-from bounds.engine.loops.program_slice import ProgramSlice
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import all_terms, mapped, summarise
-from bounds.engine.lowering.slicing import sliced, tables_of
-from bounds.expr import Table, Valuation
+from bounds.engine.lowering.slicing import tables_of
+from bounds.errors import InputError
+from bounds.expr import Table
 from bounds.expr.identifiers import FREE_NAMES
-from bounds.model.program import Copy, Effect, Probe, Statement
+from bounds.model.program import Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 
-_MODEST, _EXAMPLE = 1 << 8, 1 << 10
+_MODEST = 1 << 8
+_CONTRACTS: WeakKeyDictionary[Subject, dict[int, tuple[Condition, ...]]] = WeakKeyDictionary()  # by round of effort
+
+
+class _Wide(NamedTuple):
+    """A cell, or each cell of a table, with no limit on one side."""
+
+    table: Table
+    cell: Cell
+    lo: e.Limit
+    hi: e.Limit
+    subscripts: str | None  # None if no names are free to serve as such
+
+    def advice(self, assumption: str | None = None, high: int | None = None) -> Advice:
+        return Advice(self.cell, f"{self.cell}{self.subscripts or ''}", assumption, high)
+
+    def up_to(self, high: int | None) -> Advice:
+        low = int(max(self.lo, 0))
+        if high is None or low > (high := int(min(high, self.hi) if self.hi >= HUGE else self.hi)):
+            return self.advice()
+        form = "{0} <= min({1}) and max({1}) <= {2}" if self.subscripts is None else "{0} <= {1} <= {2}"
+        return self.advice(form.format(low, self.advice().subject, high), high)
+
+    def among(self, contract: Sequence[Condition]) -> list[Condition]:
+        def is_meant(cell: Cell) -> bool:
+            return cell.name == self.cell.name and all(a == b for a, b in zip(cell.subscripts, self.cell.subscripts))
+
+        return [condition for condition in contract if any(map(is_meant, condition.about))]
 
 
 def advised(
     subject: Subject, statements: Sequence[Statement], depends_on: Sequence[Cell], budget: Budget
 ) -> tuple[Advice, ...]:
-    """The range in which the copies stay inside their buffers, or else that in which nothing wraps."""
-    wide, share = list(_wide(subject, statements, depends_on)), budget.share(limits.ADVICE)
-    if not wide:
-        return ()
-    inside = ProgramSlice(subject.legal, sliced(subject.program().statements, _outside), share)
-    highs = {table: _inside_limit(inside, table, each.low, share) for table, each in wide}
-    unwrapped = _wrap_limit(statements, list(highs), share) if None in highs.values() else None
-    return tuple(_up_to(each, highs[table] or unwrapped) for table, each in wide)
+    """What the contract says of each wide input. If that sets no limit, also the range in which nothing wraps."""
+    wide = list(_wide(subject, statements, depends_on))
+    contract = _contract(subject, budget) if wide else ()
+    free = [it for it in wide if all(said.is_floor and it.hi >= HUGE for said in it.among(contract))]
+    high = _wrap_limit(statements, [it.table for it in wide], budget.share(limits.ADVICE)) if free else None
+    return (*[it.advice(said.text) for it in wide for said in it.among(contract)], *[it.up_to(high) for it in free])
+
+
+def against_fault(
+    subject: Subject, statements: Sequence[Statement], witness: Witness, budget: Budget
+) -> tuple[Advice, ...]:
+    """What the contract says of the wide inputs, if that shuts out an input which leaves a buffer."""
+    cells = [Cell(subject.name(table.name)) for table in tables_of(statements) if table.name in witness]
+    wide = list(_wide(subject, statements, cells))
+    said = [(it, condition.text) for it in wide for condition in it.among(_contract(subject, budget))]
+    for text in dict.fromkeys(text for _, text in said):
+        with suppress(InputError):  # it speaks of an input that the witness does not have
+            if broken(subject, [text], witness):
+                return tuple(it.advice(text) for it, text in said)
+    return ()
 
 
 def against_wraps(
@@ -41,17 +86,22 @@ def against_wraps(
 ) -> tuple[Advice, ...]:
     """The widest ranges found in which nothing wraps that does not wrap for modest inputs too. None if all do so."""
     wide = list(_wide(subject, statements, depends_on))
-    high = _wrap_limit(statements, [table for table, _ in wide], budget.share(limits.ADVICE)) if wide else None
-    return () if high is None else tuple(_up_to(each, high) for _, each in wide if each.low <= high)
+    high = _wrap_limit(statements, [it.table for it in wide], budget.share(limits.ADVICE)) if wide else None
+    return tuple(advice for it in wide if (advice := it.up_to(high)).assumption)
 
 
-def _up_to(example: Advice, high: int | None) -> Advice:
-    return example if high is None or not example.is_example else example._replace(high=high, is_example=False)
+def _contract(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
+    """As much of it as a small budget finds. One that the clock or a low effort cuts short is not kept."""
+    known, share = _CONTRACTS.setdefault(subject, {}), budget.share(limits.ADVISED_CONTRACT)
+    if (scale := budget.supervisor.scale) in known or share.expired() or not subject.has_sizes:
+        return known.get(scale, ())
+    found = inferred(subject, share)
+    if not share.stopped() and share.allowance > 0:
+        known[scale] = found
+    return found
 
 
-def _wide(
-    subject: Subject, statements: Sequence[Statement], depends_on: Sequence[Cell]
-) -> Iterator[tuple[Table, Advice]]:
+def _wide(subject: Subject, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> Iterator[_Wide]:
     inputs = subject.inputs
     for table in tables_of(statements):
         if table.name in inputs.undefined or not can_be_assumed(inputs, table):
@@ -60,10 +110,9 @@ def _wide(
             at = cell.subscripts
             lo, hi = table.cell_range(table.position(at) or 0) if at else (table.lo, table.hi)
             if (hi >= HUGE or lo <= -HUGE < 0 <= hi) and not subject.legal.live.limits(table):
-                rank, low = len(table.shape) - len(at), int(max(lo, 0))
-                indexed = rank <= len(FREE_NAMES) and {*FREE_NAMES[:rank]}.isdisjoint(subject.names.values())
-                high = max(_EXAMPLE, 2 * low) if hi >= HUGE else int(hi)
-                yield table, Advice(cell, rank, low, high, indexed, is_example=hi >= HUGE)
+                free = FREE_NAMES[: (rank := len(table.shape) - len(at))]
+                is_indexed = len(free) == rank and {*free}.isdisjoint(subject.names.values())
+                yield _Wide(table, cell, lo, hi, "".join(f"[{index}]" for index in free) if is_indexed else None)
 
 
 def _largest(holds: Callable[[int], bool], low: int, top: e.Limit, budget: Budget) -> int | None:
@@ -101,21 +150,3 @@ def narrowed(table: Table, high: e.Limit) -> Table:
         for lo, hi in ranges
     ]
     return with_ranges(table, [lo for lo, _ in ranges], [hi for _, hi in ranges])
-
-
-def _outside(effect: Effect | Probe) -> list[Statement]:
-    if not isinstance(effect, Copy) or effect.window:
-        return []
-    ends = [end.inside for end in (effect.source, effect.target) if end.exact]
-    return [Probe(0, (e.and_(e.gt(effect.size, 0), e.not_(e.and_(*ends))),))]
-
-
-def _inside_limit(part: ProgramSlice, table: Table, low: int, budget: Budget) -> int | None:
-    """The largest value that all cells of a table can have, while the other inputs are small."""
-    small = {each.name: clamped(each, [1] * each.size) for each in tables_of(part.statements)}
-
-    def stays_inside(value: int) -> bool:
-        values = Valuation(part.legal.start().cells | small | {table.name: clamped(table, [value] * table.size)})
-        return bool(part.extremes.run(values, budget, limits.SHORT_STEPS).state[0] < 1)
-
-    return _largest(stays_inside, max(low, 1), min(table.hi, HUGE), budget) if table.name in small else None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from bounds import expr as e
 from bounds.analysis.advice import against_wraps, narrowed
-from bounds.analysis.reasons import Advice
+from bounds.analysis.reasons import Advice, assumptions
 from bounds.analysis.results import BestFormula, Bound
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.search import Search
@@ -85,9 +85,7 @@ def plain(
         return BestFormula(None)
     when = against_wraps(subject, statements, subject.depends_on(all_terms(summarise(statements))), budget)
     try:
-        found = (
-            exact(subject.assuming(it.assumption for it in when), budget.share(limits.PLAIN_FORMULA)) if when else None
-        )
+        found = exact(subject.assuming(assumptions(when)), budget.share(limits.PLAIN_FORMULA)) if when else None
     except InputError:  # the user's own assumptions leave no input in those ranges
         found = None
     return BestFormula(None) if _wraps(found) else BestFormula(found, when=when)
@@ -101,19 +99,19 @@ def real(totals: Totals, bound: Bound) -> Bound:
 def with_plain(bound: Bound, found: BestFormula) -> Bound:
     if found.term is None:
         return bound
-    return bound._replace(plain_formula=found.term, plain_when=found.when, advice=found.when)
+    return bound._replace(plain_formula=found.term, plain_when=found.when)
 
 
 def within(subject: Subject, bound: Bound, when: tuple[Advice, ...]) -> Bound:
     """A lesser bound with its plain formula, if the ranges found for a total are enough for it."""
     if bound.formula is None or not when or not _wraps(bound.formula):
         return bound
-    ranges = {(each.cell.name, each.cell.subscripts): each for each in when}
+    ranges = {(each.cell.name, each.cell.subscripts): each.high for each in when}
     changes = {}
     for read in (part for part in e.walk([bound.formula]) if part.op == "cell"):
         name, at = subject.name(read.args[0].data.name), tuple(index.data for index in read.args[1:])
-        if (each := ranges.get((name, ())) or ranges.get((name, at))) is not None:
-            changes[read] = e.cell(narrowed(read.args[0].data, each.high).term, read.args[1:])
+        if (high := ranges.get((name, ()), ranges.get((name, at)))) is not None:
+            changes[read] = e.cell(narrowed(read.args[0].data, high).term, read.args[1:])
     term = e.substitute(bound.formula, changes)
     return bound if _wraps(term) else bound._replace(plain_formula=term, plain_when=when)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Why = Literal[
@@ -62,20 +63,13 @@ class Cell(NamedTuple):
 
 
 class Advice(NamedTuple):
-    """A range to assume for a cell, or for each cell of a table with `rank` subscripts."""
+    """What to assume of an input that has the whole range of its type."""
 
     cell: Cell
-    rank: int
-    low: int
-    high: int
-    indexed: bool = True  # whether `i`, `j` and `k` are free to serve as its subscripts
-    is_example: bool = False  # nothing in the kernel suggests a limit
+    subject: str  # the cell, with a free subscript for each axis that is left
+    assumption: str | None = None  # None if the input needs a limit, and the kernel gives none
+    high: int | None = None  # if the assumption is a range in which nothing wraps, its upper end
 
-    @property
-    def subject(self) -> str:
-        return str(self.cell) + "".join(f"[{index}]" for index in "ijk"[: self.rank * self.indexed])
 
-    @property
-    def assumption(self) -> str:
-        form = "{0} <= {1} <= {2}" if self.indexed else "{0} <= min({1}) and max({1}) <= {2}"
-        return form.format(self.low, self.subject, self.high)
+def assumptions(advice: Iterable[Advice]) -> list[str]:
+    return list(dict.fromkeys(each.assumption for each in advice if each.assumption))

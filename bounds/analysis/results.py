@@ -102,7 +102,7 @@ class Slack(NamedTuple):
 class Gap(NamedTuple):
     """One assumption to add, or the fact to prove that some sites move no more than they do on the best input."""
 
-    assumption: Advice | None
+    assumption: str | None
     fact: Slack | None
     limit: int | None  # that would then hold, at most
 

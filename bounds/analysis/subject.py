@@ -55,9 +55,13 @@ class Subject:
     def granule(self) -> Granule:
         return granule_of(self.function, self.setup)
 
+    @property
+    def has_sizes(self) -> bool:
+        return not self.function.counts_granules or self.granule.bytes is not None
+
     def require_sizes(self) -> None:
         """For a question about memory. Values and trips do not need the unit of a DMA's size."""
-        if self.function.counts_granules and self.granule.bytes is None:
+        if not self.has_sizes:
             raise missing_granule(self.function, self.setup)
 
     def program(self, accesses: bool = False) -> Program:

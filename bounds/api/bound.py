@@ -38,7 +38,7 @@ class Bound(Result[results.Bound]):
     depends_on: tuple[str, ...] = field("depends_on", convert=lambda cells, _: tuple(map(str, cells)))
     reason: str | None = field("reason", "Why there is no bound, or why it is not exact.", worded)
     advice: tuple[str, ...] = field(
-        "advice", "Assumptions to adapt and add, on the inputs whose whole range makes the bound huge.", advised
+        "advice", "Assumptions to add, on the inputs whose whole range makes the bound huge.", advised
     )
 
     def _json(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from bounds.engine.inputs.signature import Function
 from bounds.errors import InputError
 from bounds.expr.printing import printable
 from bounds.model.program import Assumption
+from bounds.report import wording
 
 if TYPE_CHECKING:
     from bounds.api.contract import Contract
@@ -177,7 +178,7 @@ class Kernel:
         found = asked(partial(formula, self._session.subject, of), timeout, effort)
         if found.term is None or not printable(found.term):
             return None
-        return Formula(found.term, self._session.names, found.is_exact, tuple(it.assumption for it in found.when))
+        return Formula(found.term, self._session.names, found.is_exact, tuple(wording.advice(found.when)))
 
     @property
     def loops(self) -> tuple[Loop, ...]:

@@ -8,7 +8,7 @@ from bounds.analysis.results import Finding, Place, Run, Safety
 from bounds.errors import with_caret
 from bounds.report import phrases, story_text, wording
 from bounds.report.lines import Line, Piece, table
-from bounds.report.text import Names, labelled, notes, verdict_details
+from bounds.report.text import Names, advice, labelled, notes, verdict_details
 
 MOST_FINDINGS = 10
 _MOST_FRAMES = 3
@@ -50,7 +50,7 @@ def safety(found: Safety, names: Names, assumed: Sequence[str]) -> list[Line]:
     lines = _findings(found.findings, names, assumed)
     for kind, verdict in (("in_bounds", found.in_bounds), ("race_free", found.race_free), ("balanced", found.balanced)):
         lines.append([f"{kind:11}", (verdict.status, phrases.STATUS_STYLES[verdict.status])])
-        lines += verdict_details(verdict, names) if verdict.status == "unknown" else []
+        lines += verdict_details(verdict, names) if verdict.status == "unknown" else advice(verdict.advice)
     return [*lines, *notes(found.notes)]
 
 

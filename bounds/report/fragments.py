@@ -175,6 +175,7 @@ class Fragments:
             ("line", [None if line is None else self.line(line)]),
             ("why", [wording.reason(found.reason)]),
             ("try assuming", map(code, wording.advice(found.advice))),
+            ("try", wording.wanted_limits(found.advice)),
         )
         return joined([badge(found.status), details])
 

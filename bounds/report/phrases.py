@@ -81,7 +81,7 @@ def gap(slack: Slack) -> str:
 
 def closing(found: Gap) -> str:
     if found.assumption is not None:
-        return found.assumption.assumption
+        return found.assumption
     assert found.fact is not None
     lines = found.fact.lines
     return f"the copies on line{'s' * bool(lines[1:])} {line_list(lines)} move at most {found.fact.attained:,} bytes"

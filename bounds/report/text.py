@@ -66,9 +66,7 @@ def explanation(bound: Bound, names: Names, witness_label: str) -> list[Line]:
 
 def advice(assumptions: Iterable[Advice]) -> list[Line]:
     found = list(assumptions)
-    remark = "  (with your own limit: the kernel suggests none)"
-    examples = wording.advice(each for each in found if each.is_example)
-    return labelled("try", [phrases.assume_flag(text) + remark * (text in examples) for text in wording.advice(found)])
+    return labelled("try", [*map(phrases.assume_flag, wording.advice(found)), *wording.wanted_limits(found)])
 
 
 def value(expression: str, bound: Bound, names: Names) -> list[Line]:
@@ -124,7 +122,7 @@ def _loop_tree(loops: Sequence[LoopTrips], names: Names) -> list[Line]:
         *headed(("line", "loop", "trips", "", "runs in all", "source", "formula"), rows, right=(0,)),
         *labelled("in all", in_all),
         *labelled("why", remarks),
-        *advice(each for loop in loops for each in loop.runs.plain_when or loop.trips.advice),
+        *advice(each for loop in loops for each in loop.trips.advice or loop.runs.plain_when),
     ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from bounds.analysis.reasons import Advice, Fault, Reason, Why
+from bounds.analysis.reasons import Advice, Fault, Reason, Why, assumptions
 from bounds.model.cores import described
 from bounds.solve.budget import Stop
 
@@ -113,7 +113,7 @@ def reason(found: Reason | None) -> str | None:
     about = [fault(part, certain) if isinstance(part, Fault) else part for part in found.about]
     about = [reason(part) if isinstance(part, Reason) else part for part in about]
     if found.kind == "unlimited":
-        about = [", ".join(part.subject for part in found.about if isinstance(part, Advice))]
+        about = [", ".join(dict.fromkeys(part.subject for part in found.about if isinstance(part, Advice)))]
     return _REASONS[found.kind].format(*about)
 
 
@@ -158,7 +158,13 @@ def _fault(found: Fault, certain: bool) -> str:
 
 
 def advice(found: Iterable[Advice]) -> list[str]:
-    return [each.assumption for each in dict.fromkeys(found)]
+    return assumptions(found)
+
+
+def wanted_limits(found: Iterable[Advice]) -> list[str]:
+    """For the inputs that advice has no number for."""
+    subjects = ", ".join(dict.fromkeys(each.subject for each in found if each.assumption is None))
+    return [f"a limit of your own on {subjects}: none was found in the kernel"] if subjects else []
 
 
 def stop(found: Stop, with_answer: bool = True) -> str:

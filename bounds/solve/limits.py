@@ -55,7 +55,7 @@ ONE_QUERY, ONE_LOOP, LOOP_ENDS = Share(10), Share(4), Share(2, kind="extra")
 FIRST_FAULTS, FIRST_LAPS = Share(1 / 4, of_left=1 / 30), Share(1 / 3, of_left=1 / 30)
 MAKING_EXAMPLES, LAST_FAULTS = Share(1 / 2, of_left=1 / 6), Share(3 / 2, kind="extra")
 LONG_FAULT = Share(5, kind="extra")
-INFERENCE, THINNING = Share(12), Share(1 / 10, kind="needed")
+INFERENCE, THINNING, ADVISED_CONTRACT = Share(12), Share(1 / 10, kind="needed"), Share(1, kind="extra")
 ANY_PAIR, MOST_SHARED, LEAST_SHARED = Share(1 / 2), Share(4, of_left=1 / 2), Share(2, of_left=1 / 2)
 CURVES, ONE_CURVE, CURVE_WIDTH = Share(1), Share(1 / 2), Share(1 / 10, of_left=1 / 4)
 

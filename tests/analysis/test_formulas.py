@@ -112,18 +112,11 @@ def test_a_formula_by_itself_starts_no_search(monkeypatch):
 def test_wrap_around_gives_a_plain_formula_with_the_range_in_which_it_holds():
     kernel = bounds.load(EXAMPLE)
     total, largest = kernel.dma().total, 2**31 - 64  # 63 is added to a length
-    assert total.plain_when == total.advice == (f"0 <= arg1[i] <= {largest}",)
+    assert total.plain_when == (f"0 <= arg1[i] <= {largest}",)
     assert "4294967296" not in str(total.plain_formula)
     assert kernel.formula().conditions == total.plain_when
     for lengths in ([0, 1, 64, 65], [largest, 0, 0, 700]):
         assert total.plain_formula(arg1=lengths) == kernel.run({"arg1": lengths}).total_bytes
-
-
-def test_advice_takes_its_limit_from_the_buffers():
-    kernel = bounds.load(EXAMPLES / "per_step_lengths.llo.mlir").on("tpu7x")
-    assert kernel.dma().total.advice == ("0 <= lens[i] <= 8",)
-    assert kernel.assume("0 <= lens[i] <= 8").check().in_bounds.proved
-    assert kernel.assume("0 <= lens[i] <= 9").check().in_bounds.refuted
 
 
 def test_a_limit_that_is_only_an_example_says_so():

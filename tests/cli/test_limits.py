@@ -154,7 +154,7 @@ def test_advice_is_about_inputs_and_not_about_loads_out_of_range(cli, write):
     load = f"%at = arith.index_cast %n : i32 to index\n%m = memref.load %t[%at] : {TABLE}\n"
     path = write("k.mlir", kernel(f"{load}scf.for %i = %zero to %m step %one : i32 {{\n{START}{WAIT}}}\n"))
     advice = cli("dma", path, "--json", "--effort", 0.01).json["total"]["advice"]
-    assert advice and all("t[i]" in each for each in advice)
+    assert advice and all(re.findall(r"(\w+)\[", each) == ["t"] for each in advice)
 
 
 def test_the_forms_of_older_compilers(cli, write):

@@ -60,7 +60,7 @@ def test_a_loose_result_with_a_thousand_sites_fits_a_screen():
         return Site(Place("k.mlir", line, 1, "", ()), "explicit", source, "buffer", "HBM -> VMEM", *bounds)
 
     sites = (site(5, "small", 16), *(site(line, "pages", 1024) for line in range(10, 1034)))
-    total = Bound(0, 2**20 + 16, 2**19, {"arg1": [9]}, advice=(Advice(Cell("n", (0,)), 0, 0, 1024),))
+    total = Bound(0, 2**20 + 16, 2**19, {"arg1": [9]}, advice=(Advice(Cell("n", (0,)), "n[0]", "0 <= n[0] <= 1024"),))
     found = Traffic("logical", total, Bound(0, 0), total, sites, {}, {}, (Slack((10, 11), (7,), 2048, 0),), ("a note",))
     lines = [" ".join(line.split()) for line in render(traffic_text.traffic(found, {"arg1": "n"})).split("\n")]
     assert lines[0] == "total: 0 to 1,048,592 bytes (~1 MiB) not exact: an input reaches 524,288 (49%)"

@@ -275,8 +275,8 @@ def test_what_arrives_in_scoped_smem_can_be_assumed_as_the_advice_says():
 
     kernel = copies_by(count, spec=ANY)
     advice = kernel.dma(effort=0.1).explicit.advice
-    assert len(advice) == 2
-    assert kernel.assume(*advice).dma().explicit.max == 2 * 16 + 14 * 4096  # each count is advised up to 7
+    assert len(advice) == 1 and advice[0].endswith("cells_2_in[0] + cells_in[0] <= 8")
+    assert kernel.assume(*advice).dma().explicit.max == 2 * 16 + 8 * 4096
 
 
 TWO = pytest.importorskip("numpy").array([2, 2], "int32")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -120,11 +121,15 @@ def _indices(clause: Clause) -> list[Term]:
 
 def written(clauses: Sequence[Clause], subject: Subject) -> Iterator[Condition]:
     """In the language of assumptions. Both limits of one quantity share a line."""
-    names, groups = subject.names, dict[object, list[Clause]]()
+    groups: dict[object, list[Clause]] = {}
     for clause in clauses:
         quantity = _limit(clause.holds)[0] if clause.holds.op == "le" else clause.holds
         groups.setdefault((quantity, clause.unless, clause.rows), []).append(clause)
     for first, *others in groups.values():
+        indices = _indices(first)
+        spare = (name for at in count() if (name := f"i{at}") not in subject.names.values())
+        renamed = {it.data: next(spare) for it in indices if it.data in subject.names.values()}
+        names = subject.names | renamed
         text = show(first.holds, names)
         if first.holds.op == "le":
             ends = {is_upper: end for _, is_upper, end in (_limit(it.holds) for it in (first, *others))}
@@ -136,10 +141,11 @@ def written(clauses: Sequence[Clause], subject: Subject) -> Iterator[Condition]:
                     else f"{ends[False]} <= {shown} <= {ends[True]}"
                 )
         text = " or ".join([*sorted(show(it, names) for it in first.unless), text])
-        loops = " ".join(f"for {index.data} in range({int(index.hi) + 1})" for index in _indices(first))
+        loops = " ".join(f"for {renamed.get(it.data, it.data)} in range({int(it.hi) + 1})" for it in indices)
         live = " and ".join(sorted(show(it, names) for it in first.rows))
         is_floor = not others and first.holds.op == "le" and _is_floor(first.holds)
-        yield Condition(f"all({text} {loops} if {live})" if live else text, subject.depends_on([first.holds]), is_floor)
+        text = f"all({text} {loops} if {live})" if live else f"all({text} {loops})" if renamed else text
+        yield Condition(text, subject.depends_on([first.holds]), is_floor)
 
 
 def _is_floor(condition: Term) -> bool:

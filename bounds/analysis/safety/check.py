@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 
 from bounds import expr as e
-from bounds.analysis.advice import advised
+from bounds.analysis.advice import advised, against_fault
 from bounds.analysis.answers import approximated, stopped, why_open
 from bounds.analysis.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Requirement
 from bounds.analysis.reasons import because
@@ -54,7 +54,11 @@ def check(subject: Subject, budget: Budget) -> Safety:
     if unknown := [kind for kind in KINDS if getattr(found, kind).status == "unknown"]:
         checker.run_examples(budget.share(limits.LAST_FAULTS))
         checker.explore(budget.share(limits.LAST_FAULTS), unknown)
-    return checker.so_far()
+    budget.supervisor.interim = found = checker.so_far()
+    if (witness := found.in_bounds.witness) is None:
+        return found
+    advice = against_fault(subject, checker.replayer.statements, witness, budget)
+    return found._replace(in_bounds=found.in_bounds._replace(advice=advice))
 
 
 class _Checker:

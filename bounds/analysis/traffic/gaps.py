@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bounds import expr as e
-from bounds.analysis.advice import narrowed
-from bounds.analysis.reasons import Advice
+from bounds.analysis.reasons import assumptions
 from bounds.analysis.results import Bound, Gap, Slack
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.legal_inputs import finite
+from bounds.engine.inputs.ranges import narrowed
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Item, all_terms, mapped
+from bounds.engine.loops.summary import Item, mapped
 from bounds.engine.totals import closed_forms
 from bounds.expr import INF, Limit
+from bounds.model.program import Assumption
 
 _MOST_TRIED = 24  # assumptions
 
@@ -24,20 +25,18 @@ def gap_of(subject: Subject, total: Bound, amounts: Sequence[Sequence[Item]], sl
         return None
     proved = INF if total.max is None else total.max
 
-    def limit(advice: Advice | None) -> Limit:
-        leaves = e.leaves(*[term for items in amounts for term in all_terms(items)])
-        own = [
-            it.data for it in leaves if advice and it.op == "table" and subject.name(it.data.name) == advice.cell.name
-        ]
-        put = e.Substitution({it.term: narrowed(it, advice.high).term for it in own if advice})
+    def limit(assumption: str | None) -> Limit:
+        tables = subject.inputs.tables
+        narrow = narrowed([subject.inputs.parse(Assumption(assumption), tables)], tables)[0] if assumption else {}
+        put = e.Substitution({tables[name].term: it.term for name, it in narrow.items()})
         return sum(closed_forms.interval(solved(mapped(items, put)))[1] for items in amounts)
 
-    limits = {advice: limit(advice) for advice in total.advice[:_MOST_TRIED]}
+    advice = assumptions(total.advice)
+    limits = {assumption: limit(assumption) for assumption in advice[:_MOST_TRIED]}
     if limits and 2 * limits[best := min(limits, key=limits.__getitem__)] <= limit(None) > limits[best]:
-        is_alone = sum(it.cell.name == best.cell.name for it in total.advice) == 1  # the whole table was narrowed
-        return Gap(best, None, finite(min(limits[best], proved)) if is_alone else None)
+        return Gap(best, None, finite(min(limits[best], proved)))
     widest = max(slack, key=lambda it: INF if it.proved is None else it.proved - it.attained, default=None)
     if widest is None or total.attained is None:
-        return Gap(total.advice[0], None, None) if total.advice else None
+        return Gap(advice[0], None, None) if advice else None
     rest = INF if widest.proved is None else proved - widest.proved + widest.attained
     return Gap(None, widest, finite(max(rest, total.attained)))
