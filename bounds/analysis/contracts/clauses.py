@@ -15,6 +15,7 @@ from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.printing import show
 from bounds.solve import limits
 from bounds.solve.smt.prover import Prover
+from bounds.solve.summation import has_sum
 
 _LARGEST_GUARD = 12  # nodes
 _MOST_LISTED = 3  # cells of a row
@@ -84,7 +85,7 @@ def _is_end(guard: Term, indices: set[Term]) -> bool:
 def _as_limit(condition: Term, prover: Prover) -> Term:
     """A condition on one cell as a plain limit, if it is one."""
     cell, *others = reads(condition)
-    if others or condition.op != "le" or set(e.parts(condition.args[0])[0]) == {cell}:
+    if others or has_sum(condition) or condition.op != "le" or set(e.parts(condition.args[0])[0]) == {cell}:
         return condition
     for sign in (1, -1):
         top = prover.maximum(cell * sign, condition, work=limits.QUICK_CHECK)

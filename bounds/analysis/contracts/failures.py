@@ -213,7 +213,7 @@ class Failure:
 
         variable, *others = filter(_varying, atoms)
         is_plain = variable.op == "var" and not others and atoms[variable] == 1
-        restate = e.Rewrite(step, {variable: index - row + variable} if is_plain else {}, enters_binders=False)
+        restate = e.Rewrite(step, {variable: index - row + variable} if is_plain else {})
         self.fault, self.guards = restate(self.fault), list(map(restate, self.guards))
         self.guards += [e.le(index, row)] if variable.op == "cell" and not others and not unknowns(row) else []
         return True

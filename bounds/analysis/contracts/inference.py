@@ -11,6 +11,7 @@ from contextlib import suppress
 from bounds import expr as e
 from bounds.analysis.contracts.clauses import Clause, Condition, denying, for_all_cells, written
 from bounds.analysis.contracts.failures import Failure, is_load, reads
+from bounds.analysis.contracts.sums import Sums
 from bounds.analysis.hazards import Hazards, Obligation
 from bounds.analysis.subject import Subject
 from bounds.engine.inputs.naming import can_be_assumed
@@ -82,10 +83,15 @@ def _narrow(failure: Failure, prover: Prover, *given: Term) -> None:
         failure.fault = e.le(failure.fault.args[0], int(most))
 
 
+class _NewCursor(Exception):
+    pass
+
+
 class _Finder:
     def __init__(self, subject: Subject, budget: Budget) -> None:
         self.subject, self.budget = subject, budget
         self.clauses: list[Clause] = []
+        self._sums = Sums()
         self._plain = Prover(subject.legal.theory.like([]), budget)
         self._theory = self._knowing([])
 
@@ -93,30 +99,38 @@ class _Finder:
         return self.subject.legal.theory.like([*self.subject.inputs.facts, *[it.fact for it in clauses]])
 
     def deny_failures(self, items: Sequence[Item]) -> None:
-        every, seen, prover = loops(items), set[Term](), None
+        """It starts again whenever a failure turns on a cursor of which nothing was yet known."""
+        while True:
+            with suppress(_NewCursor):
+                return self._deny_each(self._sums.stated(items))
+
+    def _deny_each(self, items: Sequence[Item]) -> None:
+        seen, prover = set[Term](), None
         for item, context, around in places(items):
             if isinstance(item, Event) and (bad := e.and_(item.guard, item.terms[0])) not in seen:
                 seen.add(bad)
                 if prover is None or prover.conditions != [it for it in context if it is not e.TRUE]:
                     prover = Prover(self._theory, self.budget, context)
                 with suppress(Undecided):
-                    prover = self._deny(item, prover, around, every)
+                    prover = self._deny(item, prover, around, items)
 
-    def _deny(
-        self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]
-    ) -> Prover:
+    def _deny(self, event: Event, prover: Prover, around: Sequence[LoopSummary], items: Sequence[Item]) -> Prover:
         """Gives a prover that knows the new clauses."""
-        order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
         context = [event.guard, event.terms[1], *[it for loop in around for it in loop.inside()]]
+        context += [it for it in prover.conditions if it in self._sums.facts]
         fault, handled = event.terms[0], list[Term]()
         for _ in range(_MOST_CASES):
             if (model := prover.find(fault, event.guard, *handled, work=limits.CHECK)) is None:
                 break
+            every = loops(items)
+            order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
             failure = Failure(model, fault, context, self.subject.inputs.undefined)
             handled.append(e.not_(failure.fault))
             if (stuck := failure.freed(order)) is None:
                 _narrow(failure, prover, fault, event.guard, e.not_(handled[-1]))
                 clause = denying(failure, (), self._plain)
+            elif self._sums.follow(stuck, items):
+                raise _NewCursor
             else:
                 clause = self._at_entry(e.not_(handled[-1]), [fault, *context], stuck, every, prover)
             if clause is not None and clause not in self.clauses and self._can_be_stated(clause):

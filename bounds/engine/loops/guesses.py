@@ -7,6 +7,7 @@ from itertools import combinations
 from math import gcd
 
 from bounds import expr as e
+from bounds.engine.loops.cursors import cursors
 from bounds.engine.loops.summary import Item, LoopSummary, loops
 from bounds.engine.loops.transitions import terms_ahead
 from bounds.expr import Term
@@ -138,11 +139,10 @@ def _rates(loop: LoopSummary, drifts: dict[Term, Term]) -> Iterator[Term]:
 
 def _values(loop: LoopSummary) -> Iterator[Term]:
     """The whole value of state that adds up what it reads, or that goes in strides up to an end."""
+    yield from (e.eq(cursor.value, cursor.after(loop, loop.turn)) for cursor in cursors(loop))
     own = loop.own() - {loop.counter}
     for phi in loop.scalars:
         after = e.without_wraps(phi.next)
-        if not e.mentions(change := after - phi.head, own) and e.mentions(change, [loop.counter]):
-            yield e.eq(phi.head, phi.entry + e.sum_over(loop.counter, loop.turn, change))
         for least in (
             atom for atom, k in e.parts(after)[0].items() if atom.op == "min" and k == 1 and not atom.args[2:]
         ):
