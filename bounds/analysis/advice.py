@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from bounds import expr as e
-from bounds.analysis.contracts.breaches import broken
+from bounds.analysis.contracts.breaches import breaks_any
 from bounds.analysis.contracts.clauses import Condition
 from bounds.analysis.contracts.inference import inferred
-from bounds.analysis.reasons import Advice, Cell
+from bounds.analysis.reasons import Advice, Cell, assumptions
 from bounds.analysis.results import Witness
 from bounds.analysis.subject import HUGE, Subject
 from bounds.engine.inputs.naming import can_be_assumed
@@ -19,7 +19,6 @@ from bounds.engine.inputs.ranges import Ranges, with_ranges
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import all_terms, mapped, summarise
 from bounds.engine.lowering.slicing import tables_of
-from bounds.errors import InputError
 from bounds.expr import Table
 from bounds.expr.identifiers import FREE_NAMES
 from bounds.model.program import Statement
@@ -61,7 +60,7 @@ def advised(
 ) -> tuple[Advice, ...]:
     """What the contract says of each wide input. If that sets no limit, also the range in which nothing wraps."""
     wide = list(_wide(subject, statements, depends_on))
-    contract = _contract(subject, budget) if wide else ()
+    contract = _contract(subject, budget) if wide and _is_quick_to_lower(subject, budget) else ()
     free = [it for it in wide if all(said.is_floor and it.hi >= HUGE for said in it.among(contract))]
     high = _wrap_limit(statements, [it.table for it in wide], budget.share(limits.ADVICE)) if free else None
     return (*[it.advice(said.text) for it in wide for said in it.among(contract)], *[it.up_to(high) for it in free])
@@ -73,12 +72,8 @@ def against_fault(
     """What the contract says of the wide inputs, if that shuts out an input which leaves a buffer."""
     cells = [Cell(subject.name(table.name)) for table in tables_of(statements) if table.name in witness]
     wide = list(_wide(subject, statements, cells))
-    said = [(it, condition.text) for it in wide for condition in it.among(_contract(subject, budget))]
-    for text in dict.fromkeys(text for _, text in said):
-        with suppress(InputError):  # it speaks of an input that the witness does not have
-            if broken(subject, [text], witness):
-                return tuple(it.advice(text) for it, text in said)
-    return ()
+    advice = tuple(it.advice(said.text) for it in wide for said in it.among(_contract(subject, budget)))
+    return advice if breaks_any(subject, assumptions(advice), witness) else ()
 
 
 def against_wraps(
@@ -90,12 +85,18 @@ def against_wraps(
     return tuple(advice for it in wide if (advice := it.up_to(high)).assumption)
 
 
+def _is_quick_to_lower(subject: Subject, budget: Budget) -> bool:
+    """A contract needs a second program, with the core's loads and stores."""
+    return next(islice(subject.function.op.walk(), budget.size(limits.ADVISED_OPS), None), None) is None
+
+
 def _contract(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
     """As much of it as a small budget finds. One that the clock or a low effort cuts short is not kept."""
     known, share = _CONTRACTS.setdefault(subject, {}), budget.share(limits.ADVISED_CONTRACT)
     if (scale := budget.supervisor.scale) in known or share.expired() or not subject.has_sizes:
         return known.get(scale, ())
-    found = inferred(subject, share)
+    subject.program(accesses=True)  # apart from the budget, since an earlier question may or may not have built it
+    found = inferred(subject, share := share.share(limits.ADVISED_CONTRACT))
     if not share.stopped() and share.allowance > 0:
         known[scale] = found
     return found

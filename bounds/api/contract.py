@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 from bounds.analysis import results
+from bounds.analysis.reasons import Advice, assumptions
 from bounds.api import saving
-from bounds.api.session import ENGINE, Session
+from bounds.api.session import ENGINE, Session, asked
 from bounds.api.verdicts import Safety
 from bounds.report.lines import Line
+from bounds.solve import limits
+from bounds.solve.budget import Stopped
 
 
 class Contract(Safety):
@@ -51,3 +56,22 @@ class Contract(Safety):
 
     def __repr__(self) -> str:
         return f"<Contract {'; '.join(self._assume) or 'of no conditions'}: in_bounds {self.in_bounds.status}>"
+
+
+def with_remedies(held: Session, safety: results.Safety, effort: float) -> results.Safety:
+    """A race or a hang gets, as its advice, the first of some conditions under which `check` proves it gone."""
+    from bounds.analysis.contracts.remedies import remedies
+    from bounds.analysis.safety.check import check
+
+    @cache
+    def checked(advice: tuple[Advice, ...]) -> results.Safety:
+        subject = held.subject.assuming(assumptions(advice))
+        return asked(partial(check, subject), effort=effort * limits.REMEDY_EFFORT)
+
+    with suppress(Stopped):
+        for kind in ("race_free", "balanced"):
+            if (verdict := getattr(safety, kind)).witness is not None and safety.in_bounds.status == "proved":
+                guesses = asked(partial(remedies, held.subject, verdict.witness), effort=min(effort, 1))
+                advice = next((it for it in guesses if getattr(checked(it), kind).status == "proved"), ())
+                safety = safety._replace(**{kind: verdict._replace(advice=advice)})
+    return safety

@@ -201,13 +201,14 @@ class Kernel:
     def contract(self, *, timeout: float | None = None, effort: float = 1) -> Contract:
         """What a caller must guarantee for the kernel to stay in bounds, and the three verdicts if it does."""
         from bounds.analysis.contracts.inference import inferred
-        from bounds.api.contract import Contract
+        from bounds.api.contract import Contract, with_remedies
 
         with supervised(timeout):
             found = asked(partial(inferred, self._session.subject), effort=effort)
             conditions = tuple(it.text for it in found)
             held = self.assume(*conditions)
-            return Contract(conditions, held.check(effort=effort)._data, held._session, self._session)
+            safety = with_remedies(held._session, held.check(effort=effort)._data, effort)
+            return Contract(conditions, safety, held._session, self._session)
 
     def covers(self, name: str, *, timeout: float | None = None, effort: float = 1) -> Coverage:
         """Whether every input writes every element of an output."""

@@ -56,6 +56,7 @@ FIRST_FAULTS, FIRST_LAPS = Share(1 / 4, of_left=1 / 30), Share(1 / 3, of_left=1 
 MAKING_EXAMPLES, LAST_FAULTS = Share(1 / 2, of_left=1 / 6), Share(3 / 2, kind="extra")
 LONG_FAULT = Share(5, kind="extra")
 INFERENCE, THINNING, ADVISED_CONTRACT = Share(12), Share(1 / 10, kind="needed"), Share(1, kind="extra")
+REMEDIES = Share(1)
 ANY_PAIR, MOST_SHARED, LEAST_SHARED = Share(1 / 2), Share(4, of_left=1 / 2), Share(2, of_left=1 / 2)
 CURVES, ONE_CURVE, CURVE_WIDTH = Share(1), Share(1 / 2), Share(1 / 10, of_left=1 / 4)
 
@@ -77,6 +78,12 @@ FORMULA_TERMS, INNER_TERMS, SHORT_TERMS, MEDIUM_TERMS, LONG_TERMS = 300, 750, 15
 
 # Contents of one row that are tabulated, and rows
 FEW_CONTENTS, MOST_CONTENTS, FEW_ROWS = 1 << 16, 1 << 19, 64
+
+# Ops of a kernel whose contract is inferred for the sake of advice
+ADVISED_OPS = 20_000
+
+# Conditions that `contract` tries against a race or a hang, and the part of its effort that the check of each has
+MOST_REMEDIES, REMEDY_EFFORT = 4, 1 / 10
 
 # Legal inputs that are all run, in place of a proof
 FEW_INPUTS = 300

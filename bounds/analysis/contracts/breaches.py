@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from bounds import expr as e
 from bounds.analysis.subject import Subject
@@ -21,3 +22,12 @@ def broken(subject: Subject, conditions: Sequence[str], arrays: object) -> tuple
             raise InputError(f"there are too many cases to check the input against {text}")
         found += [text] * (not holds)
     return tuple(found)
+
+
+def breaks_any(subject: Subject, conditions: Iterable[str], witness: object) -> bool:
+    """A condition that cannot be evaluated on it, as for want of an input, does not count."""
+    for text in conditions:
+        with suppress(InputError):
+            if broken(subject, [text], witness):
+                return True
+    return False

@@ -5,7 +5,7 @@ Nothing here is trusted: the verdicts come from `check`, under the contract as i
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from bounds import expr as e
@@ -34,9 +34,13 @@ _LARGEST_CLAUSE = 40  # nodes
 
 def inferred(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
     subject.validate(budget)
-    budget = budget.share(limits.INFERENCE)
+    return preventing(subject, _summaries(subject), budget.share(limits.INFERENCE))
+
+
+def preventing(subject: Subject, summaries: Iterable[Sequence[Item]], budget: Budget) -> tuple[Condition, ...]:
+    """Conditions under which the first term of no event is true, as far as they are found."""
     finder = _Finder(subject, budget)
-    for items in _summaries(subject):
+    for items in summaries:
         finder.deny_failures(items)
         if budget.expired():
             break
