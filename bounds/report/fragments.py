@@ -161,9 +161,10 @@ class Fragments:
                     joined([*formulas, styled((remark or "", "dim"))], "<br>"),
                 ]
             )
-        advice = wording.advice(each for loop in loops for each in loop.trips.advice)
+        advice = [each for loop in loops for each in loop.trips.advice]
+        tries = facts(("try assuming", map(code, wording.advice(advice))), ("try", wording.wanted_limits(advice)))
         titles = "line", "loop", "trips", "", "runs in all", "source", "formula"
-        return joined([table(titles, rows), facts(("try assuming", map(code, advice)))])
+        return joined([table(titles, rows), tries])
 
     # Verdicts
 

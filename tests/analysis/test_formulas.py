@@ -119,8 +119,8 @@ def test_wrap_around_gives_a_plain_formula_with_the_range_in_which_it_holds():
         assert total.plain_formula(arg1=lengths) == kernel.run({"arg1": lengths}).total_bytes
 
 
-def test_a_limit_that_is_only_an_example_says_so():
-    assert "with your own limit" in str(function("scf.for %i = %c0 to %n step %c1 {}").trips())
+def test_a_loop_with_no_limit_names_its_input():
+    assert "a limit of your own on %n" in str(function("scf.for %i = %c0 to %n step %c1 {}").trips())
 
 
 def test_some_inputs_can_be_given_values():
