@@ -21,6 +21,7 @@ from bounds.engine.inputs.signature import Function
 from bounds.errors import InputError
 from bounds.expr.printing import printable
 from bounds.model.program import Assumption
+from bounds.report import wording
 
 if TYPE_CHECKING:
     from bounds.api.contract import Contract
@@ -182,7 +183,7 @@ class Kernel:
         found = asked(partial(formula, self._session.subject, of), timeout, effort)
         if found.term is None or not printable(found.term):
             return None
-        return Formula(found.term, self._session.names, found.is_exact, tuple(it.assumption for it in found.when))
+        return Formula(found.term, self._session.names, found.is_exact, tuple(wording.advice(found.when)))
 
     @property
     def loops(self) -> tuple[Loop, ...]:
@@ -205,12 +206,14 @@ class Kernel:
     def contract(self, *, timeout: float | None = None, effort: float = 1) -> Contract:
         """What a caller must guarantee for the kernel to stay in bounds, and the three verdicts if it does."""
         from bounds.analysis.contracts.inference import inferred
-        from bounds.api.contract import Contract
+        from bounds.api.contract import Contract, with_remedies
 
         with supervised(timeout):
-            conditions = asked(partial(inferred, self._session.subject), effort=effort)
+            found = asked(partial(inferred, self._session.subject), effort=effort)
+            conditions = tuple(it.text for it in found)
             held = self.assume(*conditions)
-            return Contract(conditions, held.check(effort=effort)._data, held._session, self._session)
+            safety = with_remedies(held._session, held.check(effort=effort)._data, effort)
+            return Contract(conditions, safety, held._session, self._session)
 
     def covers(self, name: str, *, timeout: float | None = None, effort: float = 1) -> Coverage:
         """Whether every input writes every element of an output."""

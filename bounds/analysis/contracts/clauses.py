@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from bounds import expr as e
 from bounds.analysis.contracts.failures import Failure, is_index, reads, unknowns
-from bounds.analysis.subject import HUGE
+from bounds.analysis.reasons import Cell
+from bounds.analysis.subject import HUGE, Subject
 from bounds.expr import Term
 from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.printing import show
 from bounds.solve import limits
 from bounds.solve.smt.prover import Prover
+from bounds.solve.summation import has_sum
 
 _LARGEST_GUARD = 12  # nodes
 _MOST_LISTED = 3  # cells of a row
@@ -35,6 +38,14 @@ class Clause(NamedTuple):
         for index in filter(is_index, e.leaves(found)):
             found = e.for_all(index, int(index.hi) + 1, found)
         return found
+
+
+class Condition(NamedTuple):
+    """A line of a contract."""
+
+    text: str
+    about: tuple[Cell, ...]
+    is_floor: bool  # it only keeps one input from being too low
 
 
 def denying(failure: Failure, state: Container[Term], prover: Prover) -> Clause | None:
@@ -74,7 +85,7 @@ def _is_end(guard: Term, indices: set[Term]) -> bool:
 def _as_limit(condition: Term, prover: Prover) -> Term:
     """A condition on one cell as a plain limit, if it is one."""
     cell, *others = reads(condition)
-    if others or condition.op != "le" or set(e.parts(condition.args[0])[0]) == {cell}:
+    if others or has_sum(condition) or condition.op != "le" or set(e.parts(condition.args[0])[0]) == {cell}:
         return condition
     for sign in (1, -1):
         top = prover.maximum(cell * sign, condition, work=limits.QUICK_CHECK)
@@ -109,13 +120,17 @@ def _indices(clause: Clause) -> list[Term]:
     return sorted(filter(is_index, e.leaves(clause.term)), key=lambda index: index.data)
 
 
-def written(clauses: Sequence[Clause], names: Mapping[str, str]) -> Iterator[str]:
+def written(clauses: Sequence[Clause], subject: Subject) -> Iterator[Condition]:
     """In the language of assumptions. Both limits of one quantity share a line."""
     groups: dict[object, list[Clause]] = {}
     for clause in clauses:
         quantity = _limit(clause.holds)[0] if clause.holds.op == "le" else clause.holds
         groups.setdefault((quantity, clause.unless, clause.rows), []).append(clause)
     for first, *others in groups.values():
+        indices = _indices(first)
+        spare = (name for at in count() if (name := f"i{at}") not in subject.names.values())
+        renamed = {it.data: next(spare) for it in indices if it.data in subject.names.values()}
+        names = subject.names | renamed
         text = show(first.holds, names)
         if first.holds.op == "le":
             ends = {is_upper: end for _, is_upper, end in (_limit(it.holds) for it in (first, *others))}
@@ -127,9 +142,16 @@ def written(clauses: Sequence[Clause], names: Mapping[str, str]) -> Iterator[str
                     else f"{ends[False]} <= {shown} <= {ends[True]}"
                 )
         text = " or ".join([*sorted(show(it, names) for it in first.unless), text])
-        loops = " ".join(f"for {index.data} in range({int(index.hi) + 1})" for index in _indices(first))
+        loops = " ".join(f"for {renamed.get(it.data, it.data)} in range({int(it.hi) + 1})" for it in indices)
         live = " and ".join(sorted(show(it, names) for it in first.rows))
-        yield f"all({text} {loops} if {live})" if live else text
+        is_floor = not others and first.holds.op == "le" and _is_floor(first.holds)
+        text = f"all({text} {loops} if {live})" if live else f"all({text} {loops})" if renamed else text
+        yield Condition(text, subject.depends_on([first.holds]), is_floor)
+
+
+def _is_floor(condition: Term) -> bool:
+    quantity, is_upper, _ = _limit(condition)
+    return not is_upper and len(reads(quantity)) == 1
 
 
 def _limit(condition: Term) -> tuple[Term, bool, int]:

@@ -5,22 +5,25 @@ Nothing here is trusted: the verdicts come from `check`, under the contract as i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from bounds import expr as e
-from bounds.analysis.contracts.clauses import Clause, denying, for_all_cells, written
+from bounds.analysis.contracts.clauses import Clause, Condition, denying, for_all_cells, written
 from bounds.analysis.contracts.failures import Failure, is_load, reads
-from bounds.analysis.safety.hazards import Hazards, Requirement
-from bounds.analysis.safety.requirements import Requirements
+from bounds.analysis.contracts.sums import Sums
+from bounds.analysis.hazards import Hazards, Obligation
 from bounds.analysis.subject import Subject
 from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.loops.first_trips import with_first_values
 from bounds.engine.loops.recurrences import solved
-from bounds.engine.loops.summary import Event, Item, LoopSummary, loops, mapped, places
+from bounds.engine.loops.rolling import rolled_together
+from bounds.engine.loops.summary import Event, Item, LoopSummary, loops, mapped, places, summarise
+from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
 from bounds.expr import Term
 from bounds.expr.printing import printable
+from bounds.model.program import Effect, Probe, Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover, Theory, Undecided
@@ -29,32 +32,51 @@ _MOST_CASES = 12  # of the failure of one requirement
 _LARGEST_CLAUSE = 40  # nodes
 
 
-def inferred(subject: Subject, budget: Budget) -> tuple[str, ...]:
-    """What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap."""
+def inferred(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
     subject.validate(budget)
-    budget = budget.share(limits.INFERENCE)
-    requirements = _Failures(Hazards(subject), lambda it: True, lambda budget: (), budget)
+    return preventing(subject, _summaries(subject), budget.share(limits.INFERENCE))
+
+
+def preventing(subject: Subject, summaries: Iterable[Sequence[Item]], budget: Budget) -> tuple[Condition, ...]:
+    """Conditions under which the first term of no event is true, as far as they are found."""
+    finder = _Finder(subject, budget)
+    for items in summaries:
+        finder.deny_failures(items)
+        if budget.expired():
+            break
+    found = tuple(written(finder.needed(), subject))
+    try:
+        if found:
+            subject.assuming(it.text for it in found).validate(budget)
+    except InputError:  # no input is safe, as far as the clauses can tell
+        return ()
+    return found
+
+
+def _summaries(subject: Subject) -> Iterator[list[Item]]:
+    """With an event for each requirement, whose terms say whether it fails and whether it applies.
+
+    What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap.
+    """
+    hazards = Hazards(subject)
+
+    def probes(effect: Effect | Probe) -> list[Statement]:
+        each = hazards.requirements(effect)
+        return [hazards.probe(Obligation(it.op, it.fault), e.not_(it.condition), it.applies) for it in each]
+
+    def likeness(tag: int) -> object:
+        return hazards.obligations[tag].op.name, hazards.obligations[tag].fault
 
     def in_range(term: Term, args: Sequence[Term]) -> Term:
         """A load out of range is a failure of its own, so what it would give does not matter."""
         return args[1] if is_load(term, subject.inputs.undefined) else e.rebuild(term, args)
 
-    finder, items = _Finder(subject, budget), with_first_values(solved(mapped(requirements.plain, e.Rewrite(in_range))))
-    finder.deny_failures(requirements.prepared(solved(mapped(items, e.Rewrite(e.unwrapped)))))
-    finder.deny_failures(items)
+    plain = rolled_together(solved(summarise(sliced(hazards.program.statements, probes))), likeness)
+    items = with_first_values(solved(mapped(plain, e.Rewrite(in_range))))
+    yield rolled_together(solved(mapped(items, e.Rewrite(e.unwrapped))), likeness)
+    yield items
     if subject.function.physical:  # where a load from a table's padding is in range, and yet gives anything
-        finder.deny_failures(with_first_values(requirements.plain))
-    texts = tuple(written(finder.needed(), subject.names))
-    try:
-        subject.assuming(texts).validate(budget)
-    except InputError:  # no input is safe, as far as the clauses can tell
-        return ()
-    return texts
-
-
-class _Failures(Requirements):
-    def _terms(self, requirement: Requirement) -> tuple[Term, ...]:
-        return e.not_(requirement.condition), requirement.applies
+        yield with_first_values(plain)
 
 
 def _narrow(failure: Failure, prover: Prover, *given: Term) -> None:
@@ -65,10 +87,15 @@ def _narrow(failure: Failure, prover: Prover, *given: Term) -> None:
         failure.fault = e.le(failure.fault.args[0], int(most))
 
 
+class _NewCursor(Exception):
+    pass
+
+
 class _Finder:
     def __init__(self, subject: Subject, budget: Budget) -> None:
         self.subject, self.budget = subject, budget
         self.clauses: list[Clause] = []
+        self._sums = Sums()
         self._plain = Prover(subject.legal.theory.like([]), budget)
         self._theory = self._knowing([])
 
@@ -76,30 +103,38 @@ class _Finder:
         return self.subject.legal.theory.like([*self.subject.inputs.facts, *[it.fact for it in clauses]])
 
     def deny_failures(self, items: Sequence[Item]) -> None:
-        every, seen, prover = loops(items), set[Term](), None
+        """It starts again whenever a failure turns on a cursor of which nothing was yet known."""
+        while True:
+            with suppress(_NewCursor):
+                return self._deny_each(self._sums.stated(items))
+
+    def _deny_each(self, items: Sequence[Item]) -> None:
+        seen, prover = set[Term](), None
         for item, context, around in places(items):
             if isinstance(item, Event) and (bad := e.and_(item.guard, item.terms[0])) not in seen:
                 seen.add(bad)
                 if prover is None or prover.conditions != [it for it in context if it is not e.TRUE]:
                     prover = Prover(self._theory, self.budget, context)
                 with suppress(Undecided):
-                    prover = self._deny(item, prover, around, every)
+                    prover = self._deny(item, prover, around, items)
 
-    def _deny(
-        self, event: Event, prover: Prover, around: Sequence[LoopSummary], every: Sequence[LoopSummary]
-    ) -> Prover:
+    def _deny(self, event: Event, prover: Prover, around: Sequence[LoopSummary], items: Sequence[Item]) -> Prover:
         """Gives a prover that knows the new clauses."""
-        order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
         context = [event.guard, event.terms[1], *[it for loop in around for it in loop.inside()]]
+        context += [it for it in prover.conditions if it in self._sums.facts]
         fault, handled = event.terms[0], list[Term]()
         for _ in range(_MOST_CASES):
             if (model := prover.find(fault, event.guard, *handled, work=limits.CHECK)) is None:
                 break
+            every = loops(items)
+            order = [it for loop in every for it in (loop.counter, *[phi.head for phi in loop.phis], *loop.results())]
             failure = Failure(model, fault, context, self.subject.inputs.undefined)
             handled.append(e.not_(failure.fault))
             if (stuck := failure.freed(order)) is None:
                 _narrow(failure, prover, fault, event.guard, e.not_(handled[-1]))
                 clause = denying(failure, (), self._plain)
+            elif self._sums.follow(stuck, items):
+                raise _NewCursor
             else:
                 clause = self._at_entry(e.not_(handled[-1]), [fault, *context], stuck, every, prover)
             if clause is not None and clause not in self.clauses and self._can_be_stated(clause):

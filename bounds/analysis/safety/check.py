@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 
 from bounds import expr as e
-from bounds.analysis.advice import advised
+from bounds.analysis.advice import advised, against_fault
 from bounds.analysis.answers import approximated, stopped, why_open
+from bounds.analysis.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Requirement
 from bounds.analysis.reasons import because
 from bounds.analysis.results import Finding, Safety, Verdict
 from bounds.analysis.safety import clashes
 from bounds.analysis.safety.findings import Findings
 from bounds.analysis.safety.flight import Flight
-from bounds.analysis.safety.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Requirement
 from bounds.analysis.safety.in_flight import InFlight
 from bounds.analysis.safety.monitor import Aspect, Seen
 from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair, Shows
@@ -54,7 +54,11 @@ def check(subject: Subject, budget: Budget) -> Safety:
     if unknown := [kind for kind in KINDS if getattr(found, kind).status == "unknown"]:
         checker.run_examples(budget.share(limits.LAST_FAULTS))
         checker.explore(budget.share(limits.LAST_FAULTS), unknown)
-    return checker.so_far()
+    budget.supervisor.interim = found = checker.so_far()
+    if (witness := found.in_bounds.witness) is None:
+        return found
+    advice = against_fault(subject, checker.replayer.statements, witness, budget)
+    return found._replace(in_bounds=found.in_bounds._replace(advice=advice))
 
 
 class _Checker:
