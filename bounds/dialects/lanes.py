@@ -53,8 +53,10 @@ def source_position(op: Op) -> Term | None:
     position = any_position(prod(filter(None, result)))
     if op.name == "vector.shape_cast":
         return position
-    offset = re.search(r"\boffsets = \[(\d{1,9})\]", op.text)  # of the leading dimension alone
-    return None if offset is None else position + int(offset[1]) * prod(filter(None, source[1:]))
+    match op.attributes.get("offsets"):
+        case [int(offset)] if offset >= 0:  # of the leading dimension alone
+            return position + offset * prod(filter(None, source[1:]))
+    return None
 
 
 def _vectors(op: Op) -> list[Type]:

@@ -31,6 +31,8 @@ _NUMBER = (
     r"(?:\s*+:\s*+(\w++))?"
 )
 _ENTRY = rf"(?s)({STRING}|[\w$.-]++)\s*+(?:=(.+))?"
+_BARE_NAME = r"(?<![^\s,])([A-Za-z_]\w*+)\s*+=\s*+$"
+_INTEGERS = r"\[[-0-9,\s]*+\]"  # a list with values in it holds operands, and is no attribute
 # A hex literal of a float type gives its bits: the struct format, and how far to shift them into it.
 _FLOAT_BITS = {"f16": (">e", 0), "bf16": (">f", 16), "f32": (">f", 0), "f64": (">d", 0)}
 
@@ -41,10 +43,13 @@ def parse_attribute(text: str) -> Attribute:
 
 
 def top_level_attributes(text: str) -> dict[str, Attribute]:
-    """The merged properties, `<{a = 1}>` or `<a = 1>`, and `{...}` dictionaries in an op's text."""
+    """The merged properties, `<{a = 1}>`, `<a = 1>` or just `a = [1, 2]`, and `{...}` dictionaries in an op's text."""
     merged: dict[str, Attribute] = {}
+    done = 0
     for start, end in groups(text):
-        group = text[start:end]
+        before, group, done = text[done:start], text[start:end], end
+        if "=" in before and pattern(_INTEGERS).fullmatch(group) and (name := pattern(_BARE_NAME).search(before)):
+            merged[name[1]] = _parse(group, 1)
         if group[0] == "<" and (start == 0 or text[start - 1] in " \t)]"):
             group = group[1:-1].strip()
             group = f"{{{group}}}" if pattern(r"\w++\s*+=").match(group) else group

@@ -4,6 +4,7 @@ import pytest
 
 from bounds.errors import InputError
 from bounds.ir import Raw, Symbol, parse_attribute, parse_type, split_top_level
+from bounds.ir.attributes import top_level_attributes
 
 
 @pytest.mark.parametrize(
@@ -73,6 +74,20 @@ def test_attributes(text, value):
 def test_bad_attributes(text):
     with pytest.raises(InputError):
         parse_attribute(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "attributes"),
+    [
+        (" %a offsets = [3], sizes = [1, -2] {k} : vector<8xi32>", {"offsets": [3], "sizes": [1, -2], "k": True}),
+        (" %a {offsets = [3]} : vector<8xi32>", {"offsets": [3]}),
+        ("(%a) <{offsets = [3]}> : (vector<8xi32>) -> ()", {"offsets": [3]}),
+        (" %a, offsets = [0, %i], sizes = []", {"sizes": []}),
+        (" %a = [3], (b = [4]) %c[5]", {}),
+    ],
+)
+def test_each_spelling_of_an_ops_attributes(text, attributes):
+    assert top_level_attributes(text) == attributes
 
 
 def test_splitting():
