@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
+from bounds.engine.learning.rows import ROW, first_row, of_any_row
 from bounds.engine.loops.summary import Event, Item, LoopSummary, loops
 from bounds.engine.loops.transitions import CONTROL, first_trips
 from bounds.expr import Table, Term, Valuation
@@ -13,7 +14,6 @@ from bounds.expr.codegen import evaluator
 
 _MOST_ROWS = 1 << 14
 _MOST_TABLES = 3
-_ROW = e.var("<row>")
 
 
 class NextRows(Table):
@@ -23,10 +23,10 @@ class NextRows(Table):
         super().__init__(f"next{test.key % 1000003}_{stride}", (rows,), 0, rows)
         self.test, self.stride = test, stride
         self.walks: dict[Term, tuple[Term, Term]] = {}  # by counter: the row of a trip, and the one after the last
-        self.sources = {read.args[0] for read in _reads(test, _ROW)}
+        self.sources = {read.args[0] for read in _reads(test, ROW)}
 
     def passes(self, row: Term) -> Term:
-        return e.substitute(self.test, {_ROW: row})
+        return e.substitute(self.test, {ROW: row})
 
     def of(self, row: Term) -> Term:
         return e.ite(e.lt(row, self.size), e.cell(self.term, [row]), self.size)
@@ -38,7 +38,7 @@ class NextRows(Table):
         return [e.implies(e.contains(self.shape, index), e.and_(defined, *follows))]
 
     def contents(self, values: Valuation) -> list[int]:
-        cells, passes = [self.size] * (self.size + self.stride), evaluator([self.test], [_ROW])
+        cells, passes = [self.size] * (self.size + self.stride), evaluator([self.test], [ROW])
         for row in reversed(range(self.size)):
             cells[row] = row if passes(values, row)[0] else cells[row + self.stride]
         return cells[: self.size]
@@ -88,11 +88,9 @@ def next_rows(items: Sequence[Item]) -> list[NextRows]:
             reads = _reads(test, loop.counter)
             if not reads or any(len(read.args) != 2 or len(read.args[0].data.shape) != 1 for read in reads):
                 continue
-            row = min((read.args[1] for read in reads), key=lambda at: e.parts(at)[1])
+            row, general = first_row(reads), of_any_row(test, reads)
             stride, rows = e.parts(row)[0].get(loop.counter, 0), min(read.args[0].data.size for read in reads)
-            general = e.substitute(test, {it: e.cell(it.args[0], [it.args[1] - row + _ROW]) for it in reads})
-            is_of_row = [it for it in e.leaves(general) if it.op == "var"] == [_ROW]
-            if stride > 0 and rows <= _MOST_ROWS and is_of_row and frozenset(reads) not in seen:
+            if stride > 0 and rows <= _MOST_ROWS and general is not None and frozenset(reads) not in seen:
                 seen.add(frozenset(reads))
                 table = found.setdefault((general, stride), NextRows(general, stride, rows))
                 table.walks[loop.counter] = row, e.substitute(row, {loop.counter: loop.trips})

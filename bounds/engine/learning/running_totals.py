@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bounds import expr as e
+from bounds.engine.learning.rows import ROW, first_row, of_any_row, offset
 from bounds.engine.loops.summary import Item, LoopSummary, loops
 from bounds.expr import Term
 
 _MOST_AHEAD = 8  # trips between a start and its wait
 _MOST_ROWS = 1 << 12
-_ROW = e.var("<row>")
 
 
 def _summands(loop: LoopSummary, variable: Term) -> dict[Term, int]:
@@ -50,14 +50,9 @@ def tallies(items: Sequence[Item]) -> Iterator[Term]:
     for loop in loops(items):
         for atom in (atom for phi in loop.scalars for atom in e.parts(phi.next - phi.head)[0] if atom.is_condition):
             reads = [part for part in e.walk([atom]) if part.op == "cell" and len(part.args) == 2]
-            if reads and e.mentions(row := min((it.args[1] for it in reads), key=_offset), [loop.counter]):
+            if reads and e.mentions(row := first_row(reads), [loop.counter]):
                 rows |= dict.fromkeys([row, loop.counter])
-                general = e.substitute(atom, {it: e.cell(it.args[0], [it.args[1] - row + _ROW]) for it in reads})
-                size = min(it.args[0].data.size - _offset(it.args[1] - row) for it in reads)
-                if [leaf for leaf in e.leaves(general) if leaf.op == "var"] == [_ROW] and size <= _MOST_ROWS:
+                size = min(it.args[0].data.size - offset(it.args[1] - row) for it in reads)
+                if (general := of_any_row(atom, reads)) is not None and size <= _MOST_ROWS:
                     tests[general] = size
-    return (e.sum_over(_ROW, e.clamp(row, 0, size), test) for test, size in tests.items() for row in rows)
-
-
-def _offset(subscript: Term) -> int:
-    return e.parts(subscript)[1]
+    return (e.sum_over(ROW, e.clamp(row, 0, size), test) for test, size in tests.items() for row in rows)
