@@ -96,7 +96,7 @@ class Channel:
     def _balances(self, both: Totals, budget: Budget) -> bool:
         """Whether nothing is in flight at the end. The invariant is learned as it is for `balanced`."""
         legal, prover = both.legal, Prover(both.legal.theory, budget)
-        summary = both.simpler(lambda tag: True, budget.part(1 / 2)) or both.summary
+        summary = both.simplest(budget.part(1 / 2)) or both.summary
         surplus = closed_forms.selected(summary, {_STARTED: 1, _WAITED: -1})
         keep = {loop.counter for loop in loops(closed_forms.selected(summary, {_STARTED: 1})) if has_events(loop.body)}
         surplus = closed_forms.pruned(closed_forms.folded(surplus, prover, keep=keep))

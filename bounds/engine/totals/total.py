@@ -65,6 +65,12 @@ class Totals(LearnedSlice):
         examples = cache(lambda: some_examples(legal, statements, budget.share(limits.MAKING_EXAMPLES)))
         super().__init__(legal, statements, lambda _: examples(), budget)
         self.stand_in = stand_in
+        self._simplest: list[Item] | None = None
+
+    def simplest(self, budget: Budget) -> list[Item] | None:
+        """`simpler`, for every tag. Only a success is kept, since another budget may suffice."""
+        self._simplest = self._simplest or self.simpler(lambda tag: True, budget)
+        return self._simplest
 
     def real(self, formula: Term | None) -> Term | None:
         """Over the user's own inputs, if it can be."""
@@ -86,7 +92,7 @@ class Totals(LearnedSlice):
         items = self.plain if self.stand_in is None else summarise(self.stand_in.statements)
         items = refined(self._restated(items), theory, share)
         if self.stand_in is None and _looks_ahead(items):
-            items = self.simpler(lambda tag: True, self.budget.share(limits.SIMPLER_TOTALS)) or items
+            items = self.simplest(self.budget.share(limits.SIMPLER_TOTALS)) or items
         nested = as_nests(items, Prover(theory, self.budget.share(limits.ODOMETERS)))
         items = items if all_terms(nested) == all_terms(items) else refined(nested, theory, share)
         return with_ends(items, Prover(theory, self.budget.share(limits.TERMINATION)))
