@@ -36,8 +36,12 @@ class OpModel:
         self._bounds: list[str] = []
         self._control: RegionBranch | None = None
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an OpModel lasts only for the call that is given it; pickle what you read from it instead")
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Results go by their types: asking for their `rank` would make inputs of them."""
+        types = zip(self.results, self._context.result_types)
+        ranks = {name: None if type is None or type.shape is None else len(type.shape) for name, type in types}
+        ranks |= {name: self.rank(name) for name in self.operands}
+        return _Copy, (self.operands, self.results, dict(self.attributes), ranks)
 
     @property
     def operands(self) -> tuple[str, ...]:
@@ -136,6 +140,46 @@ class OpModel:
         for condition in self._bounds:
             self._context.assume(e.truth(self._term(condition)), condition)
         return self._control or [self._results.get(name) for name in self.results]
+
+
+class _Copy(OpModel):
+    """It describes the op. What it stated would reach no kernel, so that is an error."""
+
+    __slots__ = ("_attributes", "_operand_names", "_ranks", "_result_names")
+
+    def __init__(
+        self,
+        operands: tuple[str, ...],
+        results: tuple[str, ...],
+        attributes: dict[str, Any],
+        ranks: dict[str, int | None],
+    ) -> None:
+        self._operand_names, self._result_names, self._attributes, self._ranks = operands, results, attributes, ranks
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Copy, (self.operands, self.results, self._attributes, self._ranks)
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return self._operand_names
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        return self._result_names
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._attributes)
+
+    def rank(self, value: str) -> int | None:
+        if value not in self._ranks:
+            raise InputError(f"{value} is not an operand{suggestion(str(value), list(self._ranks))}")
+        return self._ranks[value]
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise InputError("a copy of an OpModel can only be read; state things on the one that the model is given")
+
+    define = bound = loop = branch = _refuse
 
 
 def register_op(name: str, *, terminator: str | None = None) -> Callable[[Model], Model]:

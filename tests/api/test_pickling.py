@@ -10,6 +10,7 @@ import pytest
 
 import bounds
 from bounds import ConstraintSet, Domain, InputError, Kernel, Mapping, Slice
+from bounds.model import registry
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 MATMUL = Path(__file__).parents[1] / "kernels" / "blockspec_matmul" / "mosaic.mlir"
@@ -41,6 +42,17 @@ def racy():
 
 def triangle():
     return Domain({"i": "n", "j": (0, "i")}, where="j != t[0]", assume=["0 <= n <= 6", "t[0] == 9"], tables={"t": 2})
+
+
+def op_model():
+    seen = []
+    bounds.register_op("acme.pad")(seen.append)
+    try:
+        body = '%r, %k = "acme.pad"(%t, %n) {by = [1, 2], as = f32} : (tensor<?x4xf32>, index) -> (tensor<?xf32>, i8)'
+        bounds.loads(f"func.func @f(%n: index, %t: tensor<?x4xf32>) {{\n{body}\nreturn\n}}").value("%k")
+    finally:
+        del registry._declarations["acme.pad"]
+    return seen[0]
 
 
 def shown(result):
@@ -100,6 +112,7 @@ CASES = {
         lambda: bounds.sweep(lambda n: paged().assume(f"lengths[i] <= {n}"), {"n": [64, "?"]}),
         lambda it: (shown(it), it.rows, it._repr_html_()),
     ),
+    "OpModel": (op_model, lambda it: (dict(it.attributes), {v: it.rank(v) for v in (*it.operands, *it.results)})),
     "InputError": (lambda: InputError("a cause", "a.mlir", 3, 1, "text"), str),
 }
 
@@ -129,7 +142,14 @@ def test_no_class_or_question_lacks_a_case():
     classes = {name for name in bounds.__all__ if inspect.isclass(getattr(bounds, name))}
     methods = {name: it for name, it in vars(Kernel).items() if inspect.isfunction(it) and name[0] != "_"}
     questions = {name for name, it in methods.items() if it.__annotations__["return"] not in ("Kernel", "None")}
-    assert (classes | questions) - {word for name in CASES for word in name.split()} == {"OpModel"}
+    assert (classes | questions) - {word for name in CASES for word in name.split()} == set()
+
+
+def test_the_copy_of_an_op_model_states_nothing():
+    copy = pickle.loads(pickle.dumps(op_model()))
+    assert isinstance(copy, bounds.OpModel) and (copy.rank("%t"), copy.rank("%r"), copy.rank("%k")) == (2, 1, None)
+    with pytest.raises(InputError, match="can only be read"):
+        copy.bound("%k >= 0")
 
 
 def test_a_copy_combines_with_objects_of_its_kernel():
