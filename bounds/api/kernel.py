@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from bounds.api.page import Report
     from bounds.api.slices import Overlap, Slice
 
-_EXPLAINED = ("dma", "flops", "trips", "check", "overlap", "value", "prove", "resolve", "queries")
+_EXPLAINED = ("dma", "flops", "trips", "check", "covers", "overlap", "value", "prove", "resolve", "queries")
 
 
 class Kernel:
@@ -317,7 +317,7 @@ class Kernel:
             return Change((self.dma(effort=effort), new.dma(effort=effort)), {})
 
     def report(self, *, timeout: float | None = None, effort: float = 1) -> Report:
-        """Traffic, loops and safety together. Its `html()` is the page that `bounds report` writes."""
+        """Traffic, loops, memory and safety together. Its `html()` is the page that `bounds report` writes."""
         from bounds.api.page import report
 
         with supervised(timeout) as supervisor:

@@ -1,4 +1,4 @@
-"""Traffic, loops and safety together, as one page."""
+"""Traffic, loops, memory and safety together, as one page."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from bounds.analysis import flops, results
+from bounds.analysis.memory.usage import memory
 from bounds.analysis.reasons import because
 from bounds.analysis.safety.check import check
 from bounds.analysis.safety.hazards import KINDS
@@ -20,6 +21,7 @@ from bounds.api import saving
 from bounds.api.bound import Bound
 from bounds.api.control import Trips
 from bounds.api.intensity import Intensity
+from bounds.api.memory import Memory
 from bounds.api.result import Result
 from bounds.api.session import ENGINE, Answer, Session, asked
 from bounds.api.traffic import Traffic
@@ -55,6 +57,11 @@ class Report(Result[Contents]):
         return None if self._data.trips is None else Trips(self._data.trips, self._session)
 
     @property
+    def memory(self) -> Memory | None:
+        """None if the time ran out first, or if the function is no TPU kernel."""
+        return None if self._data.memory is None else Memory(self._data.memory, self._names)
+
+    @property
     def flops(self) -> Bound:
         return Bound(self._data.intensity.flops, self._names)
 
@@ -72,7 +79,8 @@ class Report(Result[Contents]):
             return page(self._session.subject, self._data)
 
     def _json(self) -> dict[str, Any]:
-        return {name: getattr(self, name)._json() for name in ("traffic", "safety", "flops", "intensity")}
+        answers = {name: getattr(self, name) for name in ("traffic", "safety", "flops", "intensity", "memory")}
+        return {name: None if answer is None else answer._json() for name, answer in answers.items()}
 
     def _lines(self) -> Iterable[Line]:
         total, verdicts = self._data.traffic.total, self._data.safety[:3]
@@ -116,6 +124,7 @@ def report(session: Session, supervisor: Supervisor, effort: float) -> Report:
     found = Contents(moved, None, results.Safety(unknown, unknown, unknown, (), ()), [], intensity)
     with suppress(Stopped):  # what is proved by now still makes a page
         found = found._replace(trips=within(0.25, trips))
+        found = found._replace(memory=within(0.2, memory) if session.function.is_kernel else None)
         found = found._replace(intensity=intensity._replace(flops=within(0.2, flops.flops)))
         found = found._replace(intensity=found.intensity._replace(flops_on_witness=within(0.1, flops_of_worst)))
         found = found._replace(curves=within(0.2, curves, min(effort, 1)) if moved.total.depends_on else [])

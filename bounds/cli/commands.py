@@ -42,7 +42,7 @@ COMMANDS = {
         option("-o", dest="page", metavar="F", help="write the conditions as an assumption file"),
         files="FILE",
     ),
-    "covers": Command("whether every element of an output is written", operands=("ARG",)),
+    "covers": Command("whether every element of an output is written", _EXPLAIN, operands=("ARG",)),
     "overlap": Command(
         "whether two slices share an element: views, DMA ends such as 40:source, or pages@kernel.py:42",
         option("--across", action="store_true", help="compare different iterations and grid steps, not the same one"),

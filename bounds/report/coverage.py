@@ -9,9 +9,12 @@ from bounds.report import json, text
 from bounds.report.lines import Line
 
 
+def claim(found: Coverage) -> str:
+    return f"every element of {found.output} is written"
+
+
 def lines(found: Coverage, names: Mapping[str, str]) -> list[Line]:
-    claim = f"every element of {found.output} is written"
-    return [*text.verdict(claim, found.verdict, names), *text.notes(found.notes)]
+    return [*text.verdict(claim(found), found.verdict, names), *text.notes(found.notes)]
 
 
 def as_json(found: Coverage) -> json.Json:

@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bounds.analysis import results
+from bounds.analysis.coverage.results import Coverage
 from bounds.analysis.memory.results import Memory, Space
 from bounds.analysis.slices.overlap import Example, Overlap
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.expr import Term
 from bounds.expr.printing import latex
-from bounds.report import diagnostics, fragments, memory_display, overlap, phrases, sweep_table, wording
+from bounds.report import coverage, diagnostics, fragments, memory_display, overlap, phrases, sweep_table, wording
 from bounds.report.fragments import Fragments, badge, headline, more, notes
 from bounds.report.lines import Line
 from bounds.report.markup import Content, Html, code, facts, joined, preformatted, tag
@@ -81,6 +82,8 @@ def of_result(
             return _display(trips, facts(("runs in all", in_all if found.parent is not None else [])))
         case results.Verdict():
             return _display(view.verdict(found))
+        case Coverage():
+            return _display(view.verdict(found.verdict, coverage.claim(found)), notes(found.notes))
         case results.Finding():
             return _display(view.finding(found, assumed))
         case results.Story():

@@ -167,7 +167,7 @@ class Fragments:
 
     # Verdicts
 
-    def verdict(self, found: Verdict) -> Html:
+    def verdict(self, found: Verdict, claim: str | None = None) -> Html:
         line = None if wording.names_line(found.reason, found.line) else found.line
         details = facts(
             ("input", self.witness(found.witness)),
@@ -176,7 +176,7 @@ class Fragments:
             ("why", [wording.reason(found.reason)]),
             ("try assuming", map(code, wording.advice(found.advice))),
         )
-        return joined([badge(found.status), details])
+        return joined([headline(badge(found.status), claim) if claim else badge(found.status), details])
 
     def _excerpt(self, place: Place) -> list[Content]:
         stack = (f"{phrases.python_file(frame.file)}:{frame.line}" for frame in place.python[:_MOST_FRAMES])

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bounds.analysis.flops import Intensity
+from bounds.analysis.memory.results import Memory
 from bounds.analysis.reasons import Cell
 from bounds.analysis.results import Bound, Safety, Traffic, Trips, Witness
 from bounds.analysis.subject import Subject
-from bounds.report import fragments, intensity, phrases, svg, wording
+from bounds.report import fragments, intensity, memory_display, phrases, svg, wording
 from bounds.report.curves import Curve
 from bounds.report.fragments import KINDS, Fragments, asset, badge
 from bounds.report.listing import listing
@@ -21,6 +22,7 @@ from bounds.report.markup import Content, Html, code, facts, joined, tag
 
 _MOST_FINDINGS = 100
 _MOST_WITNESS_CHARACTERS = 2_000_000  # in the whole page
+_OUT_OF_TIME = tag("p", "The time ran out.", class_="open")
 
 
 class Contents(NamedTuple):
@@ -29,6 +31,7 @@ class Contents(NamedTuple):
     safety: Safety
     curves: Sequence[Curve]
     intensity: Intensity
+    memory: Memory | None = None  # None if the time ran out, or the function is no TPU kernel
 
 
 class _Linked(Fragments):
@@ -62,12 +65,12 @@ def page(subject: Subject, found: Contents) -> str:
     _annotate(view, found)
     findings = [view.finding(each, id=f"finding{at}") for at, each in enumerate(safety.findings[:_MOST_FINDINGS])]
     notes = [*traffic.notes, *(found.trips.notes if found.trips else ()), *safety.notes]
+    notes += found.memory.notes if found.memory else ()
     sections: dict[str, list[Content]] = {
         "Safety": [view.verdicts(safety), *findings, fragments.more(len(safety.findings) - len(findings), "finding")],
         "Compute": _compute(view, found.intensity),
-        "Loops": [
-            _wide(view.loops(found.trips.loops)) if found.trips else tag("p", "The time ran out.", class_="open")
-        ],
+        "Memory": _memory(view, subject, found.memory),
+        "Loops": [_wide(view.loops(found.trips.loops)) if found.trips else _OUT_OF_TIME],
         "Sites": [_wide(view.sites(traffic.sites, sortable=True)) or tag("p", "No DMA site is known.", class_="dim")],
         "Notes": [tag("ul", *(tag("li", note) for note in dict.fromkeys(notes))) if notes else None],
     }
@@ -115,6 +118,12 @@ def _compute(view: _Linked, found: Intensity) -> list[Content]:
     if found.flops.max == 0:
         return []
     return [view.bound(found.flops, "Matrix FLOPs:"), facts(("intensity", intensity.sentences(found)))]
+
+
+def _memory(view: _Linked, subject: Subject, found: Memory | None) -> list[Content]:
+    if found is None:
+        return [_OUT_OF_TIME] if subject.function.is_kernel else []
+    return [_wide(joined(memory_display.of_space(space, view))) for space in found.spaces.values()]
 
 
 def _wide(content: Html) -> Html:

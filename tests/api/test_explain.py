@@ -45,6 +45,18 @@ def test_the_flag_adds_to_the_answer_and_changes_nothing(words, capsys, request,
     assert explained.startswith(plain) and "decided by" in explained
 
 
+@pytest.mark.parametrize(("last", "status"), [(4096, 0), (4095, 1)])
+def test_coverage_is_explained(last, status, capsys, request):
+    facts = ["arg0[0] == 0", "0 <= arg0[i] <= 4096", "arg0[i] <= arg0[i + 1]", f"arg0[64] == {last}"]
+    line = ["covers", str(request.config.rootpath / "docs/examples/ragged_rows.mlir"), "arg2"]
+    line += [f"--assume={fact}" for fact in facts]
+    assert driver.run(line) == status
+    plain = capsys.readouterr().out
+    assert driver.run([*line, "--explain"]) == status
+    explained = capsys.readouterr().out
+    assert explained.startswith(plain) and "elements of arg2 left out" in explained
+
+
 def test_diff_and_report(request):
     kernel = bounds.load(request.config.rootpath / PAGED)
     short, long = (kernel.assume(f"0 <= arg1[i] <= {most}") for most in (64, 512))

@@ -33,6 +33,13 @@ def test_a_finding_shows_both_parties_and_the_input():
             assert wanted in text
 
 
+def test_coverage_shows_as_a_verdict_with_its_claim(request):
+    kernel = bounds.load(request.config.rootpath / "docs/examples/ragged_rows.mlir").assume("arg0[i] == 0")
+    parsed = Parsed(kernel.covers("arg2")._repr_html_())
+    assert parsed.count("pre") == 0
+    assert all(it in parsed.text for it in ("refuted", "every element of arg2 is written", "nothing writes arg2[0, 0]"))
+
+
 def test_a_kernel_with_a_bad_assumption_still_shows():
     assert "unknown name lenghts" in shown(bounds.load(PAGED).assume("lenghts[0] > 0"))
 

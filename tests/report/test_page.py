@@ -25,6 +25,20 @@ def test_the_page_has_the_answers(report):
     assert "0 to 8 trips" in text and "race_free proved" in text and "worst case at" in text
 
 
+def test_the_page_has_the_memory_of_a_kernel():
+    kernel = bounds.load(PAGED).on("v5e").assume("0 <= arg1[i] <= 512")
+    found = kernel.report()
+    section = Parsed(re.search(r'<section id="memory">.*?</section>', found.html(), re.DOTALL)[0]).text
+    assert all(wanted in section for wanted in ("40,960 bytes", "of the capacity of 128 MiB", "64x128xf32"))
+    assert "not counted: spilled registers" in found.html()
+    assert found.memory == kernel.memory() and found.to_json()["memory"] == kernel.memory().to_json()
+
+
+def test_a_function_that_is_no_kernel_has_no_memory_section():
+    found = bounds.loads("func.func @f(%n: index) {\nreturn\n}").report()
+    assert found.memory is None and 'id="memory"' not in found.html()
+
+
 def test_the_status_is_that_of_dma_and_check(report, tmp_path):
     assert report(RACY, "--assume", "arg0[0] <= 16")[0] == 1
     assert report(FIXED, "--assume", "arg0[0] <= 16")[0] == 0

@@ -46,6 +46,7 @@ class _Question:
         self.output, self.subject, self.budget = output, output.subject, budget
         self.part, self.runs = ProgramSlice(self.subject.legal, output.statements, budget), Runs(output)
         self.misses: tuple[Valuation, tuple[int, ...]] | None = None  # an input, and an element that it leaves out
+        self.label = f"elements of {output.name} left out"
         self.doubt: Verdict | None = None  # from a run that rules a proof out
 
     def answer(self) -> tuple[Verdict, tuple[int, ...] | None]:
@@ -78,10 +79,10 @@ class _Question:
         return 1
 
     def _search(self) -> Bracket:
-        return Bracket(Faults(self.part, self.part.statements, self._shows), 1)
+        return Bracket(Faults(self.part, self.part.statements, self._shows), 1, self.label)
 
     def _is_proved(self) -> bool:
-        output, budget, label = self.output, self.budget, f"elements of {self.output.name} left out"
+        output, budget, label = self.output, self.budget, self.label
         if every_input(self.subject.legal, output.statements, limits.FEW_INPUTS) is not None:
             runs = Bracket(CleanRuns(self.part, self._is_clean), 1, label)
             if tightened(runs, budget.part(1 / 2)).proved <= 0:
