@@ -34,12 +34,14 @@ func.func @k(%step: i32, %n: {memref("1xi32", "smem")}{arguments}) attributes {{
 }}"""
 
 
-def scope(tiles, inner="", after=""):
+def scope(tiles, inner="", after="", is_read=True):
     type = memref(f"{8 * tiles}x128xf32")
+    use = f"vector.print %v{tiles} : vector<8x128xf32>" * is_read
     return f""""tpu.region"() ({{
   {inner}
   %b{tiles} = memref.alloca() : {type}
   %v{tiles} = vector.load %b{tiles}[%zero, %zero] : {type}, vector<8x128xf32>
+  {use}
   {after}
   tpu.yield
 }}) : () -> ()
@@ -86,7 +88,18 @@ def test_scopes_count_by_their_peak(body, least, most):
 
 
 @pytest.mark.parametrize(
-    "body", [f"%x = tpu.novel : {memref('8x128xf32')}", "%x = tpu.alloca_novel 4 : i32", "func.call @far() : () -> ()"]
+    "body",
+    [
+        f"%x = tpu.novel : {memref('8x128xf32')}",
+        "%x = tpu.alloca_novel 4 : i32",
+        "func.call @far() : () -> ()",
+        f"%x = memref.get_global @table : {memref('8x128xf32')}",
+        f"%x = memref.realloc %n : {memref('1xi32', 'smem')} to {memref('9999999xi32', 'smem')}",
+        f"%x = bufferization.clone %s0 : {memref('8x128xf32')} to {memref('8x128xf32')}",
+        "%x = memref.alloca() : memref<8x128xf32>",
+        f'"tpu.novel"() ({{ {scope(1)} {scope(2)} tpu.yield }}) : () -> ()',
+    ],
+    ids=lambda body: body[:24],
 )
 def test_what_may_allocate_leaves_no_upper_bound(body):
     space = bounds.loads(text(memref("8x128xf32"), body=body)).on("v6e").memory().spaces["vmem"]
@@ -94,9 +107,31 @@ def test_what_may_allocate_leaves_no_upper_bound(body):
     assert "line 9" in space.bytes.reason
 
 
-@pytest.mark.parametrize("type", [memref("?x128xf32"), memref("8x128x!tpu.novel"), memref("8xf32", "novel")])
-def test_a_buffer_without_a_model_is_unknown(type):
-    assert bounds.loads(text(type)).on("v6e").memory().fits == "unknown"
+def test_a_type_alias_hides_no_allocation():
+    assert span(f"!tile = {memref('8x128xf32')}" + text(body="%x = tpu.novel : !tile")) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("type", "space"),
+    [
+        (memref("?x128xf32"), "vmem"),
+        (memref("8x128x!tpu.novel"), "vmem"),
+        (memref("8xf32", "novel"), "vmem"),
+        ("memref<8x128xf32>", "vmem"),
+        (memref("8x128xf32, strided<[100000, 1]>"), "vmem"),
+        (memref("8x128xf32, affine_map<(d0, d1) -> (d0 * 100000 + d1)>"), "vmem"),
+        (memref("4x!tpu.novel", "semaphore_mem"), "semaphore"),
+        ("tensor<8x128xf32>", "vmem"),
+        ("!tpu.novel", "vmem"),
+    ],
+)
+def test_a_buffer_without_a_model_is_unknown(type, space):
+    found = bounds.loads(text(type)).on("v6e").memory()
+    assert (found.fits, found.spaces[space].bytes.max) == ("unknown", None)
+
+
+def test_a_load_whose_value_is_dropped_keeps_no_buffer():
+    assert span(text(body=scope(1, is_read=False))) == (0, TILE)
 
 
 def test_a_space_with_no_capacity_is_not_said_to_fit():

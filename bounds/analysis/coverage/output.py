@@ -8,10 +8,10 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.liveness import used_values
 from bounds.analysis.reasons import Reason, Why, because
 from bounds.analysis.results import Verdict
 from bounds.analysis.subject import Subject
-from bounds.engine.inputs.calls import CALLS
 from bounds.engine.inputs.signature import Argument
 from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
@@ -88,16 +88,7 @@ class Output:
 
     @cached_property
     def _used(self) -> set[Value]:
-        """The values that anything but a dead computation takes."""
-        ops, users = list(self.subject.function.calls.walk()), self.program.lowering.references.users
-        computing = {op for op in ops if op.results and not op.regions and op not in users and op.name not in CALLS}
-        operands = {result: op.operands for op in computing for result in op.results}
-        used, worklist = set[Value](), [value for op in ops if op not in computing for value in op.operands]
-        while worklist:
-            if (value := worklist.pop()) not in used:
-                used.add(value)
-                worklist += operands.get(value, ())
-        return used
+        return used_values(self.program.lowering)
 
     def _probes(self, effect: Effect | Probe) -> Iterator[Probe]:
         if isinstance(effect, Copy) and effect.window:
@@ -113,7 +104,7 @@ class Output:
         elif isinstance(effect, Access) and effect.by in ("core", "atomic"):
             if effect.writes:
                 yield from self._write(effect.op, effect.footprint, e.TRUE if effect.by == "core" else e.FALSE)
-            elif not self._used.isdisjoint(effect.op.results):  # Pallas loads what each store replaces
+            elif not self._used.isdisjoint(effect.op.results):
                 yield from self._read(effect.op, effect.footprint)
 
     def _is_taken_for_input(self, copy: Copy) -> bool:
@@ -131,8 +122,9 @@ class Output:
         self.unseen_write = self.unseen_write or unknown(because(why, self.name), op)
 
     def _read(self, op: Op, part: Footprint) -> Iterator[Probe]:
-        if self._is_in(part) and (self.starts_blank or not self.aliases):
-            yield self._probe("read", op, part)
+        """One through a reference that is not followed may be of any element."""
+        if (self._is_in(part) or part.buffer.anywhere) and (self.starts_blank or not self.aliases):
+            yield self._probe("read", op, part if self._is_in(part) else None)
 
     def _write(self, op: Op, part: Footprint, fills: Term) -> Iterator[Probe]:
         if self._is_in(part):

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.liveness import used_values
 from bounds.analysis.memory.results import Doubt, Kind
 from bounds.analysis.subject import Subject
 from bounds.engine.inputs.calls import CALLS
 from bounds.engine.inputs.signature import Argument, Function, keyword
 from bounds.engine.lowering.pipeline import UNKNOWN_EXTENT, Window
-from bounds.engine.lowering.undeclared import EVERYTHING, OF_WINDOWS, of_kernel
+from bounds.engine.lowering.undeclared import EVERYTHING, OF_WINDOWS, of_kernel, of_type
 from bounds.expr import Term
 from bounds.ir import Op, Region, Type, Value
 from bounds.model import padding
@@ -24,6 +25,10 @@ _OFF_CHIP = ("any", "hbm", "host")
 _TILED = ("vmem", "vmem_shared", "smem", "cmem")
 _SCOPED = ("memref.alloca", "tpu.sem_alloc", "llo.alloca_vmem", "llo.alloca_smem", "llo.alloca_sflag")
 _STORES = ("memref.store", "tpu.store", "tpu.vector_store", "vector.store")
+_LOADS = ("memref.load", "tpu.load", "tpu.strided_load", "tpu.vector_load", "vector.load")
+_ALSO_ALLOCATING = ("memref.alloc", "memref.realloc", "bufferization.clone")
+_COMPILERS_OWN = ("tpu.internal_scratch", "tpu.sem_barrier")
+_SCALARS = ("int", "index", "float")
 _KINDS: dict[str, Kind] = {"prefetch": "prefetch", "scratch": "scratch"}
 
 
@@ -69,7 +74,7 @@ class Allocations:
             for each in of_kernel(body)
             if each.affects in (EVERYTHING, OF_WINDOWS)
         ]
-        self._users: dict[Value, list[Op]] = {}
+        self._used, self._users = used_values(self.program.lowering), dict[Value, list[Op]]()
         for op in self.function.calls.walk():
             for operand in op.operands:
                 self._users.setdefault(operand, []).append(op)
@@ -82,6 +87,8 @@ class Allocations:
         windows = {window.buffer: window for window in self.program.windows.each}
         for at, (argument, attributes) in enumerate(zip(function.arguments, function.argument_attributes)):
             type = argument.type
+            if argument.role != "index" and (type is None or type.kind not in ("memref", *_SCALARS)):
+                self.gaps.append(Gap(function.op, f"the type of {self.subject.name(argument.name)} has no model"))
             if type is None or type.kind != "memref" or type.space in _OFF_CHIP:
                 continue
             kind = "window" if argument.window is not None else _KINDS.get(argument.role, "resident")
@@ -142,8 +149,18 @@ class Allocations:
         elif op.name in CALLS:
             if op not in self.function.calls.bodies:
                 self.gaps.append(Gap(op, "this call is not followed, and may allocate"))
-        elif op.name == "memref.alloc" or (lookup(op.name) is None and _may_allocate(op)):
+        elif self._may_allocate(op):
             self.gaps.append(Gap(op, f"the memory that {op.name} takes has no model"))
+
+    def _may_allocate(self, op: Op) -> bool:
+        """A declared op that is given memory, or has regions, only passes memory on."""
+        if lookup(op.name) is None:  # its regions may also run at the same time, or keep what they allocate
+            holds_scopes = any(inner.name in _SCOPED for inner in op.walk())
+            return holds_scopes or (bool(op.results) and "alloc" in op.name) or _gives_on_chip_memory(op)
+        if op.name in _ALSO_ALLOCATING:
+            return True
+        passes_on = op.regions or any(it in self.program.lowering.references.origins for it in op.operands)
+        return not passes_on and op.name not in _COMPILERS_OWN and _gives_on_chip_memory(op)
 
     def _alloca(self, op: Op, body: Function) -> Iterator[Allocation]:
         name = self.function.name_of(op.results[0])
@@ -166,7 +183,7 @@ class Allocations:
                 if user.name.startswith("tpu.memref_"):
                     views += [view for view in user.results if view not in seen]
                     seen.update(user.results)
-                elif user.name not in _STORES:
+                elif user.name not in _STORES and not (user.name in _LOADS and self._used.isdisjoint(user.results)):
                     return True
         return False
 
@@ -177,10 +194,14 @@ class Allocations:
         written = [self.function.placeholders.get(side or 0) or side for side in type.shape or ()]
         element = str(type.element).rpartition(".")[2]
         text = "x".join([*[f"({n})" if isinstance(n, str) else "?" if n is None else str(n) for n in written], element])
-        if type.shape is None or len(shape) < len(sides) or not bits:
+        if home.space not in (*_TILED, "semaphore"):  # the compiler may put it in any of them
+            self.gaps.append(Gap(op, f"the memory space of {name} has no model"))
+        elif type.shape is None or len(shape) < len(sides) or not bits:
             self.gaps.append(Gap(op, f"the size of {name} is not known", home.space))
-        elif home.space not in (*_TILED, "semaphore"):
-            self.gaps.append(Gap(op, f"the memory space of {name} has no model", home.space))
+        elif (undeclared := next(of_type(op, type, ()), None)) is not None:
+            self.gaps.append(Gap(op, undeclared.reason, home.space))
+        elif "strided<" in type.text or "affine_map<" in type.text:  # it may leave gaps between the elements
+            self.gaps.append(Gap(op, f"the layout of {name} has no model", home.space))
         elif home.space != "semaphore" and (type.element is None or type.element.bits is None):
             self.gaps.append(Gap(op, f"the size of an element of {name} is not known", home.space))
         else:
@@ -210,8 +231,7 @@ def _reaching(body: Function, space: str | None) -> str:
     return VECTOR_SUBCORE if is_vector_memory and body.core_kind == SCALAR_SUBCORE else body.core_kind
 
 
-def _may_allocate(op: Op) -> bool:
-    if not op.results:
-        return False
-    types = (op.result_types() or op.types()[-1:]) if "memref<" in op.text else []
-    return "alloc" in op.name or any(type.kind == "memref" and type.space not in _OFF_CHIP for type in types)
+def _gives_on_chip_memory(op: Op) -> bool:
+    may_be_named = "memref<" in op.text or "!" in op.text  # a type alias hides the word
+    types = (op.result_types() or op.types()[-1:]) if op.results and may_be_named else []
+    return any(type.kind == "memref" and type.space not in _OFF_CHIP for type in types)
