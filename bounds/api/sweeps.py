@@ -202,7 +202,12 @@ def _of_bound(column: str, bound: Any) -> tuple[dict[str, Any], list[str]]:
 def _of_memory(memory: Any) -> tuple[dict[str, Any], list[str]]:
     """Of several kinds of core, the one that needs most."""
     amounts = [space.bytes.max for name, space in memory.spaces.items() if name.endswith("vmem")]
-    return {"vmem": None if None in amounts else max(amounts, default=0), "fits": memory.fits}, []
+    reasons = [
+        f"{name}: {space.bytes.reason}"
+        for name, space in memory.spaces.items()
+        if space.fits == "unknown" and space.bytes.reason
+    ]
+    return {"vmem": None if None in amounts else max(amounts, default=0), "fits": memory.fits}, reasons
 
 
 def _of_safety(safety: Any) -> tuple[dict[str, Any], list[str]]:

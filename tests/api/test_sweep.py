@@ -101,6 +101,13 @@ def test_a_failure_is_a_row_and_is_escaped():
     assert "\x1b" not in str(table) and "in_bounds" not in str(table)
 
 
+def test_an_unknown_size_has_its_reason():
+    text = "func.func @k(%a: memref<8x128xf32>) attributes {scalar_prefetch = 0, scratch_operands = 1} {\nreturn\n}"
+    (row,) = bounds.sweep(lambda n: bounds.loads(text), {"n": [1]})
+    assert (row["vmem"], row["fits"]) == (None, "unknown")
+    assert "vmem: line 1: the memory space of a has no model" in row["notes"]
+
+
 def test_what_the_executor_loses_is_a_row(processes):
     for build in (lambda longest: paged(longest), dies, paged):  # the last finds the pool broken
         table = bounds.sweep(build, {"longest": [1, 2]}, executor=processes)
