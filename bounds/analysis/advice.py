@@ -14,6 +14,7 @@ from bounds.analysis.contracts.inference import inferred
 from bounds.analysis.reasons import Advice, Cell, assumptions
 from bounds.analysis.results import Witness
 from bounds.analysis.subject import HUGE, Subject
+from bounds.engine.inputs.caller.facts import roots_of
 from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.inputs.ranges import Ranges, with_ranges
 from bounds.engine.loops.recurrences import solved
@@ -70,7 +71,7 @@ def against_fault(
     subject: Subject, statements: Sequence[Statement], witness: Witness, budget: Budget
 ) -> tuple[Advice, ...]:
     """What the contract says of the wide inputs, if that shuts out an input which leaves a buffer."""
-    cells = [Cell(subject.name(table.name)) for table in tables_of(statements) if table.name in witness]
+    cells = [Cell(subject.name(table.name)) for table in roots_of(tables_of(statements)) if table.name in witness]
     wide = list(_wide(subject, statements, cells))
     advice = tuple(it.advice(said.text) for it in wide for said in it.among(_contract(subject, budget)))
     return advice if breaks_any(subject, assumptions(advice), witness) else ()
@@ -104,7 +105,7 @@ def _contract(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
 
 def _wide(subject: Subject, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> Iterator[_Wide]:
     inputs = subject.inputs
-    for table in tables_of(statements):
+    for table in roots_of(tables_of(statements)):
         if table.name in inputs.undefined or not can_be_assumed(inputs, table):
             continue
         for cell in (cell for cell in dict.fromkeys(depends_on) if cell.name == subject.name(table.name)):

@@ -38,3 +38,9 @@ def test_a_saved_kernel(cli):
     assert set(found["by_buffer"]) == {"count", "tiles", "out"}
     assert {site["python"][0]["line"] for site in found["sites"] if site["kind"] == "explicit"} == {19, 21}
     assert cli("prove", saved, "count[0] >= 0").status == 0
+
+
+def test_a_saved_kernel_with_its_caller(cli):
+    # The function turns `sizes`, of which each is at most 3, into offsets. The kernel copies a tile for each unit.
+    found = cli("dma", STORED / "saved_with_caller.json", "--json").json["explicit"]
+    assert (found["max"], found["witness"]["sizes"]) == (12 * 4096, [3, 3, 3, 3])

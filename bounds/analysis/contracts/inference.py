@@ -5,10 +5,11 @@ Nothing here is trusted: the verdicts come from `check`, under the contract as i
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from bounds import expr as e
+from bounds.analysis.contracts.arguments import on_arguments
 from bounds.analysis.contracts.clauses import Clause, Condition, denying, for_all_cells, written
 from bounds.analysis.contracts.failures import Failure, is_load, reads
 from bounds.analysis.contracts.sums import Sums
@@ -34,12 +35,20 @@ _LARGEST_CLAUSE = 40  # nodes
 
 def inferred(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
     subject.validate(budget)
-    return preventing(subject, _summaries(subject), budget.share(limits.INFERENCE))
+    budget, hazards = budget.share(limits.INFERENCE), Hazards(subject)
+    clauses = on_arguments(subject, _failures(hazards), budget.part(1 / 2)) if subject.inputs.link else []
+    if not clauses:
+        return preventing(subject, _summaries(hazards), budget)
+    first = tuple(written(clauses, subject))
+    hazards = Hazards(subject.assuming(it.text for it in first))
+    return first + preventing(hazards.subject, _summaries(hazards), budget, of_computed=False)
 
 
-def preventing(subject: Subject, summaries: Iterable[Sequence[Item]], budget: Budget) -> tuple[Condition, ...]:
+def preventing(
+    subject: Subject, summaries: Iterable[Sequence[Item]], budget: Budget, of_computed: bool = True
+) -> tuple[Condition, ...]:
     """Conditions under which the first term of no event is true, as far as they are found."""
-    finder = _Finder(subject, budget)
+    finder = _Finder(subject, budget, () if of_computed else subject.setup.computed)
     for items in summaries:
         finder.deny_failures(items)
         if budget.expired():
@@ -53,16 +62,19 @@ def preventing(subject: Subject, summaries: Iterable[Sequence[Item]], budget: Bu
     return found
 
 
-def _summaries(subject: Subject) -> Iterator[list[Item]]:
-    """With an event for each requirement, whose terms say whether it fails and whether it applies.
-
-    What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap.
-    """
-    hazards = Hazards(subject)
+def _failures(hazards: Hazards) -> list[Statement]:
+    """With a probe for each requirement, whose terms say whether it fails and whether it applies."""
 
     def probes(effect: Effect | Probe) -> list[Statement]:
         each = hazards.requirements(effect)
         return [hazards.probe(Obligation(it.op, it.fault), e.not_(it.condition), it.applies) for it in each]
+
+    return sliced(hazards.program.statements, probes)
+
+
+def _summaries(hazards: Hazards) -> Iterator[list[Item]]:
+    """What goes wrong on unbounded integers comes first, since that as a rule leaves nothing to wrap."""
+    subject = hazards.subject
 
     def likeness(tag: int) -> object:
         return hazards.obligations[tag].op.name, hazards.obligations[tag].fault
@@ -71,7 +83,7 @@ def _summaries(subject: Subject) -> Iterator[list[Item]]:
         """A load out of range is a failure of its own, so what it would give does not matter."""
         return args[1] if is_load(term, subject.inputs.undefined) else e.rebuild(term, args)
 
-    plain = rolled_together(solved(summarise(sliced(hazards.program.statements, probes))), likeness)
+    plain = rolled_together(solved(summarise(_failures(hazards))), likeness)
     items = with_first_values(solved(mapped(plain, e.Rewrite(in_range))))
     yield rolled_together(solved(mapped(items, e.Rewrite(e.unwrapped))), likeness)
     yield items
@@ -92,8 +104,8 @@ class _NewCursor(Exception):
 
 
 class _Finder:
-    def __init__(self, subject: Subject, budget: Budget) -> None:
-        self.subject, self.budget = subject, budget
+    def __init__(self, subject: Subject, budget: Budget, unnamed: Collection[str]) -> None:
+        self.subject, self.budget, self._unnamed = subject, budget, unnamed
         self.clauses: list[Clause] = []
         self._sums = Sums()
         self._plain = Prover(subject.legal.theory.like([]), budget)
@@ -162,7 +174,11 @@ class _Finder:
     def _can_be_stated(self, clause: Clause) -> bool:
         inputs, cells = self.subject.inputs, [it for it in e.walk([clause.term]) if it.op == "cell"]
         tables = [cell.args[0].data for cell in cells if cell.args[0].op == "table"]
-        hidden = {*inputs.undefined, *[it.name for it in self.subject.function.arguments if it.role == "scratch"]}
+        hidden = {
+            *inputs.undefined,
+            *self._unnamed,
+            *[it.name for it in self.subject.function.arguments if it.role == "scratch"],
+        }
         is_named = all(it.name not in hidden and can_be_assumed(inputs, it) for it in tables)
         return (
             bool(reads(clause.term)) and is_named and e.size(clause.term) <= _LARGEST_CLAUSE and printable(clause.fact)

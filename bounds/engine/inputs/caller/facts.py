@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from bounds import expr as e
@@ -26,6 +26,11 @@ class Derived(Table):
         cells = None if table.lows is None or table.highs is None else (table.lows, table.highs)
         super().__init__(table.name, table.shape, table.lo, table.hi, cells)
         self.link, self.roots, self.inlined = link, roots, inlined
+
+
+def roots_of(tables: Iterable[Table]) -> list[Table]:
+    """With its roots in place of each table that the caller computes."""
+    return list(dict.fromkeys(root for it in tables for root in (it.roots if isinstance(it, Derived) else [it])))
 
 
 def read(state: Term, index: Sequence[Term]) -> Term:
