@@ -105,7 +105,7 @@ def _contract(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
 
 def _wide(subject: Subject, statements: Sequence[Statement], depends_on: Sequence[Cell]) -> Iterator[_Wide]:
     inputs = subject.inputs
-    for table in roots_of(tables_of(statements)):
+    for table in [] if inputs.fleet and inputs.fleet.single else roots_of(tables_of(statements)):
         if table.name in inputs.undefined or not can_be_assumed(inputs, table):
             continue
         for cell in (cell for cell in dict.fromkeys(depends_on) if cell.name == subject.name(table.name)):

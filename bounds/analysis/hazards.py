@@ -48,6 +48,7 @@ class Touch(NamedTuple):
     semaphore: Footprint | None = None
     happens: Term = e.TRUE
     source: Footprint | None = None  # of what a DMA writes
+    remote: Peer | None = None  # whose memory it is, if not this core's
 
     @property
     def memory(self) -> Buffer:
@@ -73,9 +74,11 @@ def touches(effect: Effect | Probe) -> list[Touch]:
     if not isinstance(effect, Copy) or effect.window:
         return []
     op, moves, sent = effect.op, e.gt(effect.size, 0), effect.source_semaphore or effect.semaphore
+    peer = effect.remote and effect.remote.number
+    copy = cores.core_in(peer) if isinstance(peer, Term) and effect.target.buffer.space == "vmem_shared" else None
     return [
         Touch(op, _in_copy(effect.source), False, "source", sent, moves),
-        Touch(op, _in_copy(effect.target), True, "target", effect.semaphore, moves, effect.source),
+        Touch(op, _in_copy(effect.target, copy), True, "target", effect.semaphore, moves, effect.source, effect.remote),
         *[Touch(op, offsets, False, "offsets", effect.semaphore) for offsets in filter(None, [effect.offsets])],
     ]
 
@@ -112,10 +115,16 @@ class Hazards:
         alone = len(subject.function.bodies) == 1
         self.point = tuple(index for index in self.program.point if alone and index.op != "const")
         self.party = self.program.lowering.party
-        owned = [touch for touch in every if self.party is not None and touch.by != "pipeline"]
+        has_cores = len(self.program.parties) > len(self.program.chips) or not alone
+        owned = [touch for touch in every if has_cores and touch.by != "pipeline"]
         # Steps of different cores differ on a parallel axis, if there is any, so their writes are compared already.
         self.contested = {t.memory for t in owned if not t.memory.private and not (self.point and t.writes)}
         self.contested &= self.written
+
+    @property
+    def device(self) -> Term:
+        """The chip that is running, or 0 where only one is followed."""
+        return e.ZERO if self.party is None or self.subject.inputs.fleet is None else self.party // cores.PER_CHIP - 1
 
     def probe(self, obligation: Obligation, *terms: Term) -> Probe:
         self.obligations.append(obligation)
@@ -129,17 +138,19 @@ class Hazards:
 
     def is_shared_write(self, touch: Touch) -> bool:
         """Whether steps that run at the same time could both make this write."""
-        return bool(self.point) and touch.writes and not touch.memory.private and touch.by != "pipeline"
+        is_ours = touch.by != "pipeline" and not (touch.remote and touch.remote.device is not None)
+        return bool(self.point) and touch.writes and not touch.memory.private and is_ours
 
     def is_contested(self, touch: Touch) -> bool:
-        """Whether another core could clash with the touch."""
+        """Whether another core of this chip could clash with the touch."""
         return touch.memory in self.contested and touch.by != "pipeline"
 
     def are_twins(self, first: int, second: int) -> bool:
         """Whether two cores are sure to write the same: neither knows which it is, or reads what others write."""
         (kind, *own), (other_kind, *other) = cores.parts(first), cores.parts(second)
         told = self._told_apart.get(kind, (True, True))
-        return kind == other_kind and not any(knows and a != b for knows, a, b in zip(told, own, other))
+        is_like = kind == other_kind and cores.chip_of(first) == cores.chip_of(second)
+        return is_like and not any(knows and a != b for knows, a, b in zip(told, own, other))
 
     @cached_property
     def _told_apart(self) -> dict[str, tuple[bool, bool]]:

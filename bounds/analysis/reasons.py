@@ -18,7 +18,8 @@ Why = Literal[
     "not injective", "no inverse", "no inverse as", "no inverse without bounds",
     # safety
     "fault", "unproved", "block index", "unfollowed semaphore", "other chips", "unplaced", "parallel writes", "skipped",
-    "handed on", "possibly", "perhaps", "parallel trips", "cores meet", "cores share", "revisits", "between cores",
+    "handed on", "possibly", "perhaps", "parallel trips", "cores meet", "cores share", "revisits",
+    "no barrier", "parties race",
     # coverage
     "never written", "no cover", "unsure", "read first", "blank block", "remote writes", "unplaced write",
     "no elements", "no static shape", "array shape", "own copies",
@@ -40,7 +41,7 @@ class Fault(NamedTuple):
 
     kind: Literal[
         "check", "outside", "written in flight", "read in flight", "parallel write", "other core", "revisit", "blocks",
-        "left over", "barrier", "fetched", "written back",
+        "left over", "barrier", "fetched", "written back", "other DMA", "not entered",
     ]  # fmt: skip
     name: str = ""
     party: Party | None = None
@@ -50,6 +51,8 @@ class Fault(NamedTuple):
     wraps: bool = False  # whether the fault is gone on unbounded integers
     core: int | None = None  # the number of the core that it happens on, or in a race of the other
     harmless: Literal["unused", "same data"] | None = None  # why it changes no result
+    owner: int | None = None  # of the memory in a race, if that needs saying
+    repeats: bool = False  # whether it needs a chip that has gone on to the next call
 
 
 class Cell(NamedTuple):

@@ -107,6 +107,14 @@ class Gap(NamedTuple):
     limit: int | None  # that would then hold, at most
 
 
+class Interconnect(NamedTuple):
+    """The bytes of any one chip. `sent` and `local` make up its total."""
+
+    sent: Bound
+    received: Bound
+    local: Bound
+
+
 class Traffic(NamedTuple):
     unit: str  # physical or logical
     explicit: Bound
@@ -118,6 +126,7 @@ class Traffic(NamedTuple):
     slack: tuple[Slack, ...]
     notes: tuple[str, ...]
     gap: Gap | None = None
+    interconnect: Interconnect | None = None
 
 
 class LoopTrips(NamedTuple):
@@ -168,6 +177,7 @@ Role = Literal[
     "partial",  # a wait between them that leaves something on the first one's semaphore
     "late",  # the wait that ends the first one's flight, after the second
     "blocks", "unawaited",
+    "early",  # it reaches a chip that is not yet in the kernel
     "unreached",  # it would pay the wait that blocks, but comes only after a wait that blocks
 ]  # fmt: skip
 
@@ -183,13 +193,22 @@ class Event(NamedTuple):
     core: int | None  # only in a story of several
     part: Part | None
     writes: bool
-    semaphore: str | None
-    amount: int  # that it adds to the semaphore, or takes if negative
-    level: int | None  # of the semaphore afterwards; None where cores share it, since the schedule then decides
-    blocks: bool  # then `level` is what the wait finds. The run is let through it, to find further faults.
-    times: int
-    follows_gap: bool  # events are left out before it
-    until: int | None  # of a start: the position of the first event by which it is over, if one is shown
+    semaphore: str | None = None
+    amount: int = 0  # that it adds to the semaphore, or takes if negative
+    level: int | None = None  # of the semaphore afterwards; None where cores share it, since the schedule then decides
+    blocks: bool = False  # then `level` is what the wait finds. The run is let through it, to find further faults.
+    times: int = 1
+    follows_gap: bool = False  # events are left out before it
+    until: int | None = None  # of a start: the position of the first event by which it is over, if one is shown
+
+
+class Turn(NamedTuple):
+    """One step of a schedule."""
+
+    core: int
+    call: int
+    line: int
+    action: Action
 
 
 class MissingWait(NamedTuple):
@@ -228,6 +247,7 @@ class Story(NamedTuple):
     shared: Shared | None
     missing_wait: MissingWait | None
     account: Account | None
+    order: tuple[Turn, ...] = ()  # between cores or chips: all their starts, signals and waits that lead to the fault
 
     def position(self, role: Role) -> int | None:
         return next((at for at, event in enumerate(self.events) if event.role == role), None)
@@ -242,6 +262,7 @@ class Finding(NamedTuple):
     other: Place | None = None  # the other party in a race
     copies: tuple[int, ...] = ()  # the lines of further ops with the same cause
     story: Story | None = None
+    device: int | None = None  # the chip that runs the op, if their number is known
 
 
 class Safety(NamedTuple):
@@ -252,13 +273,21 @@ class Safety(NamedTuple):
     notes: tuple[str, ...]
 
 
+class ChipBytes(NamedTuple):
+    explicit: int
+    pipeline: int
+    sent: int  # of the explicit ones, to other chips
+    received: int
+
+
 class Run(NamedTuple):
     unit: str
     explicit_bytes: int | None  # None if an op with no model may move data
     pipeline_bytes: int | None
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
-    is_checked: bool = True  # if not, `findings` says nothing
+    is_checked: bool = True  # if not, there may be faults beside the `findings`
+    devices: tuple[ChipBytes, ...] = ()
 
 
 class Query(NamedTuple):

@@ -18,6 +18,7 @@ from bounds.engine.inputs.json import from_witness, given_tables, nested, outsid
 from bounds.engine.inputs.repair import clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, functions_of
+from bounds.engine.inputs.spreading import spread
 from bounds.engine.inputs.tables import Inputs, describe
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Assumed, places, summarise
@@ -27,7 +28,7 @@ from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
 from bounds.expr import Table, Valuation
 from bounds.ir import Op, Source, parse
-from bounds.model.program import Assumption
+from bounds.model.program import Assumption, Copy, Signal
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.prover import Prover
@@ -40,6 +41,8 @@ class Subject:
     def __init__(self, function: Function, setup: Setup) -> None:
         self.function, self.setup = function, setup
         self.inputs = Inputs(function, setup)
+        if setup.together:
+            spread(self.inputs)
         self.legal = LegalInputs(self.inputs, lambda: self.program().statements)
         self._programs: dict[bool, Program] = {}
         self._validated = False
@@ -52,6 +55,18 @@ class Subject:
     def assuming(self, conditions: Iterable[str]) -> Subject:
         added = [Assumption(condition, derived=True) for condition in conditions]
         return Subject(self.function, self.setup._replace(assumptions=(*self.setup.assumptions, *added)))
+
+    @cached_property
+    def together(self) -> Subject:
+        """That of all the chips, if their number is known and they reach each other. Otherwise this one."""
+        if self.setup.devices is None or self.setup.together or not self.reaches_other_chips:
+            return self
+        return Subject(self.function, self.setup._replace(together=True))
+
+    @property
+    def reaches_other_chips(self) -> bool:
+        peers = (effect.remote for effect in self.program().effects if isinstance(effect, Copy | Signal))
+        return any(peer is not None and peer.number is None and peer.device is not None for peer in peers)
 
     @cached_property
     def granule(self) -> Granule:

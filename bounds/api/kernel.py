@@ -137,6 +137,21 @@ class Kernel:
         """States the chip, and how many cores share the grid if that is not the chip's usual number."""
         return self._with(tpu=setups.checked_chip(tpu, cores) or self._given.tpu, cores=cores)
 
+    def across(
+        self, devices: int | None = None, *, per_device: Sequence[str] = (), single_call: bool = False
+    ) -> Kernel:
+        """States how many chips run the kernel together, and which arguments may differ between them.
+
+        With `single_call`, no chip goes on to call the kernel again while another is still in this call.
+        """
+        names = [_text(name, "a name") for name in ([per_device] if isinstance(per_device, str) else per_device)]
+        given = self._given
+        return self._with(
+            devices=setups.checked_devices(devices) or given.devices,
+            per_device=(*given.per_device, *names),
+            single_call=bool(single_call) or given.single_call,
+        )
+
     def shape(self, shapes: Mapping[str, Sequence[int]] | None = None, /, **arguments: Sequence[int]) -> Kernel:
         """States the full array behind BlockSpec windows: `shape(arg3=(512, 128))`."""
         pairs = [(name, setups.checked_shape(name, shape)) for name, shape in {**(shapes or {}), **arguments}.items()]

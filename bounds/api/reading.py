@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, entry_functions, functions_of
 from bounds.errors import InputError, suggestion
 from bounds.ir import Source, dump_folder_kernels, parse, read_source
+from bounds.model.cores import MOST_CHIPS
 from bounds.model.program import Assumption
 
 if TYPE_CHECKING:
@@ -89,6 +91,7 @@ def _with_version_note(candidate: Candidate, lowered: bool) -> Candidate:
 
 
 def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
+    chips = prod(size for _, size in kernel.mesh)
     known = Setup(
         assumptions=tuple(Assumption(text, derived=True) for text in kernel.assumptions),
         names=tuple(kernel.names.items()),
@@ -103,6 +106,10 @@ def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
         sparse_core_tiles=kernel.sparse_core_tiles,
         vmem_limit=kernel.vmem_limit,
         caller=kernel.caller,
+        devices=chips if kernel.mesh and chips <= MOST_CHIPS else None,
+        mesh=kernel.mesh,
+        varying=kernel.varying,
+        skips_barrier=kernel.skips_barrier,
     )
     return in_source(Source(name, kernel.text), known)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from operator import index
 from typing import Any
 
@@ -12,6 +13,7 @@ from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
 from bounds.errors import InputError
 from bounds.model.chips import chip_named
+from bounds.model.cores import MOST_CHIPS
 
 
 def merged(known: Setup, given: Setup) -> Setup:
@@ -31,7 +33,23 @@ def merged(known: Setup, given: Setup) -> Setup:
         sparse_core_tiles=known.sparse_core_tiles,
         vmem_limit=known.vmem_limit,
         caller=known.caller,
+        devices=_devices(known, given),
+        mesh=known.mesh,
+        varying=known.varying,
+        skips_barrier=known.skips_barrier,
     )
+
+
+def _devices(known: Setup, given: Setup) -> int | None:
+    if known.mesh and given.devices not in (None, count := prod(size for _, size in known.mesh)):
+        raise InputError(f"this kernel was lowered for a mesh of {count} chips, so it cannot run on {given.devices}")
+    return given.devices or known.devices
+
+
+def checked_devices(count: Any) -> int | None:
+    if count is not None and not 1 <= integer(count, "the number of devices") <= MOST_CHIPS:
+        raise InputError(f"the number of devices must be from 1 to {MOST_CHIPS}, not {count}")
+    return None if count is None else index(count)
 
 
 def extended(earlier: Setup, later: Setup) -> Setup:
@@ -52,6 +70,9 @@ def extended(earlier: Setup, later: Setup) -> Setup:
 def checked(setup: Setup) -> Setup:
     """For one from a file, which no method of `Kernel` has seen."""
     steps.check(setup.caller)
+    checked_devices(setup.devices)
+    if setup.together or any(size < 1 for _, size in setup.mesh):
+        raise InputError("what it says of the chips is damaged")
     for name, shape in setup.shapes:
         checked_shape(name, shape)
     return setup._replace(tpu=checked_chip(setup.tpu, setup.cores))
@@ -86,8 +107,8 @@ def distributed(given: Setup, functions: Sequence[tuple[Function, Setup]]) -> li
     """
     if len(functions) == 1:
         return [given]
-    parts = [given._replace(names=(), assumptions=(), pins=(), shapes=(), outputs=()) for _ in functions]
-    for field in ("names", "assumptions", "pins", "shapes", "outputs"):
+    parts = [given._replace(names=(), assumptions=(), pins=(), shapes=(), outputs=(), per_device=()) for _ in functions]
+    for field in ("names", "assumptions", "pins", "shapes", "outputs", "per_device"):
         for item in getattr(given, field):
             errors = []
             for at, (function, known) in enumerate(functions):

@@ -62,6 +62,9 @@ class Traffic(Result[results.Traffic]):
     )
     by_direction: dict[str, Bound] = field("by_direction", convert=_bounds)
     by_buffer: dict[str, Bound] = field("by_buffer", "The bytes read from each buffer or written to it.", _bounds)
+    sent: Bound | None = field("interconnect.sent", "By one chip to others. None for one chip alone.", Bound)
+    received: Bound | None = field("interconnect.received", "By one chip from others.", Bound)
+    local: Bound | None = field("interconnect.local", "The total of one chip, less what it sends.", Bound)
     notes: tuple[str, ...] = field("notes")
     gap: dict[str, Any] | None = field(
         "gap", "What would close most of the gap, if the total is not exact.", lambda found, _: json.gap(found)

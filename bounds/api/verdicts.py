@@ -81,6 +81,11 @@ class Story(Result[results.Story]):
         """What went into and out of the semaphore of a wait that blocks, or of a start that is never awaited."""
         return self._key("account")
 
+    @property
+    def order(self) -> tuple[dict[str, Any], ...]:
+        """For a fault between cores or chips, a schedule that leads to it: their starts, signals and waits in turn."""
+        return tuple(self._json()["order"])
+
     def _key(self, name: str) -> dict[str, Any] | None:
         found: dict[str, Any] | None = self._json()[name]
         return found
@@ -110,6 +115,7 @@ class Finding(Result[results.Finding]):
     iteration: tuple[tuple[str, int], ...] = field("iteration")
     other_line: int | None = field("other.line", "The line of the other party in a race.")
     copies: tuple[int, ...] = field("copies", "The lines of further ops with the same cause, as after unrolling.")
+    device: int | None = field("device", "The chip that runs the op, if the number of chips is known.")
     story: Story | None = field("story", "How a race or a hang comes about.", Story)
 
     @property
@@ -169,8 +175,15 @@ class Run(Result[results.Run]):
     unit: str = field("unit")
     explicit_bytes: int | None = field("explicit_bytes")
     pipeline_bytes: int | None = field("pipeline_bytes")
-    checked: bool = field("is_checked", "Whether faults were looked for. They are not in a run that is added up.")
+    checked: bool = field(
+        "is_checked", "Whether all faults were looked for: not if loops are added up or chips are missing."
+    )
     notes: tuple[str, ...] = field("notes")
+
+    @property
+    def devices(self) -> tuple[dict[str, int], ...]:
+        """Where several chips were run: the explicit, pipeline, sent and received bytes of each."""
+        return tuple(self._json()["devices"])
 
     @property
     def total_bytes(self) -> int | None:

@@ -110,7 +110,7 @@ def _check(options: argparse.Namespace) -> None:
 
 def setup_of(options: argparse.Namespace) -> Setup:
     from bounds.api.files import assumptions_in_file
-    from bounds.api.setups import checked_chip
+    from bounds.api.setups import checked_chip, checked_devices
     from bounds.engine.inputs.setup import Setup
     from bounds.model.program import Assumption
 
@@ -128,6 +128,9 @@ def setup_of(options: argparse.Namespace) -> Setup:
         cores=options.cores,
         shapes=tuple((name, _shape(extents)) for name, extents in shapes),
         outputs=tuple(options.output),
+        devices=checked_devices(options.devices),
+        per_device=tuple(options.per_device),
+        single_call=options.single_call,
     )
 
 

@@ -89,6 +89,11 @@ COMMON = (
     option("--func", metavar="NAME", help="which kernel or function; NAME#2 is the second of that name"),
     option("--tpu", metavar="CHIP", help="the chip, such as v4, v5e, v5p, v6e or tpu7x"),
     option("--cores", type=int, metavar="N", help="how many cores share the grid"),
+    option("--devices", metavar="N", type=int, help="how many chips run the kernel together"),
+    option(
+        "--per-device", metavar="ARG", action="append", default=[], help="an argument that may differ between chips"
+    ),
+    option("--single-call", action="store_true", help="no chip calls the kernel again while another is still in it"),
     option("--shape", action="append", default=[], metavar="ARG=AxB", help="the full array behind a BlockSpec window"),
     option("--output", action="append", default=[], metavar="ARG", help="an argument that is an output"),
     option("--json", action="store_true", help="print one JSON object"),

@@ -11,6 +11,7 @@ from bounds.ir import Op, parse_type
 from bounds.model import registry
 from bounds.model.chips import GRANULES
 from bounds.model.context import Context, Int, Outcome
+from bounds.model.cores import TENSOR_CORE
 from bounds.model.memory import Buffer, Footprint, Pointer
 from bounds.model.program import Access, Copy, Opaque, Peer, Signal, Wait
 from bounds.model.tiling import ROW, SUBLANES, logical_index, static_shape
@@ -148,6 +149,17 @@ def _semaphore(op: Context, group: str) -> Footprint:
     return op.pointer(group).footprint((e.const(WORD), e.ONE))
 
 
+def _peer(op: Context) -> Peer | None:
+    """Only a TensorCore's are followed."""
+    device, core = (op.term(group) if op.has(group) else None for group in ("device", "core"))
+    if device is None and core is None and not op.has("subcore"):
+        return None
+    kinds = re.findall(r"sequencer_type(?: = |<)(\w+)", op.node.text)
+    if any(kind != "tensor_core_sequencer" for kind in kinds) or op.host.own_core().kind != TENSOR_CORE:
+        return Peer(None, device)
+    return op.host.peer(op.node, None, device, core, None)
+
+
 def _unit(op: Context) -> int | None:
     """The bytes in one unit of a DMA's size. If that is not known, neither is what the op does."""
     unit = op.host.granule if op.host.counts_granules else ROW
@@ -184,7 +196,7 @@ def _enqueue(op: Context) -> None:
         _check_granule(op, counts[-1], ends)
     op.require(e.and_(*[e.ge(count, 0) for count in (size, *counts)]), "the size of the DMA is negative")
     sent = _semaphore(op, "source_semaphore") if op.has("source_semaphore") else None
-    remote = Peer() if op.has("device") or op.has("core") or op.has("subcore") else None
+    remote = _peer(op)
     credit = e.ONE if op.attribute("done_count", bool, False) else None
     moved = e.maximum(size, 0) * unit
     op.emit(Copy(op.node, ends[0], ends[1], moved, _semaphore(op, "semaphore"), sent, remote, credit=credit))
@@ -230,7 +242,7 @@ def _signal(op: Context) -> None:
     attributes="sequencer_type",
 )
 def _remote_signal(op: Context) -> None:
-    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), Peer()))
+    op.emit(Signal(op.node, _semaphore(op, "semaphore"), op.term("amount"), _peer(op)))
 
 
 @declare_effect("llo.vwait.ge", "semaphore amount", "waits until a semaphore holds the amount, and leaves it there")

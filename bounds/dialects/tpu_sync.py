@@ -33,7 +33,9 @@ def _peer(op: Context) -> Peer | None:
     kinds = [type.core for type in op.node.mentioned_types() if type.core not in (None, op.host.own_core().kind)]
     if ids[1] is not None and not kinds and op.host.own_core().kind == TENSOR_CORE:
         op.require(e.between(0, ids[1], 1), "a chip has no such core")
-    return op.host.peer(next(iter(kinds), None), *ids) if kinds or any(each is not None for each in ids) else None
+    return (
+        op.host.peer(op.node, next(iter(kinds), None), *ids) if kinds or any(each is not None for each in ids) else None
+    )
 
 
 def _start(op: Context, copy: Copy) -> None:
@@ -149,5 +151,5 @@ def _fetch_and_add(op: Context) -> None:
     cell = subview(op, op.view("memref"), indices, [e.ONE] * len(indices), padding=False)
     op.require(e.between(0, op.term("subcore"), op.host.own_core().subcores - 1), "there is no such subcore")
     op.host.expose(cell.buffer)
-    owner = op.host.peer(None, None, None, op.term("subcore")).number
+    owner = op.host.peer(op.node, None, None, None, op.term("subcore")).number
     op.emit(Access(op.node, cell.footprint(), True, "atomic", owner, adds=op.term("amount")))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -61,6 +61,7 @@ class Value:
         self.freedom: freedom.Freedom = freedom.CONSTANT
         if not self.is_constant:
             self.freedom = freedom.computed_from(value.freedom for value in (rule.inputs if rule else ()))
+        self.chips: int | None = None  # if it is the number of this chip, how many there are
         self._numbers: list[Numbers | None] = []  # once they are known
         if rule is not None:
             rule.results.append(self)
@@ -115,6 +116,8 @@ class Translation:
             with suppress(NotFollowed):
                 if value.type is not None and numbers is not None and _are_whole(numbers, value.type):
                     self._cells[value] = self.steps.constant(numbers, value.type)
+                elif value.chips is not None:
+                    self._cells[value] = self.steps.source("device", (), Type(0, value.chips - 1))
                 elif value.type is not None and value.is_integer:
                     op = "parameter" if value in self._parameters else "unknown"
                     self._cells[value] = self.steps.source(op, value.aval.shape, _known_range(value, value.type))
@@ -188,14 +191,26 @@ def constant(aval: Any, array: Any) -> Value:
     return Value(aval, Rule("constant", {}, (), lambda: [np.asarray(array).astype(aval.dtype)]))
 
 
-def on_each_shard(whole: Value, aval: Any) -> Value:
+def on_each_shard(whole: Value, aval: Any, axes: Iterable[str]) -> Value:
     """What a `shard_map` body sees of `whole`: all of it, or a part, which is known if all parts are alike."""
     if getattr(aval, "shape", None) == getattr(whole.aval, "shape", None):
         return whole
     numbers = whole.numbers() if whole.is_integer and whole.size else None
     if numbers is not None and numbers.min() == numbers.max():
         return constant(aval, np.full(aval.shape, numbers.flat[0]))
-    return unknown(aval, freedom.part_of(whole.freedom))
+    part = freedom.part_of(whole.freedom)
+    return unknown(aval, part._replace(axes=part.axes | {*axes}))
+
+
+def index_along(axis: str, mesh: Mapping[str, int], aval: Any) -> Value:
+    """Pallas numbers the chips of a mesh in row-major order."""
+    device = Value(aval)
+    device.chips = math.prod(mesh.values())
+    stride = math.prod(list(mesh.values())[list(mesh).index(axis) + 1 :])
+    (row,) = derived("div", {}, [aval], [device, constant(aval, stride)])
+    (index,) = derived("rem", {}, [aval], [row, constant(aval, mesh[axis])])
+    index.freedom = freedom.Freedom(axes=frozenset([axis]))
+    return index
 
 
 def derived(

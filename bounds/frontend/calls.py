@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
 from bounds.frontend import freedom
-from bounds.frontend.caller_values import Value, apply, constant, derived, on_each_shard, unknown, whole
+from bounds.frontend.caller_values import Value, apply, constant, derived, index_along, on_each_shard, unknown, whole
 from bounds.frontend.jax_internals import without_refs
 from bounds.frontend.parameters import Parameter
 from bounds.frontend.ref_names import parameter_of
@@ -23,6 +23,9 @@ _KEEP_NAME = (
     *("new_ref", "pin", "with_memory_space_constraint", "sharding_constraint"),
 )
 _MOST_UNROLLED = 2000  # equations of all the trips of a `scan`
+# These give the same on all chips along their axes.
+_GATHERING = ("psum", "psum_invariant", "pmax", "pmin", "all_gather", "all_gather_invariant")
+_NAMING_AXES = ("axis_name", "axis_index_groups")
 _HOST_CALLS = ("debug_print", "debug_callback", "pure_callback", "io_callback")
 # These lower to XLA's own ops. The lowering of any other primitive might call a kernel.
 _ORDINARY = {each for module in (jax.lax, primitives) for each in vars(module).values() if isinstance(each, Primitive)}
@@ -82,17 +85,42 @@ def _walk(jaxpr: Any, leading: Sequence[Value | None], place: _Place, found: Fou
         if isinstance(atom, Literal):
             return constant(atom.aval, atom.val)
         if atom not in values:
-            values[atom] = unknown(atom.aval, place.reached_by)
+            values[atom] = unknown(atom.aval, place.reached_by._replace(axes=_axes_of(place.mesh)))
         return values[atom]
 
     for equation in jaxpr.eqns:
         operands = [read(atom) for atom in equation.invars]
         inner = place._replace(reached_by=freedom.computed_from(value.freedom for value in operands))
-        values.update((var, unknown(var.aval, inner.reached_by)) for var in equation.outvars)
+        result = inner.reached_by._replace(axes=_axes_after(equation, inner))
+        values.update((var, unknown(var.aval, result)) for var in equation.outvars)
         values.update(zip(equation.outvars, _step(equation, operands, inner, found)))
         if equation.primitive.name in _KEEP_NAME:
             _pass_paths_on(operands, [values[var] for var in equation.outvars], found)
     return [read(atom) for atom in jaxpr.outvars]
+
+
+def _axes_of(mesh: Any) -> frozenset[str]:
+    return frozenset(axis for axis, _ in mesh_axes(mesh))
+
+
+def mesh_axes(mesh: Any) -> tuple[tuple[str, int], ...]:
+    return () if mesh is None else tuple(zip(map(str, mesh.axis_names), map(int, mesh.axis_sizes)))
+
+
+def _named(axes: Any) -> list[str]:
+    return [
+        str(axis)
+        for axis in jax.tree.leaves(tuple(axes) if isinstance(axes, Iterable) and not isinstance(axes, str) else axes)
+    ]
+
+
+def _axes_after(equation: Any, place: _Place) -> frozenset[str]:
+    """Those along which the results of an equation that is not followed may differ between chips."""
+    name, params = equation.primitive.name, equation.params
+    if name in _GATHERING and params.get("axis_index_groups") is None:
+        return place.reached_by.axes - {*_named(params.get("axes", params.get("axis_name", ())))}
+    is_local = equation.primitive in _ORDINARY and not equation.effects and not list(jaxprs_in_params(params))
+    return place.reached_by.axes if is_local and params.keys().isdisjoint(_NAMING_AXES) else _axes_of(place.mesh)
 
 
 def _pass_paths_on(sources: Sequence[Value], results: Sequence[Value], found: Found) -> None:
@@ -117,8 +145,11 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
         split, looping = params["cond_nconsts"], looping._replace(guard=place.guard | place.reached_by.depends)
         _walk(params["cond_jaxpr"], operands[:split], looping, found)
         _walk(params["body_jaxpr"], operands[split : split + params["body_nconsts"]], looping, found)
+    elif name == "axis_index" and len(axes := _named(params["axis_name"])) == 1 and axes[0] in _axes_of(place.mesh):
+        return [index_along(axes[0], dict(mesh_axes(place.mesh)), equation.outvars[0].aval)]
     elif name == "shard_map":
-        shards = [on_each_shard(value, var.aval) for value, var in zip(operands, params["jaxpr"].invars)]
+        given = zip(operands, params["jaxpr"].invars, params["in_specs"])
+        shards = [on_each_shard(value, var.aval, _named(spec)) for value, var, spec in given]
         _pass_paths_on(operands, shards, found)
         _walk(params["jaxpr"], shards, place._replace(mesh=params["mesh"]), found)
     else:

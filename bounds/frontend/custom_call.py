@@ -132,6 +132,11 @@ def _has_own_tiles(call: Any) -> bool | None:
     return {"TILING_SPARSE_CORE": True, "TILING_COMPACT": False}.get(configured.get("tiling", ""))
 
 
+def _skips_barrier(call: Any) -> bool:
+    configured = json.loads(call.attributes["backend_config"].value).get("custom_call_config") or {}
+    return configured.get("skip_device_barrier") is True
+
+
 def _vmem_limit(call: Any) -> int | None:
     scoped = json.loads(call.attributes["backend_config"].value).get("scoped_memory_configs") or []
     try:
@@ -188,6 +193,7 @@ def read_call(
         computed=tuple(dict.fromkeys(name for name, value in operands if not _is_parameter(value))),
         sparse_core_tiles=_has_own_tiles(call),
         vmem_limit=_vmem_limit(call),
+        skips_barrier=_skips_barrier(call),
     )
     described = (
         (str(each.attributes["tpu.core_type"]), each)

@@ -24,6 +24,9 @@ class Extracted(NamedTuple):
     sparse_core_tiles: bool | None = None
     vmem_limit: int | None = None  # the call's `vmem_limit_bytes`
     caller: Caller = Caller()
+    mesh: tuple[tuple[str, int], ...] = ()  # of the `shard_map` around the call
+    varying: tuple[tuple[str, tuple[str, ...]], ...] = ()  # inputs, and the axes along which they may differ
+    skips_barrier: bool = False
 
 
 class BackendFacts(NamedTuple):

@@ -13,6 +13,7 @@ class Freedom(NamedTuple):
     depends: Parameters = frozenset()  # the function's arguments that can change the array
     sources: Parameters | None = None  # those that hold its cells, if each is a constant or another cell of theirs
     has_constants: bool = False
+    axes: frozenset[str] = frozenset()  # of the mesh, along which it may differ between chips
 
 
 CONSTANT = Freedom(sources=frozenset(), has_constants=True)
@@ -24,7 +25,9 @@ def of_parameter() -> Freedom:
 
 
 def computed_from(operands: Iterable[Freedom]) -> Freedom:
-    return Freedom(frozenset().union(*[each.depends for each in operands]))
+    given = list(operands)
+    depends = frozenset().union(*[each.depends for each in given])
+    return Freedom(depends, axes=frozenset().union(*[each.axes for each in given]))
 
 
 def moved_from(operands: Sequence[Freedom]) -> Freedom:
@@ -33,7 +36,7 @@ def moved_from(operands: Sequence[Freedom]) -> Freedom:
     joined = frozenset().union(*sources)
     if len(sources) < len(operands) or sum(map(len, sources)) > len(joined):
         return computed_from(operands)
-    return Freedom(computed_from(operands).depends, joined, any(each.has_constants for each in operands))
+    return computed_from(operands)._replace(sources=joined, has_constants=any(it.has_constants for it in operands))
 
 
 def part_of(whole: Freedom, *choosers: Freedom) -> Freedom:

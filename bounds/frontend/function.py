@@ -12,9 +12,9 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from bounds.errors import InputError
-from bounds.frontend import jax_internals
+from bounds.frontend import freedom, jax_internals
 from bounds.frontend.caller_facts import CallerCode, Grid, SmemInput, every_cell
-from bounds.frontend.calls import Call, Found, find_calls
+from bounds.frontend.calls import Call, Found, find_calls, mesh_axes
 from bounds.frontend.child import run_child
 from bounds.frontend.custom_call import Signature, kernel_calls, read_call
 from bounds.frontend.extracted import Extracted
@@ -132,6 +132,8 @@ def _with_caller_facts(
     ]
     facts, open_axes = code.ranges_and_grid(computed)
     computed += ["grid"] * bool(open_axes and not all(call.free[: len(bounds)]))
+    varying = {key: value.freedom.axes for key, value in operands.items()}
+    varying["grid"] = freedom.computed_from(bound.freedom for bound in bounds.values()).axes
     notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
     return kernel._replace(
         unsigned=tuple(key for key in keys if key in kernel.unsigned or str(dtypes.get(key)).startswith("uint")),
@@ -141,6 +143,8 @@ def _with_caller_facts(
         assumptions=(*code.assumptions, *flags, *facts, *(sizes.constraints if sizes else ())),
         notes=(*code.notes, *notes),
         caller=code.caller,
+        mesh=mesh_axes(call.mesh),
+        varying=tuple((key, tuple(sorted(axes))) for key, axes in varying.items() if axes),
     )
 
 

@@ -72,7 +72,8 @@ class Loop(NamedTuple):
 class Peer(NamedTuple):
     """The core that a DMA or a signal goes to."""
 
-    number: Term | None = None  # see `model.cores`; None if it may be on another chip
+    number: Term | None = None  # see `model.cores`; None if it may be on a chip that is not followed
+    device: Term | None = None  # the chip, if the op names one
 
 
 class Copy(NamedTuple):

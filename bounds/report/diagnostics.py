@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bounds.analysis.results import Finding, Place, Run, Safety
+from bounds.analysis.results import ChipBytes, Finding, Place, Run, Safety
 from bounds.errors import with_caret
 from bounds.report import phrases, story_text, wording
 from bounds.report.lines import Line, Piece, table
-from bounds.report.text import Names, advice, labelled, notes, verdict_details
+from bounds.report.text import Names, advice, headed, labelled, notes, verdict_details
 
 MOST_FINDINGS = 10
 _MOST_FRAMES = 3
@@ -31,6 +31,7 @@ def finding(found: Finding, names: Names, assumed: Sequence[str] | None = None) 
         lines += labelled(
             "likewise", [f"on {phrases.plural(len(found.copies), 'more line')}, from {found.copies[0]} on"]
         )
+    lines += labelled("device", [None if found.device is None else str(found.device)])
     lines += labelled("iteration", [phrases.iteration(found.iteration)])
     if assumed is not None:
         more = len(assumed) - _MOST_ASSUMPTIONS
@@ -63,6 +64,9 @@ def run_summary(found: Run) -> list[Line]:
     total = None if explicit is None or pipeline is None else explicit + pipeline
     texts = ["unknown" if count is None else phrases.byte_text(count) for count in (total, explicit, pipeline)]
     count: Piece = (str(len(found.findings)), "bad") if found.findings else ("none", "good")
+    count = count if found.findings or found.is_checked else ("unknown", "open")
     cells: list[Piece] = [(texts[0], "bold"), *texts[1:], found.unit, count]
     rows = list(zip(("total", "explicit", "pipeline", "unit", "findings"), cells))
-    return [*table(rows, indent=""), *notes(found.notes)]
+    chips: list[list[Piece]] = [[str(at), *(f"{n:,}" for n in each)] for at, each in enumerate(found.devices)]
+    by_chip = ["", *headed(("device", *ChipBytes._fields), chips, right=range(5))] if chips else []
+    return [*table(rows, indent=""), *by_chip, *notes(found.notes)]

@@ -13,7 +13,7 @@ from bounds.report import phrases, story_text, wording
 from bounds.report.formulas import Formulas
 from bounds.report.markup import Content, Html, Number, code, facts, joined, styled, table, tag
 from bounds.report.timeline import timeline
-from bounds.report.traffic_text import UNITS
+from bounds.report.traffic_text import UNITS, between_chips
 
 KINDS = "in_bounds", "race_free", "balanced"
 _LONGEST_FORMULA = 1200
@@ -110,6 +110,7 @@ class Fragments:
         return [
             ("formula", formulas),
             *((name, [phrases.byte_span(part), *by_part[name]]) for name, part in parts.items() if split),
+            *((name, [part]) for name, part in between_chips(found).items()),
             *self.explanation(total, "worst input" if total.exact else "best found"),
             ("slack", slack),
             ("to close the gap", [phrases.to_close(found.gap)]),
@@ -190,6 +191,7 @@ class Fragments:
         details = facts(
             ("at", self._excerpt(found.place)),
             ("other party", [] if found.other is None else self._excerpt(found.other)),
+            ("device", [None if found.device is None else str(found.device)]),
             ("iteration", [code(phrases.iteration(found.iteration))]),
             ("input", self.witness(found.witness)),
             ("assumed", [] if assumed is None else assumptions(assumed)),

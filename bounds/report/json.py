@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bounds.model.cores import described
+from bounds.model.cores import chip_of, described
 from bounds.report import phrases, story_text, wording
 from bounds.report.formulas import Formulas
 
@@ -88,6 +88,8 @@ def traffic(found: results.Traffic, names: Names) -> Json:
             for each in found.slack
         ],
         "gap": gap(found.gap),
+        "interconnect": found.interconnect
+        and {name: bound(each, formulas) for name, each in found.interconnect._asdict().items()},
         "sites": sites,
         "witnesses": _share_witnesses(
             [each[key] for each in sites for key in ("count", "size", "bytes")]
@@ -159,6 +161,7 @@ def event(found: results.Event) -> Json:
         "place": found.place and place(found.place),
         "iteration": iteration(found.iteration),
         "core": None if found.core is None else described(found.core),
+        "device": None if found.core is None else chip_of(found.core),
         "part": found.part and part(found.part),
         "writes": found.writes,
         "semaphore": found.semaphore,
@@ -203,6 +206,10 @@ def story(found: results.Story) -> Json:
         "shared": shared and {**part(shared.part), "size": shared.size, "exact": shared.fills_box},
         "missing_wait": found.missing_wait and missing_wait(found.missing_wait, found.position("late")),
         "account": found.account and account(found.account),
+        "order": [
+            {"device": chip_of(core), "core": described(core), "call": call, "line": line, "action": action}
+            for core, call, line, action in found.order
+        ],
     }
 
 
@@ -217,6 +224,7 @@ def finding(found: results.Finding) -> Json:
         "copies": list(found.copies),
         "harmless": bool(found.fault.harmless),
         "story": found.story and story(found.story),
+        "device": found.device,
     }
 
 
@@ -237,6 +245,7 @@ def run(found: results.Run) -> Json:
         "pipeline_bytes": found.pipeline_bytes,
         "findings": [finding(each) for each in found.findings],
         "checked": found.is_checked,
+        "devices": [{f"{name}_bytes": count for name, count in each._asdict().items()} for each in found.devices],
     }
     return document(keys, found.notes)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bounds.analysis.results import Account, Event, MissingWait, Part, Payer, Place, Role, Shared, Story
-from bounds.model.cores import described
+from bounds.model.cores import chip_of, described
 from bounds.report import phrases
 from bounds.report.lines import Line, Piece, table
 from bounds.report.text import labelled
@@ -17,6 +17,7 @@ _ROLES: dict[Role, tuple[str, str]] = {
     "late": ("too late", "open"),
     "blocks": ("blocks", "bad"),
     "unawaited": ("never awaited", "bad"),
+    "early": ("too early", "bad"),
     "unreached": ("never reached", "open"),
 }
 _MOST_PAYERS = 4
@@ -113,12 +114,16 @@ def _shared(found: Shared) -> str:
 
 def _missing(story: Story) -> list[str]:
     first, partial, late = story.position("first"), story.position("partial"), story.position("late")
+    if story.position("early") is not None:
+        return ["a wait for a signal that the other chip gives on the barrier semaphore, which no other signal can pay"]
     if first is None:
         return []
     event, missing = story.events[first], story.missing_wait
     if missing is None:
         if event.core is not None:
-            return ["a signal or a barrier that orders the two cores"]
+            paid = f"event {(partial or 0) + 1} can be paid by others while a DMA that races is still in flight"
+            parties = "cores" if chip_of(event.core) is None else "chips"
+            return [paid] if partial is not None else [f"a signal or a barrier that orders the two {parties}"]
         if event.action == "visit":
             return ["an order of the steps in which those on one block follow each other"]
         if event.by == "pipeline":

@@ -27,6 +27,7 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
         heading(total),
         *labelled("unit", [UNITS.get(found.unit, found.unit)]),
         *(line for name, part in parts.items() if split for line in labelled(name, [phrases.byte_span(part)])),
+        *(line for name, part in between_chips(found).items() for line in labelled(name, [part])),
         *formula,
         *explanation(total, names, "worst input" if total.exact else "best found"),
         *labelled("slack", [*map(_slack, found.slack[:most]), _more(len(found.slack), most, "place")]),
@@ -38,6 +39,11 @@ def traffic(found: Traffic, names: Names, everything: bool = False) -> list[Line
         *reuse_text.reuse(found.sites, most),
         *notes([*reuse_text.refetches(found.sites), *found.notes]),
     ]
+
+
+def between_chips(found: Traffic) -> dict[str, str]:
+    parts = found.interconnect._asdict() if found.interconnect else {}
+    return {name: f"{phrases.byte_span(part)}, on each chip" for name, part in parts.items()}
 
 
 def heading(total: Bound) -> Line:

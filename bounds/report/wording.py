@@ -60,17 +60,18 @@ _REASONS: dict[Why, str] = {
     "unproved": "{}: no proof to the contrary was found, and no input that shows it",
     "block index": "the block index of {} depends on inputs; give its array's --shape",
     "unfollowed semaphore": "what {} holds cannot be followed",
-    "other chips": "what {} holds depends on other chips",
+    "other chips": "what {} holds depends on other chips; pass --devices N",
     "unplaced": "which buffer this touches is not known",
     "parallel writes": "steps on a parallel axis may write the same part of {}",
     "handed on": "{} is an operand, so what it holds depends on other calls",
     "possibly": "{}, but perhaps on no real input: {}",
     "perhaps": "{}: {}",
-    "cores meet": "whether the cores' signals and barriers match was not decided for every input",
+    "cores meet": "whether the signals and waits between cores or chips match was not decided for every input",
     "cores share": "two cores may touch the same part of {} with nothing to order them",
     "parallel trips": "trips of a parallel loop may touch the same part of {}, one of them writing",
     "revisits": "the grid may come back to a block of {} that it has left",
-    "between cores": "a DMA between cores has no model in races",
+    "no barrier": "the call skips the barrier between chips and has none of its own, so they may not be in the kernel",
+    "parties race": "whether signals order all that the cores or chips touch was not decided for every input",
     "never written": "nothing writes {}",
     "no cover": "no proof was found, and no input that leaves out an element of {}",
     "unsure": "{} is reached only by writes that are masked, indexed by data or out of bounds",
@@ -123,7 +124,11 @@ def names_line(found: Reason | None, line: int | None) -> bool:
 
 
 def fault(found: Fault, certain: bool = True) -> str:
-    return _fault(found, certain) + _HARMLESS.get(found.harmless or "", "")
+    return (
+        _fault(found, certain)
+        + ", once a faster chip has called the kernel again" * found.repeats
+        + _HARMLESS.get(found.harmless or "", "")
+    )
 
 
 def _fault(found: Fault, certain: bool) -> str:
@@ -135,9 +140,13 @@ def _fault(found: Fault, certain: bool) -> str:
         return f"{core} waits here for ever: {found.amount} of the subcores never come"
     if found.kind == "revisit":
         return f"this step comes back to a block of {found.name} that was written back, and that is not fetched again"
-    if found.kind == "other core":
+    if found.kind in ("other core", "other DMA"):
         own, other = ("writes", "touches") if found.writes else ("reads", "writes")
-        return f"{party} {own} a part of {found.name} that {core} {other} at the same time"
+        memory = found.name if found.owner is None else f"{found.name} on {described(found.owner)}"
+        rival = f"a DMA of {core}" if found.kind == "other DMA" else core
+        return f"{party} {own} a part of {memory} that {rival} {other} at the same time"
+    if found.kind == "not entered":
+        return f"this can reach {core} before that has entered the kernel"
     if found.kind == "blocks":
         short = f"this wait blocks for ever: {semaphore} is {found.amount} short"
         return short if certain else f"this wait on {semaphore} may block"

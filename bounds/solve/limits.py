@@ -52,9 +52,11 @@ LEAST_FOR_POTENTIALS, LIVE_RANGES, CALLER_FACTS = SECOND // 30, 2 * SECOND, 4 * 
 # The brackets of a question
 HUGE_TOTAL, JOINT_TOTAL, LEAST_TOTAL, LEAST_SMALL_TOTAL = Share(3), Share(5), Share(1 / 8), Share(3)
 DETAILS = Share(1 / 2, kind="extra")  # all the sites, directions and buffers together
+INTERCONNECT = Share(6, kind="extra")  # each of sent, received and local
 ONE_QUERY, ONE_LOOP, LOOP_ENDS = Share(10), Share(4), Share(2, kind="extra")
 FIRST_FAULTS, FIRST_LAPS = Share(1 / 4, of_left=1 / 30), Share(1 / 3, of_left=1 / 30)
 MAKING_EXAMPLES, LAST_FAULTS = Share(1 / 2, of_left=1 / 6), Share(3 / 2, kind="extra")
+PARTS_OF_VERDICTS, PART_IF_MOOT = (0.4, 0.7, 0.95), 0.6  # of what is left, for in_bounds, balanced and race_free
 LONG_FAULT = Share(5, kind="extra")
 INFERENCE, THINNING, ADVISED_CONTRACT = Share(12), Share(1 / 10, kind="needed"), Share(1, kind="extra")
 REMEDIES = Share(1)
@@ -89,6 +91,9 @@ MOST_REMEDIES, REMEDY_EFFORT = 4, 1 / 10
 
 # Legal inputs that are all run, in place of a proof
 FEW_INPUTS = 300
+
+# The meeting of several cores or chips: calls in a row, steps of work on one run, and events that the solver is given
+CALLS, MEETING_STEPS, MEETING_EVENTS = 3, 30_000_000, 6000
 
 # Legal inputs whose runs an invariant is first fitted to
 EXAMPLES = 100

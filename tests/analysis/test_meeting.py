@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pytest
 
-from bounds.analysis.safety.meeting import Meeting
+from bounds.analysis.safety.meeting.events import Meeting
 
 CORES = 3
 

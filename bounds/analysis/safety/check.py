@@ -9,12 +9,13 @@ from bounds import expr as e
 from bounds.analysis.advice import advised, against_fault
 from bounds.analysis.answers import approximated, stopped, why_open
 from bounds.analysis.hazards import BALANCED, IN_BOUNDS, KINDS, RACE_FREE, Hazards, Requirement
-from bounds.analysis.reasons import because
+from bounds.analysis.reasons import Why, because
 from bounds.analysis.results import Finding, Safety, Verdict
 from bounds.analysis.safety import clashes
 from bounds.analysis.safety.findings import Findings
 from bounds.analysis.safety.flight import Flight
 from bounds.analysis.safety.in_flight import InFlight
+from bounds.analysis.safety.meeting_proof import MeetingFaults
 from bounds.analysis.safety.monitor import Aspect, Seen
 from bounds.analysis.safety.obligations import CleanRuns, Faults, Obligations, SeenPair, Shows
 from bounds.analysis.safety.replay import Replayer
@@ -40,16 +41,16 @@ Proof = Callable[[Budget], Verdict | None]  # None if it has succeeded
 
 
 def check(subject: Subject, budget: Budget) -> Safety:
-    checker = _Checker(subject, budget)
+    checker = _Checker(subject := subject.together, budget)
     checker.explore(budget.share(limits.FIRST_FAULTS), KINDS, patient=False)
     checker.run_examples(budget.share(limits.FIRST_LAPS))
     provers = {IN_BOUNDS: checker.in_bounds, BALANCED: checker.balanced, RACE_FREE: checker.race_free}
-    for part, (kind, prove) in zip((0.4, 0.7, 0.95), provers.items()):
+    for part, (kind, prove) in zip(limits.PARTS_OF_VERDICTS, provers.items()):
         budget.supervisor.interim = checker.so_far()
         budget.supervisor.report(f"checking {kind}")
         if kind not in checker.faulty:
             is_moot = kind == BALANCED and RACE_FREE in checker.faulty  # mending the race will change the waits
-            checker.verdicts[kind] = prove(budget.part(part * (0.6 if is_moot else 1)))
+            checker.verdicts[kind] = prove(budget.part(part * (limits.PART_IF_MOOT if is_moot else 1)))
     budget.supervisor.interim = found = checker.so_far()
     if unknown := [kind for kind in KINDS if getattr(found, kind).status == "unknown"]:
         checker.run_examples(budget.share(limits.LAST_FAULTS))
@@ -122,7 +123,9 @@ class _Checker:
     def run_examples(self, budget: Budget) -> None:
         """Inputs with many rows of uneven lengths, for the faults that show only after some laps of a ring."""
         steps = min(max(limits.SHORT_STEPS, _LAPS * len([*flatten(self.replayer.statements)])), limits.EXPLORING_STEPS)
-        for values in self._examples(self.budget)[self._examples_run :] if self.semaphores.own else ():
+        for values in (
+            self._examples(self.budget)[self._examples_run :] if self.semaphores.own or self.semaphores.joint else ()
+        ):
             kinds = [kind for kind in KINDS if self.verdicts[kind].status != "proved" and self._can_refute(kind)]
             if budget.expired() or {*kinds} <= {*self.faulty}:
                 return
@@ -283,9 +286,27 @@ class _Checker:
             self.program.statements, lambda it: [Probe(0, it.number[1:])] if isinstance(it, Barrier) else []
         )
         parts = e.walk(term for statement in flatten(barriers) for term in terms_of(statement))
-        if not self.semaphores.joint and {*self.program.parties}.isdisjoint(parts):
+        if not self.semaphores.joint and ({*self.program.parties} - {*self.program.chips}).isdisjoint(parts):
             return None
-        return Verdict("unknown", reason=because("cores meet"), line=self.subject.function.op.line)
+        return self._on_every_schedule(BALANCED, "meeting", "cores meet", budget)
+
+    def _on_every_schedule(self, kind: Answer, aspect: Aspect, why: Why, budget: Budget) -> Verdict | None:
+        faults = MeetingFaults(self.replayer, aspect, partial(self._defeats, kind), budget)
+        if tightened(Bracket(faults, 1, f"faults of {kind} between parties"), budget, 0, 1).proved <= 0:
+            return None
+        cause = approximated(self.legal.approximated(faults.part.statements))
+        reason = because(why) if cause is None else because("perhaps", because(why), cause)
+        return Verdict("unknown", reason=reason, line=self.subject.function.op.line)
+
+    def _between_parties(self, budget: Budget) -> Verdict | None:
+        """Cores that never touch one place need no order."""
+        if self.semaphores.moved or self.semaphores.needs_entry:
+            return self._on_every_schedule(RACE_FREE, "cores", "parties race", budget)
+        unknown = self._pairs(clashes.between_cores(self.hazards), budget)
+        is_ordered = unknown and "meeting" in self.replayer.aspects
+        return (
+            None if is_ordered and not self._on_every_schedule(RACE_FREE, "cores", "parties race", budget) else unknown
+        )
 
     def balanced(self, budget: Budget) -> Verdict:
         proofs: dict[Aspect, Proof] = {
@@ -299,14 +320,14 @@ class _Checker:
         for touch in self.hazards.touches:
             if touch.memory.anywhere:
                 return Verdict("unknown", reason=because("unplaced"), line=touch.op.line)
-            if touch.semaphore and touch.semaphore.buffer in self.semaphores.joint:
-                doubt = Verdict("unknown", reason=because("between cores"), line=touch.op.line)
+        if self.subject.setup.together and self.subject.setup.skips_barrier and not self.semaphores.needs_entry:
+            doubt = Verdict("unknown", reason=because("no barrier"), line=self.subject.function.op.line)
         if self.subject.function.is_kernel:
             doubt = doubt or self._pairs(clashes.parallel_trips(self.hazards), budget.part(1 / 4))
         proofs: dict[Aspect, Proof] = {
             "parallel": partial(self._pairs, clashes.parallel_writes(self.hazards)),
             "revisits": partial(self._pairs, clashes.revisits(self.hazards)),
-            "cores": partial(self._pairs, clashes.between_cores(self.hazards)),
+            "cores": self._between_parties,
             "flight": partial(self._with_levels, RACE_FREE, InFlight.race_free),
         }
         return self._foreign() or self._verdict(RACE_FREE, budget, proofs, doubt)

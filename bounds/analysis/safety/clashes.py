@@ -37,11 +37,12 @@ def _on_one_element(
     hazards: Hazards, why: Why, counts: Callable[[Touch], bool], who: tuple[Term, ...]
 ) -> Iterator[Clash]:
     """A write and another touch, by executions that differ in `who`."""
+    on_one_chip = e.eq(hazards.device, _any("chip")) if hazards.program.chips else e.TRUE
 
     def probes(memory: Buffer, effect: Effect | Probe) -> list[Statement]:
         return [
             Branch(
-                e.and_(touch.happens, touch.footprint.points.may_hold(_any("element"))),
+                e.and_(touch.happens, touch.footprint.points.may_hold(_any("element")), on_one_chip),
                 [Probe(side, who) for side in range(not touch.writes, 2)],
                 [],
             )

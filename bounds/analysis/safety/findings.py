@@ -11,7 +11,9 @@ from bounds.analysis.results import Finding
 from bounds.analysis.safety.monitor import Seen
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.safety.story import stories
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.loops.program_slice import ProgramSlice
+from bounds.engine.lowering.grid import CHIP
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.methods import tightened
 from bounds.engine.peak import Peak
@@ -43,10 +45,15 @@ class Findings:
             if outside and fault.party == "load" and all(self._is_unused(it.op, budget) for it in (first, *copies)):
                 fault = fault._replace(harmless="unused")
             fault = fault._replace(wraps=outside and self.replayer.needs_wrap(first, values, budget))
-            trip = self.program.iteration(self.program.counters(first.op), first.trip)
+            levels = self.program.iteration(self.program.counters(first.op), first.trip)
+            trip, device = tuple(level for level in levels if level[0] != CHIP), dict(levels).get(CHIP)
+            if device is None and self.subject.setup.devices is not None:
+                device = values.of(self.subject.inputs.tables[DEVICE])[0]
             other, lines = place(first.other) if first.other else None, sorted({seen.op.line for seen in copies})
             story = told.get(first)
-            found.append(Finding(first.verdict, place(first.op), fault, witness, trip, other, tuple(lines), story))
+            found.append(
+                Finding(first.verdict, place(first.op), fault, witness, trip, other, tuple(lines), story, device)
+            )
         return found
 
     @cached_property
@@ -107,4 +114,4 @@ class Findings:
 def _cause(seen: Seen) -> object:
     """Unrolled copies of an op have its Python line. Where a dump has none, they have at least its name."""
     where = [op and (op.name, *op.location[:1]) for op in (seen.op, seen.other)]
-    return *where, seen.fault._replace(position=None, amount=0, core=None)
+    return *where, seen.fault._replace(position=None, amount=0, core=None, owner=None)

@@ -45,7 +45,7 @@ class Flight(LearnedSlice):
 
     def _probes(self, effect: Effect | Probe) -> list[Statement]:
         own, name, probes = self.semaphores.own, self.hazards.subject.name, list[Statement]()
-        for touch in filter(self.hazards.may_race, touches(effect)):
+        for touch in (it for it in touches(effect) if self.hazards.may_race(it) and not self.semaphores.is_joint(it)):
             kept = touch.semaphore if touch.writes or touch.memory in self.hazards.drained else None
             kept = kept if kept and kept.buffer in own else None
             step = Step("touch", kept and kept.buffer, touch.memory, touch.writes)

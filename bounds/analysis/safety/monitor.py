@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Final, Literal, NamedTuple, cast
 
 from bounds.analysis.hazards import BALANCED, IN_BOUNDS, RACE_FREE, Hazards, Requirement, Touch
 from bounds.analysis.reasons import Fault, Party
-from bounds.analysis.safety.meeting import Meeting, Place, Span, Steps, Trip, Undecided
+from bounds.analysis.safety.meeting.events import Meeting, Place, Span, Steps, Trip
+from bounds.analysis.safety.meeting.schedules import Progress, Schedules, Step
 from bounds.analysis.slices import concrete
 from bounds.ir import Op
 from bounds.model.memory import Buffer
@@ -29,6 +31,15 @@ class Side(NamedTuple):
     owner: object  # the semaphore of a DMA in flight, the point of a parallel step, or a core and its trip
 
 
+class Encounter(NamedTuple):
+    """A schedule that leads to a fault between parties: a race of two spans, or what goes wrong at one step."""
+
+    schedules: Schedules
+    progress: Progress
+    spans: tuple[Span, ...] = ()
+    step: Step | None = None
+
+
 class Seen(NamedTuple):
     verdict: Answer  # that it refutes
     op: Op
@@ -38,13 +49,14 @@ class Seen(NamedTuple):
     other: Op | None = None
     sides: tuple[Side, ...] = ()  # of a race: the other's, then this op's
     semaphore: int | None = None  # that is unbalanced
+    encounter: Encounter | None = None
 
     @property
     def likeness(self) -> object:
-        return self.op, self.fault._replace(position=None, amount=0, core=None, harmless=None)
+        return self.op, self.fault._replace(position=None, amount=0, core=None, owner=None, harmless=None)
 
 
-def _meet(*footprints: tuple[int, int, Steps]) -> bool:
+def meet(*footprints: tuple[int, int, Steps]) -> bool:
     """Raises `TooMany`."""
     a, b = (concrete.StridedSet.of([start, *map(abs, steps or (end - start, 1))]) for start, end, steps in footprints)
     return concrete.shared(a, b)[0] > 0
@@ -75,7 +87,7 @@ class _Regions:
             if (
                 other[1] > start
                 and other[4] != spared
-                and (not (steps or other[2]) or _meet((start, end, steps), other[:3]))
+                and (not (steps or other[2]) or meet((start, end, steps), other[:3]))
             ):
                 return other
             at += 1
@@ -86,7 +98,7 @@ class Monitor:
     def __init__(self, hazards: Hazards, sites: Sequence[Touch], semaphores: Sequence[Buffer]) -> None:
         self.sites, self.names, self.semaphores = sites, hazards.subject.inputs.names, semaphores
         self.are_twins = hazards.are_twins
-        self.bytes = [0, 0]  # explicit, and pipeline
+        self.bytes = defaultdict[int, list[int]](lambda: [0, 0, 0, 0])  # by chip: explicit, pipeline, sent, received
         self.faults: dict[object, Seen] = {}
         self.levels: dict[int, int] = {}  # by semaphore: its place in its buffer, times the buffers, plus the buffer's
         self.starts: dict[int, tuple[Op, Trip]] = {}  # what last added to each semaphore
@@ -98,7 +110,7 @@ class Monitor:
         self.visited: dict[Buffer, set[Trip]] = {}  # the blocks of each output that this core has been on
         self.meeting = Meeting()
 
-    def _name(self, buffer: Buffer) -> str:
+    def name(self, buffer: Buffer) -> str:
         return self.names.get(buffer.name, buffer.name)
 
     def report(self, seen: Seen) -> None:
@@ -108,8 +120,11 @@ class Monitor:
     def unmet(self, requirement: Requirement, trip: Trip) -> None:
         self.report(Seen(IN_BOUNDS, requirement.op, requirement.fault, trip, ("bounds", requirement.op)))
 
-    def moved(self, window: bool, size: int) -> None:
-        self.bytes[window] += size
+    def moved(self, window: bool, size: int, chip: int, target: int) -> None:
+        self.bytes[chip][window] += size
+        if target != chip:
+            self.bytes[chip][2] += size
+            self.bytes[target][3] += size
 
     def _race(self, rivals: int, entry: Entry, trip: Trip) -> None:
         start, end, steps, site, spared, _ = entry
@@ -123,7 +138,7 @@ class Monitor:
             return
         other = self.sites[found[3]]
         piped: Final = "written back" if other.writes else "fetched"
-        fault = self._race_fault(piped if other.by == "pipeline" else _RACES[rivals], touch)
+        fault = self.race_fault(piped if other.by == "pipeline" else _RACES[rivals], touch)
         sources = {each.source and each.source.buffer.memory for each in (touch, other)}
         if entry[5] >= 0 and len(sources) == 1 and (*entry[:3], entry[5]) == (*found[:3], found[5]):
             fault = fault._replace(harmless="same data")
@@ -133,9 +148,9 @@ class Monitor:
         sides = tuple(Side(it[3], it[:3], it[4]) for it in (found, entry))
         self.report(Seen(RACE_FREE, touch.op, fault, trip, concern, other.op, sides))
 
-    def _race_fault(self, kind: Any, touch: Touch) -> Fault:
+    def race_fault(self, kind: Any, touch: Touch) -> Fault:
         by = "DMA" if touch.by in ("source", "target", "offsets") else "core" if touch.by == "atomic" else touch.by
-        return Fault(kind, self._name(touch.footprint.buffer), cast(Party, by), touch.writes)
+        return Fault(kind, self.name(touch.footprint.buffer), cast(Party, by), touch.writes)
 
     def touch(self, site: int, start: int, end: int, steps: Steps, data: int, trip: Trip) -> None:
         being_read, being_written, _ = self.regions[site]
@@ -154,13 +169,25 @@ class Monitor:
         if site not in self.closed:
             self.regions[site][2].add(entry)
 
-    def contest(self, site: int, start: int, end: int, steps: Steps, party: int, until: Trip, trip: Trip) -> None:
-        self.meeting.touch(self.sites[site].memory, site, party, (start, end, steps), trip, next(iter(until), None))
+    def contest(
+        self,
+        site: int,
+        start: int,
+        end: int,
+        steps: Steps,
+        party: int,
+        owner: int,
+        payers: Trip,
+        until: Trip,
+        trip: Trip,
+    ) -> None:
+        memory = self.sites[site].memory, owner
+        self.meeting.touch(memory, site, party, (start, end, steps), trip, payers, next(iter(until), None))
 
     def enter(self, visit: Visit, block: Trip, trip: Trip) -> None:
         if block in (visited := self.visited.setdefault(visit.buffer, set())):
             self.report(
-                Seen(RACE_FREE, visit.op, Fault("revisit", self._name(visit.buffer)), trip, ("revisits", visit.op))
+                Seen(RACE_FREE, visit.op, Fault("revisit", self.name(visit.buffer)), trip, ("revisits", visit.op))
             )
         visited.add(block)
 
@@ -173,7 +200,7 @@ class Monitor:
         """A wait that would block is reported, and then passes."""
         level = self.levels[semaphore] = self.levels.get(semaphore, 0) - amount
         if level < 0:
-            self._unbalanced(op, "blocks", semaphore, -level, trip)
+            self._unbalanced(op, self.imbalance("blocks", semaphore, -level), semaphore, trip)
             self.levels[semaphore] = 0
         if level <= 0:
             self._land(semaphore)
@@ -181,8 +208,7 @@ class Monitor:
     def _land(self, semaphore: int) -> None:
         for regions in self.flying.pop(semaphore, ()):
             regions.entries = [entry for entry in regions.entries if entry[4] != semaphore]
-        if self.meeting.flying:
-            self.meeting.land(semaphore)
+        self.meeting.land(semaphore)
 
     def _strand(self, semaphore: int) -> None:
         """Nothing can wait for its DMAs any more."""
@@ -191,23 +217,28 @@ class Monitor:
             regions.entries = sorted(kept)
             self.flying.setdefault(STRANDED, set()).add(regions)
 
-    def _unbalanced(
-        self, op: Op, kind: Literal["blocks", "left over"], semaphore: int, amount: int, trip: Trip, **more: Any
-    ) -> None:
-        place, number = divmod(semaphore, len(self.semaphores))
-        buffer = self.semaphores[number]
+    def imbalance(self, kind: Literal["blocks", "left over"], semaphore: int, amount: int) -> Fault:
+        place, buffer = semaphore // len(self.semaphores), self._buffer(semaphore)
         position = place // (1 if buffer.bytes is None else 4) if buffer.shape else None
-        fault = Fault(kind, self._name(buffer), position=position, amount=amount, **more)
-        if not buffer.handed_on and not (buffer.shared and kind == "left over"):
-            concern: Concern = ("meeting", None) if "core" in more else ("semaphores", buffer)
-            self.report(Seen(BALANCED, op, fault, trip, concern, semaphore=semaphore))
+        return Fault(kind, self.name(buffer), position=position, amount=amount)
+
+    def _buffer(self, semaphore: int) -> Buffer:
+        return self.semaphores[semaphore % len(self.semaphores)]
+
+    def _unbalanced(self, op: Op, fault: Fault, semaphore: int, trip: Trip) -> None:
+        buffer = self._buffer(semaphore)
+        if not buffer.handed_on and not (buffer.shared and fault.kind == "left over"):
+            self.report(Seen(BALANCED, op, fault, trip, ("semaphores", buffer), semaphore=semaphore))
 
     def release(self, buffer: Buffer | None) -> None:
         """The scope of some semaphores has ended, or with None that of all."""
-        for semaphore in [key for key in self.levels if buffer in (None, self.semaphores[key % len(self.semaphores)])]:
+        for semaphore in [key for key in self.levels if buffer in (None, self._buffer(key))]:
             if (level := self.levels.pop(semaphore)) and semaphore in self.starts:
                 op, trip = self.starts[semaphore]
-                self._unbalanced(op, "left over", semaphore, level, trip, party=buffer and "scope")
+                fault = self.imbalance("left over", semaphore, level)._replace(
+                    party=None if buffer is None else "scope"
+                )
+                self._unbalanced(op, fault, semaphore, trip)
                 if buffer is not None:
                     self._strand(semaphore)
             self._land(semaphore)
@@ -217,51 +248,16 @@ class Monitor:
         self.release(None)
         self._land(STRANDED)
         self.visited.clear()
-        self.meeting.ended.add(party)
+        self.meeting.end(party)
 
-    def signal_core(self, *event: Any) -> None:
-        self.meeting.signal(*event)
+    def signal_core(self, op: Op, party: int, owner: int, semaphore: int, amount: int, trip: Trip) -> None:
+        self.meeting.signal(op, party, owner, semaphore, self._buffer(semaphore), amount, trip)
 
-    def await_cores(self, *event: Any) -> None:
-        self.meeting.wait(*event)
+    def await_cores(self, op: Op, party: int, semaphore: int, amount: int, trip: Trip) -> None:
+        self.meeting.wait(op, party, semaphore, self._buffer(semaphore), amount, trip)
+
+    def leave(self, scope: Buffer, party: int) -> None:
+        self.meeting.leave(party, scope)
 
     def barrier(self, barrier: Barrier, party: int, number: Trip, trip: Trip) -> None:
         self.meeting.barrier(barrier.op, barrier.members, party, number, trip)
-
-    def finish(self) -> None:
-        """All cores have run, so what they do to each other can be told."""
-        meeting = self.meeting
-        strays = [op for (party, _), (op, _) in meeting.last_signal.items() if party not in meeting.ended]
-        if meeting.takes_back or strays:  # such a core may exist, outside the kernel
-            self.unchecked.append(next(iter(strays or [op for op, _ in meeting.last_signal.values()])))
-            return
-        stuck, left = meeting.outcome()
-        for party, (op, trip, (owner, which), _, _), lacking in stuck:
-            if owner is not None and isinstance(which, int):
-                self._unbalanced(op, "blocks", which, lacking, trip, core=party)
-            else:
-                self.report(Seen(BALANCED, op, Fault("barrier", amount=lacking, core=party), trip, ("meeting", None)))
-        for party, semaphore, level in left:
-            op, trip = meeting.last_signal[party, semaphore]
-            self._unbalanced(op, "left over", semaphore, level, trip, core=party)
-        known: set[tuple[int, int, bool]] = set()
-
-        def alike(a: Span, b: Span) -> bool:
-            return self.are_twins(a.party, b.party)
-
-        def clash(a: Span, b: Span) -> bool:
-            atomic = self.sites[a.site].by == self.sites[b.site].by == "atomic"
-            fresh = (a.site, b.site, alike(a, b)) not in known and not atomic
-            return fresh and (not (a.place[2] or b.place[2]) or _meet(a.place, b.place))
-
-        try:
-            for span, other in meeting.races(lambda site: self.sites[site].writes, clash):
-                known.add((span.site, other.site, alike(span, other)))
-                touch = self.sites[span.site]
-                fault = self._race_fault("other core", touch)._replace(core=other.party)
-                fault = fault._replace(harmless="same data" if alike(span, other) else None)
-                rival = self.sites[other.site].op
-                sides = tuple(Side(it.site, it.place, (it.party, it.trip)) for it in (other, span))
-                self.report(Seen(RACE_FREE, touch.op, fault, span.trip, ("cores", touch.op), rival, sides))
-        except (Undecided, concrete.TooMany):
-            self.unchecked.append(self.sites[0].op)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from bounds import expr as e
-from bounds.analysis.hazards import KINDS, Hazards
-from bounds.analysis.results import Run
+from bounds.analysis.hazards import IN_BOUNDS, KINDS, Hazards
+from bounds.analysis.results import ChipBytes, Run
 from bounds.analysis.safety.findings import Findings
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.arrays import with_arrays
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.json import given_arrays, given_tables, outside_values, unwrapped
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals.total import Totals
@@ -24,14 +25,14 @@ _EXPLICIT, _PIPELINE, _COPIES = range(3)
 
 
 def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
-    subject = _given(subject, data)
+    subject = _given(subject.together, data)
     hazards, inputs = Hazards(subject), subject.inputs
     program, values = hazards.program, subject.legal_input(data)
     arrays = given_arrays(inputs, data)
     filled = with_arrays(inputs, program.statements, arrays, values, budget)
     subject.require_in_range(values)
     replayer = Replayer(hazards, given_tables(inputs, data) | filled)
-    if (added_up := _added_up(subject, values, budget)) is not None:
+    if not inputs.fleet and (added_up := _added_up(subject, values, budget)) is not None:
         return added_up
     ending, monitor, broken = replayer.run(values, budget, limits.MOST_STEPS)
     if broken is not None:
@@ -51,7 +52,14 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
     notes += [f"line {op.line}: not checked for races or hangs, as too much is involved" for op in monitor.unchecked]
     if any(program.hiding(kind, prevents=True) for kind in KINDS):
         notes.append("faults are not reported, since an op has no model")
-    explicit, pipeline = monitor.bytes
+    fleet, elsewhere = inputs.fleet, [op for op, why in replayer.followed.foreign.values() if why == "other chips"]
+    if elsewhere:
+        faults = [seen for seen in faults if seen.verdict == IN_BOUNDS]
+        notes.append(
+            f"line {elsewhere[0].line}: races and hangs depend on other chips, and are unknown; pass --devices N"
+        )
+    explicit, pipeline, *_ = monitor.bytes[values.of(inputs.tables[DEVICE])[0] if fleet else 0]
+    is_whole = fleet is not None and not (program.hiding("explicit") or program.hiding("pipeline"))
     unplanned = any(
         each.op is not None and each.op.regions and each.op is not subject.function.op
         for each in replayer.resting.values()
@@ -62,6 +70,8 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         None if program.hiding("pipeline") else pipeline,
         tuple(Findings(replayer).of(faults, values, budget)),
         tuple(notes),
+        not elsewhere and not (fleet and monitor.unchecked),
+        tuple(ChipBytes(*monitor.bytes[chip]) for chip in range(fleet.count if fleet and is_whole else 0)),
     )
 
 

@@ -7,9 +7,10 @@ from math import prod
 
 from bounds.analysis.hazards import APART
 from bounds.analysis.results import Part, Shared
-from bounds.analysis.safety.meeting import Place
+from bounds.analysis.safety.meeting.events import Place
 from bounds.analysis.slices import concrete
 from bounds.analysis.slices.concrete import Interval, StridedSet
+from bounds.model import cores
 from bounds.model.memory import Buffer
 from bounds.model.tiling import Digit, digits_of, element_bits, static_shape
 
@@ -53,7 +54,7 @@ class Parts:
     def _part(self, box: Box, place: Place) -> Part:
         if self.shape is not None:  # less the tile padding, unless there is nothing else
             box = tuple((low, min(high, n) if low < n else high) for (low, high), n in zip(box, self.shape))
-        return Part(self.name, box, self.shape, "bytes" if self.in_bytes else "elements", _copy(place))
+        return Part(self.name, box, self.shape, "bytes" if self.in_bytes else "elements", _copy(place) % cores.PER_CHIP)
 
     def _points(self, place: Place) -> StridedSet:
         start, end, steps = place

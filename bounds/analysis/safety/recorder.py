@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bounds.analysis.results import Action, Role
-from bounds.analysis.safety.meeting import Place, Steps, Trip
+from bounds.analysis.safety.meeting.events import Place, Steps, Trip
 from bounds.analysis.safety.monitor import STRANDED, Monitor, Seen, Side
+from bounds.analysis.safety.naming import DMA_ENDS, Ledger, book
 from bounds.analysis.safety.replay import Replayer
 from bounds.engine.execution.interpreter import TooLong
 from bounds.ir import Op
 from bounds.model.memory import Buffer
-from bounds.model.program import Barrier, Visit
+from bounds.model.program import Visit
 
 MOST_MOMENTS = 500_000  # of one run, which take some seconds
 _TRACK_LENGTH = 1024  # moments that are kept of each buffer and each semaphore
-DMA_ENDS = ("source", "target", "offsets")
 
 
 @dataclass(eq=False)
@@ -33,9 +33,8 @@ class Flight:
 
 class Payment(NamedTuple):
     amount: int  # negative for a wait
-    level: int | None = None  # afterwards; None if cores share the semaphore
+    level: int  # afterwards
     flight: Flight | None = None
-    owner: int | None = None  # the core that has the semaphore, if cores share it
 
 
 @dataclass(eq=False)
@@ -46,16 +45,12 @@ class Moment:
     action: Action
     op: Op | None
     trip: Trip
-    core: int | None = None
     touches: dict[int, Place] = field(default_factory=dict)  # by site
     holds: dict[int, int] = field(default_factory=dict)  # by site, the semaphore that ends the touch
     payments: dict[int, Payment] = field(default_factory=dict)  # by semaphore
-    subject: Trip = ()  # the block of a visit, or the number of a barrier
+    subject: Trip = ()  # the block of a visit
     blocked: bool = False
     ends_scope: bool = False
-
-
-Ledger = dict[tuple[Op, bool], tuple[int, int]]  # by op and whether it adds: how often, and how much in all
 
 
 @dataclass
@@ -70,12 +65,6 @@ class Scene:
     tracks: set[Hashable] = field(default_factory=set)
     context: set[Moment] = field(default_factory=set)
     gaps: list[int] = field(default_factory=list)  # by the clock: just before each, moments were not kept
-
-
-def _book(ledger: Ledger, op: Op, amount: int, times: int = 1) -> None:
-    count, total = ledger.pop(key := (op, amount > 0), (0, 0))
-    if count + times:
-        ledger[key] = count + times, total + times * abs(amount)
 
 
 class Recorder(Monitor):
@@ -94,19 +83,14 @@ class Recorder(Monitor):
         self._ledgers: dict[int, Ledger] = defaultdict(dict)
         self._origins: dict[Side, Moment] = {}
         self._visits: dict[tuple[Op, Trip], Moment] = {}  # by window and block
-        self._joint: list[Moment] = []  # signals, waits and barriers between cores
-        self._waiting: dict[int, Moment] = {}  # by the `id` of the meeting's event
 
     # Moments
 
-    def _next(self, action: Action, op: Op | None, trip: Trip, core: int | None = None) -> Moment:
+    def _next(self, action: Action, op: Op | None, trip: Trip) -> Moment:
         if self._now.clock >= MOST_MOMENTS or not (self._wanted or self._open):
             raise TooLong
-        self._now = Moment(self._now.clock + 1, action, op, trip, core)
+        self._now = Moment(self._now.clock + 1, action, op, trip)
         return self._now
-
-    def _buffer(self, semaphore: int) -> Buffer:
-        return self.semaphores[semaphore % len(self.semaphores)]
 
     def _keep(self, track: Hashable) -> None:
         if not (moments := self._tracks[track]) or moments[-1] is not self._now:
@@ -148,13 +132,6 @@ class Recorder(Monitor):
         self._originate(Side(site, (start, end, steps), point))
         super().share(site, start, end, steps, data, point, trip)
 
-    def contest(self, site: int, start: int, end: int, steps: Steps, party: int, until: Trip, trip: Trip) -> None:
-        self._touched(site, (start, end, steps), trip)
-        if site in self._now.touches:
-            self._now.core = party
-            self._originate(Side(site, (start, end, steps), (party, trip)))
-        super().contest(site, start, end, steps, party, until, trip)
-
     def _originate(self, side: Side) -> None:
         if side[:2] in self._places:
             self._origins.setdefault(side, self._now)
@@ -170,14 +147,14 @@ class Recorder(Monitor):
         if amount:
             now = self._paying(op, semaphore, trip)
             self._pay(semaphore, amount, self.levels[semaphore])
-            _book(self._ledgers[semaphore], op, amount)
+            book(self._ledgers[semaphore], op, amount)
             if amount > 0:
                 self._close([semaphore], now, "unreached")
 
     def wait(self, op: Op, semaphore: int, amount: int, trip: Trip) -> None:
         now, level, needed = self._now, self.levels.get(semaphore, 0), amount
         if now.op and now.action == "signal" and (early := now.payments.get(semaphore)) and early.amount < 0:
-            _book(self._ledgers[semaphore], now.op, early.amount, -1)  # LLO takes the amount first, and then waits
+            book(self._ledgers[semaphore], now.op, early.amount, -1)  # LLO takes the amount first, and then waits
             now.action, now.op, now.trip = "wait", op, trip
             level, needed = level - early.amount, amount - early.amount
         else:
@@ -188,7 +165,7 @@ class Recorder(Monitor):
             self._flights[semaphore].partial = now
         super().wait(op, semaphore, amount, trip)
         if taken := min(level, needed):
-            _book(self._ledgers[semaphore], op, -taken)
+            book(self._ledgers[semaphore], op, -taken)
         if level <= needed:
             self._flights.pop(semaphore, Flight()).landed = now.clock
             self._forget(semaphore)
@@ -219,27 +196,6 @@ class Recorder(Monitor):
         self._tracks.clear()
         self._origins = {side: it for side, it in self._origins.items() if isinstance(side.owner, tuple)}
 
-    def signal_core(self, *event: Any) -> None:
-        op, party, target, semaphore, amount, trip = event
-        now = self._paying(op, semaphore, trip)
-        now.core, now.payments[semaphore] = party, Payment(amount, owner=target)
-        self._joint += [] if self._joint[-1:] == [now] else [now]
-        super().signal_core(*event)
-
-    def await_cores(self, *event: Any) -> None:
-        op, party, semaphore, amount, trip = event
-        super().await_cores(*event)
-        self._await("wait", op, trip, party).payments[semaphore] = Payment(-amount, owner=party)
-
-    def barrier(self, barrier: Barrier, party: int, number: Trip, trip: Trip) -> None:
-        super().barrier(barrier, party, number, trip)
-        self._await("barrier", barrier.op, trip, party).subject = number
-
-    def _await(self, action: Action, op: Op, trip: Trip, party: int) -> Moment:
-        self._joint.append(now := self._next(action, op, trip, party))
-        self._waiting[id(self.meeting.events[party][-1])] = now
-        return now
-
     # Scenes
 
     def report(self, seen: Seen) -> None:
@@ -249,10 +205,8 @@ class Recorder(Monitor):
         scenes = {
             "flight": self._in_flight,
             "parallel": self._unordered,
-            "cores": self._unordered,
             "revisits": self._revisit,
             "semaphores": self._blocking if seen.fault.kind == "blocks" else self._left_over,
-            "meeting": self._unmet,
         }
         self._gather(self.scenes.setdefault(seen, scenes[seen.concern[0]](seen)))
 
@@ -287,7 +241,7 @@ class Recorder(Monitor):
         if flight.partial is not None and flight.partial.clock > first.clock:
             scene.roles[flight.partial] = "partial"
         scene.between = flight.last, flight.stranded or self._now
-        scene.level = flight.last.payments[semaphore].level or 0
+        scene.level = flight.last.payments[semaphore].level
         scene.roles = dict.fromkeys(scene.between) | scene.roles
         if flight.stranded is None:
             self._open[seen] = scene
@@ -295,17 +249,14 @@ class Recorder(Monitor):
 
     def _unordered(self, seen: Seen) -> Scene:
         first, second = sorted((self._origins[side] for side in seen.sides), key=lambda moment: moment.clock)
-        scene = Scene({first: "first", second: "second"})
-        if seen.concern[0] == "cores":
-            scene.context = {moment for moment in self._joint if moment.core in (first.core, second.core)}
-        return scene
+        return Scene({first: "first", second: "second"})
 
     def _revisit(self, seen: Seen) -> Scene:
         return Scene({self._visits[seen.op, self._now.subject]: "first", self._now: "second"}, tracks={seen.op})
 
     def _unbalanced_scene(self, seen: Seen, roles: dict[Moment, Role | None]) -> Scene:
         assert seen.semaphore is not None
-        level = self._now.payments[seen.semaphore].level or 0
+        level = self._now.payments[seen.semaphore].level
         return Scene(roles, seen.semaphore, level, dict(self._ledgers[seen.semaphore]), tracks={seen.semaphore})
 
     def _blocking(self, seen: Seen) -> Scene:
@@ -319,35 +270,6 @@ class Recorder(Monitor):
         scene = self._unbalanced_scene(seen, {self._now: None})
         assert scene.semaphore is not None
         scene.roles |= _unawaited(self._tracks[scene.semaphore], scene.semaphore, scene.level)
-        return scene
-
-    def _unmet(self, seen: Seen) -> Scene:
-        """Cores are run one after another, each to its end, so some of their moments are never reached."""
-        stuck = {party: self._waiting[id(event)] for party, event, _ in self.meeting.outcome()[0]}
-        semaphore, core = seen.semaphore, seen.fault.core
-
-        def concerns(moment: Moment) -> bool:
-            if semaphore is None:
-                return moment.action == "barrier" and core is not None and moment.subject == stuck[core].subject
-            return semaphore in moment.payments and moment.payments[semaphore].owner == core
-
-        reached: list[Moment] = []
-        unreached: list[Moment] = []
-        for moment in filter(concerns, self._joint):
-            (unreached if moment.core in stuck and moment.clock > stuck[moment.core].clock else reached).append(moment)
-        scene = Scene({stuck[core]: "blocks"} if core in stuck else {}, semaphore, context=set(reached))
-        for moment in unreached:
-            helps = moment.core != core if semaphore is None else moment.payments[semaphore].amount > 0
-            if helps and moment.core is not None:
-                scene.roles |= {stuck[moment.core]: "blocks", moment: "unreached"}
-                break
-        if semaphore is not None:
-            scene.ledger = {}
-            for moment in reached:
-                if moment.op and moment not in stuck.values():
-                    _book(scene.ledger, moment.op, moment.payments[semaphore].amount)
-                    scene.level += moment.payments[semaphore].amount
-            scene.roles = scene.roles or _unawaited(reached, semaphore, scene.level)
         return scene
 
 

@@ -7,13 +7,16 @@ from contextlib import suppress
 from functools import cached_property
 
 from bounds import expr as e
-from bounds.analysis.hazards import Hazards, Touch, credits, semaphores_of, touches
+from bounds.analysis.hazards import APART, Hazards, Touch, credits, semaphores_of, touches
+from bounds.analysis.safety.meeting.events import Tally
+from bounds.analysis.safety.meeting_faults import MeetingJudge
 from bounds.analysis.safety.monitor import Aspect, Concern, Monitor, Seen
 from bounds.analysis.safety.semaphores import Semaphores
 from bounds.engine.execution.interpreter import Call, Execution, Interpreter
 from bounds.engine.inputs.tables import Approximation
 from bounds.engine.lowering.slicing import flatten, sliced, terms_of
 from bounds.expr import Term, Valuation
+from bounds.model import cores
 from bounds.model.memory import Footprint
 from bounds.model.program import Barrier, Branch, Copy, Effect, Marker, Probe, Release, Statement, Visit, Wait
 from bounds.solve import limits
@@ -40,6 +43,10 @@ class Replayer:
         self.statements = self._only(lambda tag: tag not in self._doubtful) if self._doubtful else self._all
         self.interpreter = Interpreter(self.statements, "call", self.calls)
         self.aspects = {concern[0] for concern in self.concerns if concern}
+        self.aspects |= {"cores"} if self.followed.needs_entry else set()
+
+    def is_global(self, tally: Tally) -> bool:
+        return isinstance(tally[1], int) and self.semaphores[tally[1] % len(self.semaphores)].shared
 
     def _only(self, kept: Callable[[int], bool]) -> list[Statement]:
         return sliced(self._all, lambda probe: [probe] * (isinstance(probe, Probe) and kept(probe.tag)))
@@ -47,7 +54,7 @@ class Replayer:
     def thorough(self, aspect: Aspect) -> list[Statement]:
         """A slice whose runs show every fault of one aspect, and perhaps some more."""
         wanted = {aspect, *_NEEDS.get(aspect, ())}
-        counts = self.hazards.is_contested if aspect == "cores" else self.hazards.may_race
+        counts = self.followed.is_contested if aspect == "cores" else self.hazards.may_race
         held = {site.semaphore.buffer for site in self.sites if site.semaphore and counts(site)}
 
         def kept(tag: int) -> bool:
@@ -66,7 +73,7 @@ class Replayer:
         done = interpreter.run(values, budget, steps, Monitor(self.hazards, self.sites, self.semaphores))
         budget.spend(_WORK_PER_STEP * interpreter.steps)
         if done.ending == "finished":
-            done.state.finish()
+            budget.spend(_WORK_PER_STEP * MeetingJudge(done.state, self.followed, self.is_global).judged())
         return done
 
     def faults(
@@ -143,7 +150,7 @@ class Replayer:
             Branch(e.not_(it.condition), [call(("bounds", op), Monitor.unmet, it, trip, certain=it.certain)], [])
             for it in hazards.requirements(effect)
         ]
-        checks = [statements for touch in touches(effect) for statements in self._touching(touch, party, trip)]
+        checks = [statements for touch in touches(effect) for statements in self._touching(effect, touch, party, trip)]
         probes += [*checks[::2], *checks[1::2]]  # the ends of one DMA do not race with each other
         for semaphore, amount, remote in credits(effect):
             if semaphore.buffer in self.followed.joint:
@@ -160,23 +167,27 @@ class Replayer:
             else:
                 probes.append(call(("semaphores", buffer), Monitor.wait, op, *wait))
         elif isinstance(effect, Barrier) and hazards.party is not None:
-            probes.append(call(("meeting", None), Monitor.barrier, effect, party, effect.number, trip))
+            number = (*effect.number, hazards.device) if hazards.program.chips else effect.number
+            probes.append(call(("meeting", None), Monitor.barrier, effect, party, number, trip))
+        elif isinstance(effect, Release) and effect.buffer in self.followed.joint:
+            probes.append(call(("meeting", None), Monitor.leave, effect.buffer, party))
         elif isinstance(effect, Release) and effect.buffer in self.semaphores:
             probes.append(call(("semaphores", effect.buffer), Monitor.release, effect.buffer))
         elif isinstance(effect, Visit):
             entry = call(("revisits", op), Monitor.enter, effect, effect.block, trip, certain=effect.certain)
             probes.append(Branch(effect.enters, [entry], []))
         elif isinstance(effect, Copy):
-            probes.append(call(None, Monitor.moved, effect.window, effect.size))
+            there = effect.remote and effect.remote.device
+            target = there if isinstance(there, Term) and hazards.subject.inputs.fleet else hazards.device
+            probes.append(call(None, Monitor.moved, effect.window, effect.size, hazards.device, target))
         return probes
 
-    def _touching(self, touch: Touch, party: Term, trip: tuple[Term, ...]) -> Iterator[Statement]:
+    def _touching(self, effect: Effect, touch: Touch, party: Term, trip: tuple[Term, ...]) -> Iterator[Statement]:
         """If the touch can clash, the statement that checks it and the one that keeps it in flight."""
         hazards, op, semaphore, points = self.hazards, touch.op, touch.semaphore, touch.footprint.points
-        races, shared, contested = hazards.may_race(touch), hazards.is_shared_write(touch), hazards.is_contested(touch)
+        is_joint, contested = self.followed.is_joint(touch), self.followed.is_contested(touch)
+        races, shared = hazards.may_race(touch) and not is_joint, hazards.is_shared_write(touch)
         if touch.memory.anywhere or not (races or shared or contested):
-            return
-        if semaphore and semaphore.buffer in self.followed.joint:  # when it ends is not known
             return
         site, (start, last), sure = len(self.sites), points.span(), touch.footprint.exact
         self.sites.append(touch)
@@ -186,16 +197,25 @@ class Replayer:
             data = source.points.base
         now: list[Statement] = []
         held: list[Statement] = []
-        until = (self._key(semaphore),) if semaphore else ()
+        until = (self._key(semaphore),) if semaphore and not is_joint else ()
         if races:
             now.append(self._call(("flight", op), Monitor.touch, site, *where, data, trip, certain=sure))
         if shared:
             common = e.const(-1) if source is None or source.buffer.private else data  # each core has its own scratch
+            apart = hazards.device * APART * cores.PER_CHIP  # each chip has its own memory
+            moved = start + apart, last + 1 + apart, where[2]
             now.append(
-                self._call(("parallel", op), Monitor.share, site, *where, common, hazards.point, trip, certain=sure)
+                self._call(("parallel", op), Monitor.share, site, *moved, common, hazards.point, trip, certain=sure)
             )
         if contested:
-            now.append(self._call(("cores", op), Monitor.contest, site, *where, party, until, trip, certain=sure))
+            there = party if touch.remote is None or touch.remote.number is None else touch.remote.number
+            owner = there if touch.memory.private else there // cores.PER_CHIP * cores.PER_CHIP
+            payers = tuple(map(e.const, range(len(credits(effect)) if touch.by == "source" else 1))) * is_joint
+            now.append(
+                self._call(
+                    ("cores", op), Monitor.contest, site, *where, party, owner, payers, until, trip, certain=sure
+                )
+            )
         if races and until and (touch.writes or touch.memory in hazards.drained):
             held.append(self._call(("flight", op), Monitor.hold, site, *where, data, *until, certain=sure))
         yield from (Branch(e.and_(touch.happens, points.occupied), each, []) for each in (now, held))

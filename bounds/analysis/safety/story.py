@@ -5,21 +5,17 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import groupby
-from math import inf, prod
+from math import inf
 
-from bounds import expr as e
 from bounds.analysis.reasons import Party
-from bounds.analysis.results import Account, Event, MissingWait, Part, Payer, Role, Shared, Story
+from bounds.analysis.results import Account, Event, MissingWait, Part, Role, Shared, Story
+from bounds.analysis.safety.meeting_story import meeting_story
 from bounds.analysis.safety.monitor import Seen
-from bounds.analysis.safety.parts import Parts
-from bounds.analysis.safety.recorder import DMA_ENDS, Moment, Recorder, Scene
+from bounds.analysis.safety.naming import DMA_ENDS, Names
+from bounds.analysis.safety.recorder import Moment, Recorder, Scene
 from bounds.analysis.safety.replay import Replayer
-from bounds.analysis.slices.concrete import TooMany
 from bounds.engine.execution.interpreter import Interpreter
 from bounds.expr import Valuation
-from bounds.model import cores
-from bounds.model.memory import Buffer
-from bounds.model.program import Copy, Visit
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 
@@ -30,47 +26,18 @@ _OWN_FIRST = 3  # those of the story's own semaphore may be so many times as far
 
 def stories(replayer: Replayer, faults: Sequence[Seen], values: Valuation, budget: Budget) -> dict[Seen, Story]:
     """Runs the input again, so that runs without faults pay nothing. A fault has none if the run is cut before it."""
-    if not faults:
-        return {}
+    names = Names(replayer)
+    told = {seen: meeting_story(names, seen, seen.encounter) for seen in faults if seen.encounter}
+    if not (faults := [seen for seen in faults if seen not in told]):
+        return told
     calls = [call._replace(function=getattr(Recorder, call.function.__name__)) for call in replayer.calls]
     recorder, interpreter = Recorder(replayer, faults), Interpreter(replayer.statements, "call", calls)
-    if interpreter.run(values, budget.share(limits.REPLAY), limits.MOST_STEPS, recorder).ending == "finished":
-        recorder.finish()
-    names = _Names(replayer)
-    return {seen: _Teller(names, seen, scene).story() for seen, scene in recorder.scenes.items()}
-
-
-class _Names:
-    """What the numbers of a run stand for."""
-
-    def __init__(self, replayer: Replayer) -> None:
-        self.subject, self.program = replayer.subject, replayer.hazards.program
-        self.sites, self._semaphores = replayer.sites, replayer.semaphores
-        copies = [effect for effect in replayer.hazards.effects if isinstance(effect, Copy) and not effect.window]
-        self.starts = {copy.op for copy in copies}
-        self.windows = {effect.op: effect.buffer for effect in replayer.hazards.effects if isinstance(effect, Visit)}
-        ends = (end for copy in copies if copy.credit is not e.ONE for end in (copy.semaphore, copy.source_semaphore))
-        self._in_bytes = {end.buffer for end in ends if end}
-
-    def parts(self, buffer: Buffer) -> Parts:
-        return Parts(buffer, self.subject.name(buffer.name), self.subject.function.physical)
-
-    def counts_bytes(self, semaphore: int) -> bool:
-        return self._semaphores[semaphore % len(self._semaphores)] in self._in_bytes
-
-    def semaphore(self, semaphore: int, owner: int | None = None) -> str:
-        place, number = divmod(semaphore, len(self._semaphores))
-        buffer = self._semaphores[number]
-        place //= 1 if buffer.bytes is None else 4
-        shape = [extent.constant or 1 for extent in buffer.shape]
-        index = [place // prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        index[1:] = [at % extent for at, extent in zip(index[1:], shape[1:])]
-        name = self.subject.name(buffer.name) + (f"[{', '.join(map(str, index))}]" if index else "")
-        return name if owner is None else f"{name} on {cores.described(owner)}"
+    interpreter.run(values, budget.share(limits.REPLAY), limits.MOST_STEPS, recorder)
+    return told | {seen: _Teller(names, seen, scene).story() for seen, scene in recorder.scenes.items()}
 
 
 class _Teller:
-    def __init__(self, names: _Names, seen: Seen, scene: Scene) -> None:
+    def __init__(self, names: Names, seen: Seen, scene: Scene) -> None:
         self.names, self.seen, self.scene = names, seen, scene
         self.memory = names.sites[seen.sides[0].site].memory if seen.sides else None
         moments = sorted({*scene.context, *scene.roles}, key=lambda moment: moment.clock)
@@ -106,8 +73,8 @@ class _Teller:
             return moment
         buffer = None if site is None else self.names.sites[site].footprint.buffer
         payment = moment.payments.get(semaphore) if (semaphore := self._semaphore(moment)) is not None else None
-        paid = payment and (semaphore, payment.flight, payment.owner, payment.amount > 0)
-        return op.name, *op.location, role, moment.action, moment.core, buffer, paid
+        paid = payment and (semaphore, payment.flight, payment.amount > 0)
+        return op.name, *op.location, role, moment.action, buffer, paid
 
     def _choose(self) -> list[int]:
         """The essential runs of moments, and the nearest others. After the fault, only its semaphore matters."""
@@ -135,7 +102,7 @@ class _Teller:
         op, site, semaphore = first.op, self._site(first), self._semaphore(first)
         payment = None if semaphore is None else last.payments[semaphore]
         flight, party = payment.flight if payment else None, self._party(first)
-        if party == "pipeline" or (flight and self.seen.concern[0] in ("parallel", "cores")):
+        if party == "pipeline" or (flight and self.seen.concern[0] == "parallel"):
             payment = semaphore = None  # no wait of the kernel's on it has a bearing
         action = "start" if op in names.starts else first.action
         since, before = (self.clocks[position - 1], self.chosen[position - 1]) if position else (0, -1)
@@ -143,12 +110,12 @@ class _Teller:
             action,
             party,
             names.subject.place(op) if op else None,
-            names.program.iteration(names.program.counters(op), first.trip) if op else (),
+            names.iteration(op, first.trip) if op else (),
             self._role(first),
-            first.core if self.seen.concern[0] in ("cores", "meeting") else None,
+            None,
             self._part(run),
             action == "visit" or (site is not None and names.sites[site].writes),
-            names.semaphore(semaphore, payment.owner) if payment and semaphore is not None else None,
+            names.semaphore(semaphore) if payment and semaphore is not None else None,
             0 if semaphore is None else sum(moment.payments[semaphore].amount for moment in run),
             payment.level if payment else None,
             first.blocked or self._role(first) == "blocks",
@@ -181,13 +148,7 @@ class _Teller:
     def _shared(self) -> Shared | None:
         if self.seen.fault.kind == "revisit" and (block := self._part(self.runs[self.chosen[-1]])):
             return Shared(block, 1, True)
-        if not self.seen.sides:
-            return None
-        other, own = self.seen.sides
-        try:
-            return self.names.parts(self.names.sites[own.site].footprint.buffer).shared(other.place, own.place)
-        except TooMany:
-            return None
+        return self.names.shared(self.seen)
 
     def _missing_wait(self) -> MissingWait | None:
         scene = self.scene
@@ -198,19 +159,7 @@ class _Teller:
         return MissingWait(name, scene.level, in_bytes, after, before)
 
     def _account(self) -> Account | None:
-        scene, names, fault = self.scene, self.names, self.seen.fault
+        scene = self.scene
         if scene.ledger is None or scene.semaphore is None:
             return None
-        payers: tuple[dict[object, Payer], ...] = {}, {}  # out, and in
-        for (op, adds), (times, amount) in sorted(scene.ledger.items(), key=lambda entry: entry[0][0].line):
-            line = tuple(op.location) or op.line
-            place, count, total = payers[adds].get(line, (names.subject.place(op), 0, 0))
-            payers[adds][line] = Payer(place, count + times, total + amount)
-        return Account(
-            names.semaphore(scene.semaphore, fault.core),
-            names.counts_bytes(scene.semaphore),
-            scene.level,
-            scene.level + fault.amount if fault.kind == "blocks" else None,
-            tuple(payers[True].values()),
-            tuple(payers[False].values()),
-        )
+        return self.names.account(self.seen, scene.semaphore, scene.level, scene.ledger)

@@ -14,6 +14,7 @@ from bounds.analysis.subject import Subject
 from bounds.analysis.sums import Sums, scaled
 from bounds.analysis.traffic.channels import Channel, channels
 from bounds.analysis.traffic.gaps import gap_of
+from bounds.analysis.traffic.interconnect import interconnect
 from bounds.analysis.traffic.refetch import refetching_loops
 from bounds.analysis.traffic.reuse import with_reuse
 from bounds.engine.execution.legal_inputs import finite
@@ -100,6 +101,8 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
     notes = [*subject.notes()]
     if unshaped := [subject.name(name) for name in program.windows.unshaped]:
         notes.append(f"blocks of {', '.join(unshaped)} count whole; --shape gives the array, which clips edge blocks")
+    if subject.setup.devices is None and not subject.setup.mesh and subject.reaches_other_chips:
+        notes.append("what this chip receives from others is unknown; pass --devices N")
     moved, pipeline = _within(moved, total, pipeline), _within(pipeline, total, moved)
     slack = () if total.exact else (*explicit.slack(), *windows.slack())
     budget.supervisor.interim = found = Traffic(subject.unit, moved, pipeline, total, (), {}, {}, slack, tuple(notes))
@@ -128,6 +131,10 @@ def traffic(subject: Subject, budget: Budget, reuse: bool = False) -> Traffic:
         by_direction=grouped(lambda copy: [direction(copy)]),
         by_buffer=grouped(lambda copy: [subject.name(end.buffer.name) for end in (copy.source, copy.target)]),
     )
+    if not budget.stopped():
+        budget.supervisor.interim = found = found._replace(
+            interconnect=interconnect(subject, hidden, unmodelled, budget)
+        )
     if not reuse:
         return found
     return with_reuse(subject, copies, found, budget)

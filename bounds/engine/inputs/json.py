@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -90,6 +91,10 @@ def from_witness(inputs: Inputs, data: object) -> Valuation:
 
 def _cells(inputs: Inputs, key: str, value: Any, table: Table) -> list[int]:
     """Format 1 has unsigned cells as signed, and of a table behind a window one block, which then fills it."""
+    if inputs.fleet and (single := inputs.fleet.single.get(table.name)) and len(table.shape) > len(single.shape):
+        with suppress(InputError):  # one chip's table stands for that of each
+            return _cells(inputs, key, value, Table(table.name, single.shape, table.lo, table.hi)) * table.shape[0]
+        return cells_of(key, value, table)
     block = Table(key, inputs.blocks.get(table.name, table.shape), table.lo, table.hi)
     if table.name.removesuffix(DELIVERED) in inputs.setup.unsigned:
         block.lo = -(block.hi + 1) // 2

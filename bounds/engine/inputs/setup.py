@@ -29,6 +29,13 @@ class Setup(NamedTuple):
     original: Source | None = None  # for LLO from a dump folder, the same kernel in the `tpu` dialect
     vmem_limit: int | None = None  # the call's `vmem_limit_bytes`
     caller: Caller = Caller()  # how a JAX function computes the inputs from its own arguments
+    devices: int | None = None  # how many chips run the kernel together
+    per_device: tuple[str, ...] = ()  # arguments that may differ from chip to chip
+    mesh: tuple[tuple[str, int], ...] = ()  # the axes of the `shard_map` around the call
+    varying: tuple[tuple[str, tuple[str, ...]], ...] = ()  # arguments, and the axes along which they may differ
+    single_call: bool = False  # no chip goes on to call the kernel again
+    skips_barrier: bool = False  # the call's `skip_device_barrier`
+    together: bool = False  # the program is that of all the chips, and not of any one of them
 
     @property
     def chip(self) -> Chip | None:

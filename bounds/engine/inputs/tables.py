@@ -11,6 +11,7 @@ from bounds import expr as e
 from bounds.engine.inputs.caller.facts import CallerFacts
 from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.caller.parameters import Parameters
+from bounds.engine.inputs.fleet import DEVICE, Fleet
 from bounds.engine.inputs.ranges import Contradiction, Ranges, narrowed, with_ranges
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Argument, Function
@@ -85,6 +86,8 @@ class Inputs:
         self._aliases: dict[str, str] = {}  # from the calling function's names
         self.names = self._user_names()
         self.shapes = {self.required_argument(name).name: shape for name, shape in setup.shapes}
+        if setup.devices is None and (setup.per_device or setup.single_call) and not setup.mesh:
+            raise InputError("--per-device and --single-call need --devices")
         self.outputs = {self._operand(name).name for name in setup.outputs}
         self.knows_outputs = setup.outputs_known or bool(self.outputs)
         self._span_windows()
@@ -101,6 +104,8 @@ class Inputs:
         self.facts: list[Term] = []
         self.local_facts: list[Fact] = []
         self._narrow()
+        self.per_device = {self.required_argument(name).name for name in setup.per_device}
+        self.fleet: Fleet | None = None  # see `engine.inputs.spreading`
 
     def _declare(self) -> None:
         function = self.function
@@ -113,7 +118,7 @@ class Inputs:
             self._add(Table(symbol, (), 1, LARGEST_SYMBOL))
         self.notes += [f"each symbolic size is taken to be from 1 to {LARGEST_SYMBOL:,}"] * bool(function.symbols)
         if function.is_kernel or function.physical:
-            self._add(Table("device_id", (), 0, _I32[1]))
+            self._add(Table(DEVICE, (), 0, (self.setup.devices or _I32[1] + 1) - 1))
         for argument in function.arguments[len(function.grid) :]:
             type = argument.type
             if (scalar := integer_range(type)) is not None:
@@ -309,6 +314,13 @@ class Inputs:
         text = self.function.placeholders.get(number)
         symbols = {name: self.tables[name] for name in self.function.symbols}
         return e.const(number) if text is None else self._parsed(Assumption(text), symbols)
+
+    def on_one_chip(self, name: str) -> Table:
+        return self.fleet.single.get(name, self.tables[name]) if self.fleet else self.tables[name]
+
+    def varies(self, name: str) -> bool:
+        """Whether all chips are followed, and this argument may differ between them."""
+        return self.fleet is not None and self.fleet.varies(name)
 
     def is_assumed(self, name: str) -> bool:
         """Whether the user states anything of a table. It is then an input, whatever it stands for."""

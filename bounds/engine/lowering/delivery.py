@@ -33,7 +33,8 @@ class Deliveries:
         """A window's next block, which may be the kernel's `own` earlier output."""
         name = buffer.name + DELIVERED
         self.inputs.approximated |= {name: None} if buffer.name in self.inputs.setup.computed else {}
-        self.inputs.approximated |= {name: op} if own else {}
+        is_shared = self.inputs.fleet is not None and not self.inputs.varies(buffer.name)  # yet each chip has its own
+        self.inputs.approximated |= {name: op} if own or is_shared else {}
         self._put(buffer, name, self._instance(op, buffer, name), None, None)
 
     def copy(self, copy: Copy) -> None:
@@ -64,6 +65,8 @@ class Deliveries:
 
     def _from_array(self, copy: Copy, name: str, start: Term) -> Term:
         op, source, terms = copy.op, copy.source, [*copy.source.points.terms, start]
+        if self.lowering.device is not None and self.inputs.varies(source.buffer.name):
+            terms.append(self.lowering.device)
         instance = instance_for(terms, self.lowering.counters)
         key = name, source.buffer, *terms, op if instance is None else None
         if key not in self._repeated:
@@ -105,7 +108,9 @@ class Deliveries:
         ]
         for fact in self.inputs.local_facts:
             if stated is not None and stated.term in e.leaves(fact.condition):
-                statements.append(Assume(e.substitute(fact.condition, {stated.term: fresh}), fact.source))
+                statements.append(
+                    Assume(e.substitute(self.lowering.on_this_chip(fact.condition), {stated.term: fresh}), fact.source)
+                )
         self.lowering.emit(Branch(e.TRUE if part is None else part.points.occupied, statements, []))
 
 

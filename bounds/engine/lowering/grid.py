@@ -23,6 +23,7 @@ from bounds.model import cores
 from bounds.model.context import Core, Int
 from bounds.model.program import Answer, Assign, Branch, Effect, Loop, Marker, Opaque, Probe, Statement
 
+CHIP = "chip"  # the name of the loop over the chips
 _OWN_CORE = {"core_parallel": cores.MOST_CORES, "subcore_parallel": cores.MOST_SUBCORES}
 
 
@@ -40,10 +41,11 @@ class _Plan(NamedTuple):
     indices: list[Term]
     core: Core
     stands_in_for: Term | None = None  # the core whose step this one is, if it may repeat another's
+    device: Term | None = None
 
 
 class Program:
-    """A function's statements, with the lowering that knows each value's term. Cores run one after the other."""
+    """A function's statements, with the lowering that knows each value's term. Chips and cores run in turn."""
 
     def __init__(self, inputs: Inputs, granule: int | None = None, accesses: bool = False) -> None:
         self.inputs, self.function = inputs, inputs.function
@@ -55,6 +57,7 @@ class Program:
             self.steps: list[Term] = []  # the counters of the loops that one core's pipeline goes through
             self.core: Term | None = None  # the counter of the loop over two TensorCores
             self.parties: list[Term] = []  # the counters of all loops over cores
+            self.chips: list[Term] = []  # those of them that go through the chips
             self._unshared: list[Opaque] = []
             self.windows = Windows(self.lowering)
             self.statements = self._build()
@@ -115,14 +118,17 @@ class Program:
             *[[e.const(bound or 0) for bound in body.grid] for body in function.bodies[1:]],
         ]
         plans = [self._plan(body, [e.maximum(n, 1) for n in grid]) for body, grid in zip(function.bodies, grids)]
+        plans = [self._on_each_chip(plan) for plan in plans]
         self.cores = {body: plan.core for body, plan in zip(function.bodies, plans)}
         self.parties = [level.counter for plan in plans for level in plan.parties if level.counter is not e.ZERO]
-        if self.parties or plans[1:]:
-            lowering.party = lowering.variable("party", 0, cores.HIGHEST)
+        if self.parties or plans[1:] or self.inputs.fleet:
+            chips = self.inputs.fleet.count if self.inputs.fleet else 0
+            lowering.party = lowering.variable("party", 0, (chips + 1) * cores.PER_CHIP - 1)
             lowering.memory.core_index = lowering.variable("its core", 0, cores.MOST_CORES - 1)
         statements: list[Statement] = [
             *(each for body in function.bodies if body.is_kernel for each in of_kernel(body)),
             *self._unshared,
+            *[Opaque(function.op, "a grid that differs between chips has no model")] * self._grid_varies(),
         ]
         shared = [lowering.memory.argument(argument) for argument in function.arguments[len(function.grid) :]]
         for body, grid, plan in zip(function.bodies, grids, plans):
@@ -139,7 +145,7 @@ class Program:
         records = [LoopRecord(function.op, e.maximum(bound, 0), axis=axis) for axis, bound in enumerate(bounds)]
         lowering.regions.loops += records
         parties, steps = ([level for level in levels if level.counter is not e.ZERO] for levels in plan[:2])
-        lowering.core, lowering.grid = plan.core, bounds
+        lowering.core, lowering.grid, lowering.device = plan.core, bounds, plan.device
         lowering.counters = tuple(level.counter for level in (*parties, *steps))
         own = [] if lowering.party is None else [e.const(function.op.line), *[level.counter for level in parties]]
         start: list[Statement] = [lowering.memory.reset(own), *self._naming(plan.core, plan.core.number)]
@@ -181,7 +187,20 @@ class Program:
             return []
         index, subcore = index % cores.MOST_CORES, core.subcore % cores.MOST_SUBCORES
         kind = core.kind if core.kind in cores.KINDS else cores.TENSOR_CORE
-        return [Assign(((party, cores.number(kind, index, subcore)), (core_index, index)))]
+        return [Assign(((party, cores.number(kind, index, subcore, self.lowering.device)), (core_index, index)))]
+
+    def _on_each_chip(self, plan: _Plan) -> _Plan:
+        if self.inputs.fleet is None:
+            return plan
+        if (count := self.inputs.fleet.count) == 1:
+            return plan._replace(device=e.ZERO)
+        chip = self.lowering.variable(CHIP, 0, count - 1)
+        self.inductions[chip] = Induction(CHIP, e.ZERO, e.const(count), in_grid=CHIP)
+        self.chips.append(chip)
+        return plan._replace(parties=[_Level(chip, e.const(count), ()), *plan.parties], device=chip)
+
+    def _grid_varies(self) -> bool:
+        return None in self.function.grid and self.inputs.varies("grid")
 
     def _level(self, trips: Term, axes: tuple[int, ...]) -> _Level:
         if trips is e.ONE:

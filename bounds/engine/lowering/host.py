@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import bounds.dialects  # noqa: F401  (fills the op table)
 from bounds import expr as e
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.signature import last_defined
 from bounds.engine.inputs.tables import Fact, Inputs
 from bounds.engine.lowering.aliases import References
@@ -23,7 +24,7 @@ from bounds.model import cores
 from bounds.model.context import Context, Core, Outcome, Result, fitted
 from bounds.model.control import CountedLoop, RegionBranch
 from bounds.model.memory import Buffer, Footprint, Pointer, View
-from bounds.model.program import Access, Assume, Copy, Marker, Peer, Release, Signal, Statement, Wait
+from bounds.model.program import Access, Assume, Check, Copy, Marker, Peer, Release, Signal, Statement, Wait
 from bounds.model.registry import Declaration, is_effect_free
 
 
@@ -65,15 +66,19 @@ class Lowering(ConstraintSet):
     def own_core(self) -> Core:
         return self.core
 
-    def peer(self, kind: str | None, device: Term | None, core: Term | None, subcore: Term | None) -> Peer:
+    def peer(self, op: Op, kind: str | None, device: Term | None, core: Term | None, subcore: Term | None) -> Peer:
         """What is not given is as for this core."""
         own, kind = self.core, kind or self.core.kind
-        elsewhere = device is not None and device is not self.environment("device_id", 0, e.signed_range(32)[1])
-        if elsewhere or kind not in cores.KINDS or self.party is None:
-            return Peer()
+        here = self.environment(DEVICE, 0, e.signed_range(32)[1])
+        if device is not None and (count := self.inputs.setup.devices) is not None:
+            self.emit(Check(op, e.between(0, device, count - 1), f"the device id is not that of one of {count} chips"))
+        device = None if device is here else device
+        if (device is not None and self.device is None) or kind not in cores.KINDS or self.party is None:
+            return Peer(None, device)
         if subcore is None:
             subcore = own.subcore if kind == own.kind else e.ZERO
-        return Peer(cores.number(kind, own.number if core is None else core, subcore))
+        chip = self.device if device is None else device
+        return Peer(cores.number(kind, own.number if core is None else core, subcore, chip), device)
 
     def grid_bound(self, op: Op, axis: int) -> Term:
         if not 0 <= axis < len(self.grid):
@@ -170,7 +175,13 @@ class Lowering(ConstraintSet):
         stand_ins = self.inputs.stand_ins
         for condition, source in self._facts_after.get(place, ()):
             terms = {e.cell(leaf): self.quantity(*stand_ins[leaf]) for leaf in e.leaves(condition) if leaf in stand_ins}
-            self.emit(Assume(e.substitute(condition, terms), source, place.line if source.place is None else None))
+            self.emit(
+                Assume(
+                    e.substitute(self.on_this_chip(condition), terms),
+                    source,
+                    place.line if source.place is None else None,
+                )
+            )
 
     def _undeclared(self, op: Op) -> None:
         given = [self.denote(value) for value in op.operands if value in self.references.origins]

@@ -66,11 +66,13 @@ class MemoryState:
         self._garbage |= {buffer} if argument.role == "scratch" and not self.inputs.is_assumed(argument.name) else set()
         self.deliveries.given |= {buffer} if argument.role in ("operand", "plain") else set()
         if argument.name in self.inputs.blocks:
-            buffer.state = None if written or aliased else tables[argument.name].term
+            buffer.state = None if written or aliased else self.inputs.on_one_chip(argument.name).term
         elif argument.name in self.inputs.entry:
-            buffer.state = tables[argument.name].term
+            entry, declared = self.inputs.on_one_chip(argument.name), self.inputs.declared[argument.name]
+            buffer.state = entry.term
             if written or moves:
-                self._make_changing(buffer, tables[argument.name], self.inputs.declared[argument.name])
+                like = Table("", entry.shape, declared.lo, declared.hi)
+                self._make_changing(buffer, self._on_each_chip(buffer, entry), like)
         elif argument.role == "scratch":
             self._follow(buffer)
         if not self.lowering.function.physical:
@@ -79,6 +81,14 @@ class MemoryState:
         if buffer.bytes is not None and buffer.space in ("hbm", "vmem"):
             buffer.bytes = -(-buffer.bytes // ROW) * ROW
         return Pointer(buffer)
+
+    def _on_each_chip(self, buffer: Buffer, entry: Table) -> Table:
+        """A table that changes must start as a whole one, so one that differs between chips is known by its range."""
+        if not self.inputs.varies(entry.name):
+            return entry
+        self._garbage.add(buffer)
+        self.inputs.approximated[name := f"{entry.name} on each chip"] = self.lowering.function.op
+        return self.inputs.outside(name, entry.shape, entry.lo, entry.hi)
 
     def _place(self, buffer: Buffer) -> None:
         """Who shares the buffer, and how it is padded."""
@@ -116,7 +126,7 @@ class MemoryState:
         """Gives each changing argument its contents at entry, for the core that these terms tell from the others."""
         return Assign(
             tuple(
-                (buffer.state, e.instance(entry.term, core if buffer in self._garbage and entry.hi > 0 else ()))
+                (buffer.state, e.instance(entry.term, core if buffer in self._garbage and entry.hi > entry.lo else ()))
                 for buffer, entry in self.changing.items()
                 if buffer.state is not None and buffer.name in self.inputs.by_name
             )
@@ -155,7 +165,7 @@ class MemoryState:
         if buffer.name in self.inputs.blocks:
             index = [start + at for start, at in zip(buffer.origin, index)]
             valid = e.and_(valid, e.contains(buffer.state.data.shape, index))
-        found = read(buffer.state, index)
+        found = self.lowering.on_this_chip(read(buffer.state, index))
         self.survey.relied_on.add(("exposed", buffer.name))
         if buffer.name in self.survey.exposed:
             found = self._or_from_others(op, buffer, index, found)
@@ -183,7 +193,7 @@ class MemoryState:
         return variable
 
     def load_float(self, op: Op, buffer: Buffer, index: Sequence[Term]) -> None:
-        if buffer in self._constant and self.lowering.function.is_kernel:
+        if buffer in self._constant and self.lowering.function.is_kernel and not self.inputs.varies(buffer.name):
             self.lowering.floats |= dict.fromkeys(op.results, (buffer, [*buffer.origin, *index]))
 
     def store(self, op: Op, buffer: Buffer, index: Sequence[Term] | None, valid: Term, value: Term | None) -> None:

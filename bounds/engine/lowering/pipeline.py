@@ -80,7 +80,13 @@ class Pipeline:
         copied = {end.buffer for copy in copies for end in (copy.source, copy.target)}
         aliased = self._join_aliases()
         aliased |= {it.array for it in self.windows if it.is_output and it.padding is not None}  # they may overlap
+        sent_to = {copy.target.buffer for copy in copies if copy.remote}
         for window in self.windows:
+            if window.is_fetched and window.buffer in sent_to:  # whether other chips wait for this fetch is not known
+                whole = View.whole(window.buffer).footprint()._replace(exact=False)
+                self.before.append(
+                    Branch(e.not_(self.has_last), [Access(window.op, whole, True, "pipeline", e.ZERO)], [])
+                )
             if window.is_output or window.array in aliased:
                 self.before.append(Access(window.op, window.far(window.at), window.is_output, "step"))
             if all(at.op == "const" for at in window.at):

@@ -43,6 +43,7 @@ class ConstraintSet:
         self.declaration: Callable[[str], Declaration | None] = cache(lookup)
         self.core = Core(self.function.core_kind)
         self.party: Term | None = None  # if several cores run the kernel, a variable with the number of this one
+        self.device: Term | None = None  # if all chips are followed, the one that is running
         self.floats: dict[Value, tuple[Buffer, Sequence[Term]]] = {}  # the cells, of fixed contents, that they are
         self.sound: dict[Value, Term] = {}  # for those that may be poison, the condition that they are not
         self._computed: dict[Hashable, Denotation] = {}
@@ -157,7 +158,12 @@ class ConstraintSet:
         return self.inputs.extent(number)
 
     def environment(self, name: str, lo: Limit, hi: Limit) -> Term:
-        return e.cell(self.inputs.outside(name, (), lo, hi).term)
+        return self.on_this_chip(e.cell(self.inputs.outside(name, (), lo, hi).term))
+
+    def on_this_chip(self, term: Term) -> Term:
+        """Where all chips are followed, a term over the inputs is of the one that is running."""
+        fleet = self.inputs.fleet
+        return term if fleet is None or self.device is None else fleet.on(self.device, self.inputs.tables)(term)
 
     def outside(
         self, value: Value, lo: Limit, hi: Limit, axis: int | None = None, *, provenance: Provenance = "approximated"

@@ -7,6 +7,7 @@ from typing import Any
 
 from bounds.engine.inputs.caller.evaluation import Evaluation, Unspecified
 from bounds.engine.inputs.caller.steps import SOURCES, Caller, Run, cone, runs_of
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.expr import Table, Valuation
 
 _WORK_PER_CELL, _WORK_PER_STEP = 1, 4
@@ -15,7 +16,7 @@ _SOME_BLOCKS, _LARGEST_BLOCK = 8, 1 << 16
 
 def holders(caller: Caller, tables: Mapping[str, Table], computed: Collection[str]) -> dict[int, tuple[str, Run]]:
     """By source, a free table of the kernel that has all its cells in their order."""
-    found: dict[int, tuple[str, Run]] = {}
+    found = {at: (DEVICE, Run(0, at, 0, 1, 1)) for at, step in enumerate(caller.steps) if step.op == "device"}
     for name, step in operands(caller, tables).items():
         for run in runs_of(caller.steps, step) if name != "grid" and name not in computed else ():
             source = caller.steps[run.source]
@@ -82,6 +83,10 @@ class Link:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_evaluation": Evaluation(self.steps, self.derived.values())}
+
+    def forget(self, names: Collection[str]) -> None:
+        for name in names:
+            del self.derived[name], self.roots[name], self.described[name]
 
     def computed(self, cells: Mapping[str, list[int]]) -> dict[str, list[int]]:
         """The derived tables, from the others. What is left out is zero. Raises `Unspecified`."""

@@ -18,8 +18,8 @@ MOST_MOVED, MOST_COMPUTED = 1 << 20, 1 << 16  # cells of one step
 class Step(NamedTuple):
     """An array whose cells lie in `low..high`. A result beyond that `wraps`, or else is unspecified.
 
-    A `parameter` is an argument of the function, and an `unknown` comes from an op that is not followed. `numbers` are
-    the cells of a `constant`, the runs of a `pick`, or the length of the rows that one of `ON_ROWS` works on.
+    A `parameter` is an argument of the function, `device` is the chip's number, and an `unknown` comes from an op that
+    is not followed. `numbers` are the cells of a `constant`, the runs of a `pick`, or the length of each of the rows.
     """
 
     op: str
@@ -95,7 +95,7 @@ ELEMENTWISE: dict[str, Callable[..., Term]] = {
 }
 ON_ROWS = ("cumsum", "cummin", "cummax", "argsort")
 SCATTERS = ("scatter", "scatter_add", "scatter_min", "scatter_max")  # base, positions, updates
-SOURCES = ("parameter", "unknown")
+SOURCES = ("parameter", "unknown", "device")
 # `take` reads its first operand at clamped positions. `search` counts the cells of a sorted one below each number.
 _ARITIES = {
     **{name: rule.__code__.co_argcount for name, rule in ELEMENTWISE.items()},

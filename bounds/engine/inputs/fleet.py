@@ -1,0 +1,61 @@
+"""The inputs of several chips. A table that may differ between them gets a first axis, with a row for each shard."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+
+from bounds import expr as e
+from bounds.engine.inputs.ranges import Ranges, with_ranges
+from bounds.expr import Table, Term
+
+DEVICE = "device_id"
+
+
+class Fleet:
+    """`varying` has, by argument, the axes of the `mesh` along which it may differ. Chips are in row-major order."""
+
+    def __init__(self, mesh: Sequence[tuple[str, int]], varying: Mapping[str, Sequence[str]]) -> None:
+        self.count, self._mesh = prod(size for _, size in mesh), mesh
+        self._axes = {name: axes for name, axes in varying.items() if self._shards(axes) > 1}
+        self.single: dict[str, Table] = {}  # what one chip has of each table that may differ
+
+    def _shards(self, axes: Sequence[str]) -> int:
+        return prod(size for name, size in self._mesh if name in axes)
+
+    def varies(self, name: str) -> bool:
+        return name in self._axes
+
+    def widened(self, table: Table) -> Table:
+        shards = self._shards(self._axes[table.name])
+        lows, highs = Ranges().of(table) if table.lows else ([table.lo], [table.hi])
+        return with_ranges(Table(table.name, (shards, *table.shape), table.lo, table.hi), lows * shards, highs * shards)
+
+    def _shard(self, name: str, chip: Term) -> Term:
+        if self._shards(self._axes[name]) == self.count:
+            return chip
+        shard, stride = e.ZERO, self.count
+        for axis, size in self._mesh:
+            stride //= size
+            shard = shard * size + chip // stride % size if axis in self._axes[name] else shard
+        return shard
+
+    def on(self, chip: Term, tables: Mapping[str, Table]) -> Callable[[Term], Term]:
+        """Turns a term about the one chip that runs into one about this chip, over the widened `tables`."""
+
+        def step(term: Term, args: Sequence[Term]) -> Term:
+            table = args[0].data if term.op == "cell" and args[0].op == "table" else Table("")
+            if table.name == DEVICE:
+                return chip
+            if table.name in self.single and len(args) - 1 == len(table.shape) == len(self.single[table.name].shape):
+                return e.cell(tables[table.name].term, [self._shard(table.name, chip), *args[1:]])
+            return e.rebuild(term, args) if tuple(args) != term.args else term
+
+        return e.Rewrite(step)
+
+    def on_each(self, fact: Term, tables: Mapping[str, Table]) -> Term:
+        """A fact about `device_id` alone says which chip's bytes are counted, so it stays."""
+        names = {leaf.data.name for leaf in e.leaves(fact)}
+        if names == {DEVICE} or names.isdisjoint({DEVICE, *self.single}):
+            return fact
+        return e.and_(*[self.on(e.const(chip), tables)(fact) for chip in range(self.count)])

@@ -1,0 +1,52 @@
+"""From the inputs of any one chip to those of all the chips together."""
+
+from __future__ import annotations
+
+from bounds import expr as e
+from bounds.engine.inputs.caller.facts import Derived
+from bounds.engine.inputs.fleet import DEVICE, Fleet
+from bounds.engine.inputs.ranges import Contradiction, narrowed
+from bounds.engine.inputs.tables import Fact, Inputs, describe
+from bounds.errors import InputError
+
+
+def spread(inputs: Inputs) -> None:
+    """Each assumption then holds on each chip."""
+    setup = inputs.setup
+    mesh = setup.mesh or (("chips", setup.devices or 1),)
+    varying = dict(setup.varying) | dict.fromkeys(inputs.per_device, tuple(axis for axis, _ in mesh))
+    derived = [table for table in inputs.tables.values() if isinstance(table, Derived)]
+    for table in (it for it in derived if any(root.name in {DEVICE, *varying} for root in it.roots)):
+        varying.setdefault(table.name, tuple(axis for axis, _ in mesh))
+    fleet = inputs.fleet = Fleet(mesh, varying)
+    inlined = {table.name for table in derived if table.inlined is not None}
+    _stop_following(inputs, {table.name for table in derived if fleet.varies(table.name)} - inlined)
+    fleet.single = {
+        name: inputs.tables[name] for name in sorted(inputs.entry - inlined - {"grid"}) if fleet.varies(name)
+    }
+    for tables in (inputs.tables, inputs.declared):
+        tables.update({name: fleet.widened(tables[name]) for name in fleet.single})
+    inputs.at_entry = [Fact(fleet.on_each(it.condition, inputs.declared), it.source) for it in inputs.at_entry]
+    try:
+        narrower, facts = narrowed([fleet.on_each(fact, inputs.tables) for fact in inputs.facts], only=fleet.single)
+    except Contradiction:
+        listed = "".join(f"\n  {describe(fact.source)}" for fact in inputs.at_entry)
+        raise InputError(f"these assumptions cannot hold on every chip; is a --per-device missing?{listed}") from None
+    inputs.tables.update(narrower)
+    inputs.facts = [part for fact in facts for part in e.conjuncts(fact) if part is not e.TRUE]
+    if not setup.mesh:
+        others = ", apart from those of --per-device" if inputs.per_device else "; --per-device names one that is not"
+        has_inputs = bool(
+            inputs.entry - {DEVICE, "grid"} - {it.name for it in inputs.function.arguments if it.role == "scratch"}
+        )
+        inputs.notes += [f"each input is taken to be the same on every chip{others}"] * has_inputs
+
+
+def _stop_following(inputs: Inputs, names: set[str]) -> None:
+    """The caller's steps are run for one chip only. What it computes for each is then known by its ranges."""
+    if names and inputs.link is not None and inputs.caller is not None:
+        tables = {inputs.tables[name].term for name in names}
+        inputs.facts = [it for it in inputs.facts if it not in inputs.caller.implied or not e.mentions(it, tables)]
+        inputs.link.forget(names)
+        inputs.caller = None
+        inputs.approximated |= dict.fromkeys(sorted(names))
