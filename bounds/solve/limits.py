@@ -47,6 +47,7 @@ PLAIN_INVARIANTS = Share(1 / 2, of_all=1 / 4, kind="extra")
 INNER_LOOPS, TRIP_BY_TRIP, TRIP_LIMITS = Share(1 / 2), Share(1, of_left=1 / 8), Share(1, of_left=1 / 3)
 PLAIN_POTENTIAL, JOINT_POTENTIAL = Share(3 / 2, of_left=1 / 3), Share(3)
 STARTS_EQUAL_WAITS = Share(6, of_left=0.8, kind="extra")  # where it fails, the potential needs all of its own work
+PREFETCH_POTENTIAL = Share(3 / 2, kind="extra")
 LEAST_FOR_POTENTIALS, LIVE_RANGES = SECOND // 30, 2 * SECOND
 
 # The brackets of a question

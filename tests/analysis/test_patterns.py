@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import bounds
+from bounds.analysis.traffic import channels
 
 FOLDER = Path(__file__).parent / "patterns"
 TILE = 4096
@@ -36,12 +37,28 @@ def test_the_maximum_is_exact(name):
     assert kernel.run(moved.witness).explicit_bytes == moved.max
 
 
-def test_a_prefetch_across_sequences_has_the_formula_of_its_waits():
+@pytest.fixture(params=["is_never_true", "is_never_positive"])
+def one_proof_of_balance(request, monkeypatch):
+    """The learner and the potential must each do without the other, and without the runs that come first."""
+    monkeypatch.setattr(channels, request.param, lambda *_: False)
+    monkeypatch.setattr(channels, "_MOST_TRIED", 0)
+
+
+def test_a_prefetch_across_sequences_has_the_formula_of_its_waits(one_proof_of_balance):
     kernel = load("cross_prefetch")
     moved = kernel.dma().explicit
-    assert moved.exact and "sum(" in str(moved.formula)
+    assert moved.exact and str(moved.formula) == "4096 * sum(cdiv(arg1[i], 16) for i in range(1024))"
     for witness in (moved.witness, moved.min_witness):
         assert moved.formula(witness) == kernel.run(witness).explicit_bytes
+
+
+@pytest.mark.parametrize("last", [1022, 1024], ids=["a start too few", "a start too many"])
+def test_waits_do_not_stand_for_starts_that_differ(last, one_proof_of_balance):
+    text = (FOLDER / "cross_prefetch.mlir").read_text().replace("constant 1023", f"constant {last}")
+    kernel, longest = bounds.loads(text).assume("1 <= arg1[i] <= 500"), {"arg1": [500] * 1024}
+    moved, true = kernel.dma().explicit, (1024 * 32 + last - 1023) * TILE
+    assert kernel.run(longest).explicit_bytes == true <= moved.max
+    assert moved.formula is None or moved.formula(longest) == true
 
 
 @pytest.mark.parametrize("name", ["two_ahead_grid", "remainder_smem_24", "guarded_offsets"])

@@ -12,6 +12,7 @@ from itertools import groupby
 from bounds import expr as e
 from bounds.analysis.safety.levels import HINTS, LEVEL
 from bounds.analysis.subject import Subject
+from bounds.analysis.traffic.outstanding import is_never_positive
 from bounds.engine.learning.lemmas import is_never_true
 from bounds.engine.loops.ghosts import with_ghost
 from bounds.engine.loops.pruning import without_dead_state
@@ -89,18 +90,26 @@ class Channel:
             amounts = (found for values in inputs[:_MOST_TRIED] if (found := both.amounts(values)) is not None)
             if _waits_are_simpler(both.plain) and all(n[_STARTED] == n[_WAITED] for n in amounts):
                 ends = not any(loop.endless for loop in loops(both.summary))  # or it may never wait
-                if ends and self._balances(both, budget.share(limits.STARTS_EQUAL_WAITS)):
+                if ends and self._balances(both, inputs, budget.share(limits.STARTS_EQUAL_WAITS)):
                     self.proofs[key] = closed_forms.selected(both.summary, {_WAITED: 1})
         return self.proofs[key]
 
-    def _balances(self, both: Totals, budget: Budget) -> bool:
-        """Whether nothing is in flight at the end. The invariant is learned as it is for `balanced`."""
+    def _balances(self, both: Totals, inputs: Sequence[Valuation], budget: Budget) -> bool:
+        """Whether nothing is in flight at the end: by potentials, by the learner of `balanced`, or by unrolling."""
         legal, prover = both.legal, Prover(both.legal.theory, budget)
         summary = both.simplest(budget.part(1 / 2)) or both.summary
-        surplus = closed_forms.selected(summary, {_STARTED: 1, _WAITED: -1})
         keep = {loop.counter for loop in loops(closed_forms.selected(summary, {_STARTED: 1})) if has_events(loop.body)}
-        surplus = closed_forms.pruned(closed_forms.folded(surplus, prover, keep=keep))
-        end = Event(_END, e.TRUE, ())
+
+        def weighted(weights: dict[int, int]) -> list[Item]:
+            return closed_forms.pruned(closed_forms.folded(closed_forms.selected(summary, weights), prover, keep=keep))
+
+        def by_potential(sign: int) -> bool:
+            items, share = weighted({_STARTED: sign, _WAITED: -sign}), budget.share(limits.PREFETCH_POTENTIAL)
+            return is_never_positive(items, weighted({_WAITED: 1}), legal.theory, inputs, share)
+
+        if by_potential(1) and by_potential(-1):
+            return True
+        surplus, end = weighted({_STARTED: 1, _WAITED: -1}), Event(_END, e.TRUE, ())
 
         def step(event: Event, level: Term) -> tuple[Term, list[Event]]:
             if event is end:
