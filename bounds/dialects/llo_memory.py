@@ -199,7 +199,8 @@ def _enqueue(op: Context) -> None:
     remote = _peer(op)
     credit = e.ONE if op.attribute("done_count", bool, False) else None
     moved = e.maximum(size, 0) * unit
-    op.emit(Copy(op.node, ends[0], ends[1], moved, _semaphore(op, "semaphore"), sent, remote, credit=credit))
+    copy = Copy(op.node, ends[0], ends[1], moved, _semaphore(op, "semaphore"), sent, remote, credit=credit)
+    op.emit(copy._replace(is_ordered=op.attribute("strict_ordering", bool, False)))
 
 
 def has_granule_form(dma: Op) -> bool:

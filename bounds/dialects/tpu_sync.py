@@ -46,7 +46,10 @@ def _start(op: Context, copy: Copy) -> None:
         op.emit(Opaque(op.node, "a DMA with no semaphore, or with two of different kinds, has no model"))
     done, sent, *_ = *used, None, None
     credit = e.ONE if any(regular) else copy.credit
-    op.emit(copy._replace(semaphore=done, source_semaphore=sent, remote=_peer(op), credit=credit))
+    is_ordered = op.attribute("strict_ordering", bool, False)
+    op.emit(
+        copy._replace(semaphore=done, source_semaphore=sent, remote=_peer(op), credit=credit, is_ordered=is_ordered)
+    )
 
 
 @declare_effect("tpu.enqueue_dma", _DMA, "starts a DMA of the source's logical size", attributes=_ORDERING)

@@ -89,6 +89,7 @@ class Copy(NamedTuple):
     window: bool = False
     credit: Term | None = None  # what its semaphores are given, if not `size`
     offsets: Footprint | None = None  # what a gather or a scatter reads to find its rows
+    is_ordered: bool = False  # it may have to end in its turn, in a way that has no model
 
 
 class Wait(NamedTuple):

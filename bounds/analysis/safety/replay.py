@@ -190,6 +190,7 @@ class Replayer:
         if touch.memory.anywhere or not (races or shared or contested):
             return
         site, (start, last), sure = len(self.sites), points.span(), touch.footprint.exact
+        sure &= not (is_joint and semaphore is not None and semaphore.buffer in self.followed.ordered)
         self.sites.append(touch)
         where = start, last + 1, points.terms[1:] if points.steps[1:] else ()
         source, data = touch.source, e.const(-1)

@@ -36,10 +36,12 @@ class Semaphores:
                 elif buffer.shared or buffer.anywhere or not counts[buffer]:
                     chips = hazards.remote and buffer.shared
                     self.foreign.setdefault(buffer, (effect.op, elsewhere if chips else "unfollowed semaphore"))
-        self._join_ends([effect for effect in hazards.effects if isinstance(effect, Copy) and not effect.window])
+        copies = [effect for effect in hazards.effects if isinstance(effect, Copy) and not effect.window]
+        self._join_ends(copies)
         self.joint -= self.foreign.keys()
         self.own = [buffer for buffer in counts if buffer not in self.foreign and buffer not in self.joint]
         self.moved = {touch.memory for touch in hazards.touches if self.is_joint(touch)} & hazards.written
+        self.ordered = {copy.semaphore.buffer for copy in copies if copy.is_ordered and copy.semaphore}
         # Without a barrier of the kernel's own, the compiler adds one that all chips pass before it begins.
         self.needs_entry = any(buffer.shared for buffer in self.joint)
         self.calls = limits.CALLS if self.needs_entry and not setup.single_call else 1

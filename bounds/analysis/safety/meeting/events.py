@@ -48,16 +48,23 @@ class Meeting:
         self._taken: Counter[tuple[int, Hashable]] = Counter()
         self._known: dict[Hashable, Span] = {}
         self._flying: dict[int, list[Span]] = defaultdict(list)  # by a semaphore of the running party alone
+        self._advances: dict[int, list[Event]] = defaultdict(list)  # what it has taken and not yet waited for
         self._scopes: Counter[tuple[int, Hashable]] = Counter()  # how often a party has left that of some semaphores
         self._in_scope: Counter[Hashable] = Counter()  # what each tally is left with, by the time that it was entered
 
     def signal(self, op: Op, party: int, owner: int, semaphore: int, scope: Hashable, amount: int, trip: Trip) -> None:
-        self.takes_back = op if amount < 0 and owner != party else self.takes_back
+        """LLO takes the amount of a wait first, and then waits for zero. That is one event here."""
         self._in_scope[owner, semaphore, self._scopes[party, scope]] += amount
-        self.events[party].append(Event(op, trip, (owner, semaphore), amount))
+        event = Event(op, trip, (owner, semaphore), amount)
+        if amount < 0 and owner == party:
+            self._advances[semaphore].append(event)
+        else:
+            self.takes_back = op if amount < 0 else self.takes_back
+            self.events[party].append(event)
 
     def wait(self, op: Op, party: int, semaphore: int, scope: Hashable, amount: int, trip: Trip) -> None:
         self._in_scope[party, semaphore, self._scopes[party, scope]] -= amount
+        amount -= sum(event.amount for event in self._advances.pop(semaphore, ()))
         self._taken[party, semaphore] += amount
         self.events[party].append(Event(op, trip, (party, semaphore), amount, self._taken[party, semaphore]))
 
@@ -99,5 +106,7 @@ class Meeting:
     def end(self, party: int) -> None:
         for semaphore in list(self._flying):
             self.land(semaphore)
+        self.events[party] += [event for events in self._advances.values() for event in events]
         self.ended.add(party)
+        self._advances.clear()
         self._known.clear()
