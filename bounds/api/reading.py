@@ -92,6 +92,9 @@ def _with_version_note(candidate: Candidate, lowered: bool) -> Candidate:
 
 def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
     chips = prod(size for _, size in kernel.mesh)
+    too_many = (
+        f"a mesh of {chips} chips is not followed, as the limit is {MOST_CHIPS}; lower the kernel for a smaller one"
+    )
     known = Setup(
         assumptions=tuple(Assumption(text, derived=True) for text in kernel.assumptions),
         names=tuple(kernel.names.items()),
@@ -99,7 +102,7 @@ def in_extracted(kernel: Extracted, name: str) -> list[Candidate]:
         outputs=kernel.outputs,
         outputs_known=True,
         aliases=kernel.aliases,
-        notes=kernel.notes,
+        notes=(*kernel.notes, *[too_many] * (chips > MOST_CHIPS)),
         cores=kernel.cores,
         unsigned=kernel.unsigned,
         computed=kernel.computed,

@@ -67,6 +67,10 @@ def of_domain(domain):
 CASES = {
     "Kernel": (paged, lambda it: (repr(it), shown(it.dma()))),
     "dma Traffic": (lambda: paged().dma(reuse=True), lambda it: (shown(it), it._repr_html_())),
+    "arguments": (
+        lambda: bounds.load(Path(__file__).parents[1] / "cli/stored/saved_with_caller.json"),
+        lambda it: it.arguments(it.dma().explicit.witness),
+    ),
     "site": (lambda: paged().dma().sites[0], shown),
     "memory": (lambda: paged().memory(), shown),
     "flops": (lambda: bounds.load(MATMUL).flops(), shown),

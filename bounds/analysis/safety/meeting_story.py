@@ -147,16 +147,16 @@ class _Teller:
         return "wait" if event.needs is not None else "start" if event.op in self.names.starts else "signal"
 
     def _told(self, steps: Sequence[Step]) -> tuple[Event, ...]:
-        """A touch by a party itself comes just before the event that it is held back from."""
+        """A touch by a party itself goes between the events of that party that come before and after it."""
         items: list[Step | Span] = [
             it for it in steps if self._event(it).tally[0] is not None or self._is_shown(it, steps)
         ]
         for span in (span for span in self.spans if not span.payers):
             party = self.schedules.position[span.party]
-            later = (
-                at for at, it in enumerate(items) if isinstance(it, tuple) and it[0] == party and it[1] >= span.begins
-            )
-            items.insert(next(later, len(items)), span)
+            own = [(at, it[1]) for at, it in enumerate(items) if isinstance(it, tuple) and it[0] == party]
+            soonest = max((at + 1 for at, number in own if number < span.begins), default=0)
+            latest = min((at for at, number in own if number >= span.begins), default=len(items))
+            items.insert(latest if span is self.spans[-1] or any(it.payers for it in self.spans) else soonest, span)
         touching = [it for it in items if isinstance(it, Span) or (it in self.withheld and self._is_start(*it))]
         roles: dict[Step | Span, Role | None] = dict([*self.roles.items(), *zip(touching, _RACING)])
         return tuple(self._worded(item, at, items, roles) for at, item in enumerate(items))
