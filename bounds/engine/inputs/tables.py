@@ -345,7 +345,9 @@ class Inputs:
         return assumptions
 
     def _narrow(self) -> None:
-        at_entry = self.at_entry
+        # Where all chips run, a fact on `device_id` alone only picks the one whose bytes are counted.
+        picking = [it for it in self.at_entry if self.setup.together and _names_in(it.condition) == {DEVICE}]
+        at_entry = [it for it in self.at_entry if it not in picking]
         try:
             tables, facts = narrowed([fact.condition for fact in at_entry])
         except Contradiction:
@@ -355,9 +357,14 @@ class Inputs:
             facts = self._fill(self.setup.default_sld_value, facts, at_entry)
         if self.link is not None:
             facts = self._follow_caller(self.link, facts)
-        self.facts = [part for fact in facts for part in e.conjuncts(fact)]
+        if self.setup.together and self.tables[DEVICE] is not self.declared[DEVICE]:
+            listed = "".join(f"\n  {describe(fact.source)}" for fact in at_entry)
+            raise InputError(f"these assumptions hold only on some of the chips:{listed}")
+        self.facts = [part for fact in (*facts, *[it.condition for it in picking]) for part in e.conjuncts(fact)]
         current = e.Substitution({self.declared[name].term: self.tables[name].term for name in self.entry})
-        self.local_facts = [Fact(current(fact.condition), fact.source) for fact in self.stated if fact not in at_entry]
+        self.local_facts = [
+            Fact(current(fact.condition), fact.source) for fact in self.stated if fact not in self.at_entry
+        ]
         for name in sorted(set(self.declared) - self.entry):
             own = [fact for fact in self.local_facts if self._outside_names(fact.condition) == {name}]
             try:
@@ -375,7 +382,7 @@ class Inputs:
         return self.caller.facts
 
     def _outside_names(self, condition: Term) -> set[str]:
-        return {leaf.data.name for leaf in e.leaves(condition)} - self.entry
+        return _names_in(condition) - self.entry
 
     def _fill(self, number: int, facts: list[Term], stated: list[Fact]) -> list[Term]:
         """Give `number` to every SMEM cell that the assumptions leave open."""
@@ -408,6 +415,10 @@ class Inputs:
             lo, hi = max(lo, known.lo), min(hi, known.hi)
         self._add(Table(name, shape, lo, hi))
         return self.tables[name]
+
+
+def _names_in(condition: Term) -> set[str]:
+    return {leaf.data.name for leaf in e.leaves(condition)}
 
 
 def describe(source: Assumption) -> str:
