@@ -20,6 +20,7 @@ class MeetingJudge:
     def __init__(self, monitor: Monitor, followed: Semaphores, is_global: Callable[[Tally], bool]) -> None:
         self.monitor, self.meeting, self.followed = monitor, monitor.meeting, followed
         self.schedules = Schedules(self.meeting, is_global, followed.calls)
+        self._is_global = is_global
         self._known: set[tuple[int, int, bool]] = set()
 
     def judged(self) -> int:
@@ -41,11 +42,23 @@ class MeetingJudge:
             if self.followed.needs_entry:
                 self._early_arrivals()
             is_clean = not schedules.stuck and not schedules.left_over
-            if schedules.laps_others() or (is_clean and self.meeting.carries_over):
+            if is_clean and (self.meeting.carries_over or self._further_calls_may_race()):
                 unchecked.append(some_op)
         except (Undecided, TooMany):
             unchecked.append(some_op)
         return schedules.work
+
+    def _further_calls_may_race(self) -> bool:
+        """Where the calls that were followed show no race."""
+        schedules, sites = self.schedules, self.monitor.sites
+        has_race = any(seen.concern[0] == "cores" for seen in self.monitor.faults.values())
+        if has_race or schedules.calls == 1 or not schedules.contended:
+            return False
+        endless = Schedules(self.meeting, self._is_global, schedules.calls, endless=True)
+        try:
+            return any(early_arrivals(endless)) or any(races(endless, lambda site: sites[site].writes, self._clash))
+        finally:
+            schedules.work += endless.work
 
     def _imbalances(self) -> None:
         schedules = self.schedules

@@ -41,11 +41,13 @@ class MeetingFaults(Faults):
         encoding, followed = reading.encoding, self._replayer.followed
         prover = Prover(self.legal.theory_for(pairwise=True, unrolled=True), budget, map(known_after, items))
         if self._aspect == "meeting":
-            faults = [encoding.unbalanced(reading.parties)]
+            faults = encoding.unbalanced(reading.parties)
         else:
+            if followed.calls > 1:
+                encoding.call_again(self._replayer.is_global)
             prover.add(*encoding.is_reachable())
             is_global = self._replayer.is_global if followed.needs_entry else lambda key: True
-            faults = [*encoding.early(reading.parties, is_global, followed.calls > 1), *encoding.races()]
+            faults = [*encoding.early(reading.parties, is_global), *encoding.races()]
         for fault in (reading.outside, *faults):
             if bracket.maximum(e.ONE, prover, fault, work=limits.MOST) > 0:
                 return 1

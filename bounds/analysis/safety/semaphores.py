@@ -11,6 +11,8 @@ from bounds.model.memory import Buffer
 from bounds.model.program import Copy, Marker
 from bounds.solve import limits
 
+_BARRIERS = {"tpu.sem_barrier", "llo.barrier_sflag"}
+
 
 class Semaphores:
     def __init__(self, hazards: Hazards) -> None:
@@ -43,7 +45,10 @@ class Semaphores:
         self.moved = {touch.memory for touch in hazards.touches if self.is_joint(touch)} & hazards.written
         self.ordered = {copy.semaphore.buffer for copy in copies if copy.is_ordered and copy.semaphore}
         # Without a barrier of the kernel's own, the compiler adds one that all chips pass before it begins.
-        self.needs_entry = any(buffer.shared for buffer in self.joint)
+        # It goes by the text, so a barrier that no legal input reaches counts too.
+        ops = (op.name for body in hazards.subject.function.bodies for op in body.op.walk())
+        has_barrier = setup.together and not _BARRIERS.isdisjoint(ops)
+        self.needs_entry = has_barrier or any(buffer.shared for buffer in self.joint)
         self.calls = limits.CALLS if self.needs_entry and not setup.single_call else 1
 
     def _join_ends(self, copies: list[Copy]) -> None:

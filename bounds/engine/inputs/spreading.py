@@ -14,7 +14,9 @@ def spread(inputs: Inputs) -> None:
     """Each assumption then holds on each chip."""
     setup = inputs.setup
     mesh = setup.mesh or (("chips", setup.devices or 1),)
-    varying = dict(setup.varying) | dict.fromkeys(inputs.per_device, tuple(axis for axis, _ in mesh))
+    scratch = {it.name for it in inputs.function.arguments if it.role == "scratch"}
+    own = sorted(inputs.per_device | (scratch & inputs.assumed))  # no two chips share scratch
+    varying = dict(setup.varying) | dict.fromkeys(own, tuple(axis for axis, _ in mesh))
     derived = [table for table in inputs.tables.values() if isinstance(table, Derived)]
     for table in (it for it in derived if any(root.name in {DEVICE, *varying} for root in it.roots)):
         varying.setdefault(table.name, tuple(axis for axis, _ in mesh))
@@ -36,9 +38,7 @@ def spread(inputs: Inputs) -> None:
     inputs.facts = [part for fact in facts for part in e.conjuncts(fact) if part is not e.TRUE]
     if not setup.mesh:
         others = ", apart from those of --per-device" if inputs.per_device else "; --per-device names one that is not"
-        has_inputs = bool(
-            inputs.entry - {DEVICE, "grid"} - {it.name for it in inputs.function.arguments if it.role == "scratch"}
-        )
+        has_inputs = bool(inputs.entry - {DEVICE, "grid"} - scratch)
         inputs.notes += [f"each input is taken to be the same on every chip{others}"] * has_inputs
 
 

@@ -72,7 +72,8 @@ class Lowering(ConstraintSet):
         here = self.environment(DEVICE, 0, e.signed_range(32)[1])
         if device is not None and (count := self.inputs.setup.devices) is not None:
             self.emit(Check(op, e.between(0, device, count - 1), f"the device id is not that of one of {count} chips"))
-        device = None if device is here else device
+        is_alone = self.party is None and self.inputs.setup.devices is not None  # only among chips has it a number
+        device = None if device is here and not is_alone else device
         if (device is not None and self.device is None) or kind not in cores.KINDS or self.party is None:
             return Peer(None, device)
         if subcore is None:

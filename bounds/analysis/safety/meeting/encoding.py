@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.analysis.safety.meeting.events import ENDLESS
 from bounds.expr import Term
 from bounds.model import cores
 from bounds.model.strided import Axis
@@ -65,6 +66,7 @@ class Encoding:
         self._unpaid: list[tuple[_Touch, int | Term]] = []  # each with a count of payments to go, or its semaphore
         self._of_dmas: set[tuple[int, int]] = set()
         self._unusual: list[Term] = []
+        self._steps = defaultdict[int, list[tuple[Key, Term, Term | None]]](list)  # a wait has a condition
 
     def _next(self, party: int) -> int:
         self._counts[party] += 1
@@ -75,7 +77,6 @@ class Encoding:
 
     def pay(self, party: int, owner: Term | None, semaphore: Term | Hashable, amount: Term, is_shared: bool) -> None:
         at, waiting = self._next(party), []
-        self._has_paid.add(party)
         for touch, due in self._unpaid:
             if due is semaphore if isinstance(due, Term) else is_shared and due == 0:
                 assert touch.payers is not None
@@ -84,18 +85,42 @@ class Encoding:
             else:
                 waiting.append((touch, due - is_shared if isinstance(due, int) else due))
         self._unpaid = waiting
+        self._has_paid.add(party)
         for key, test in self._keys(owner, semaphore):
-            self._payments[key].append(_Payment(party, at, self._rounds[party], e.ite(test, amount, 0)))
+            self._pay(party, at, key, e.ite(test, amount, 0))
             self._unusual += [e.and_(test, e.lt(amount, 0))] * (key[0] != party)
+
+    def _pay(self, party: int, at: int, key: Key, amount: Term) -> None:
+        self._has_paid.add(party)
+        self._payments[key].append(_Payment(party, at, self._rounds[party], amount))
+        self._steps[party].append((key, amount, None))
 
     def wait(self, party: int, owner: Term | None, semaphore: Term | Hashable, amount: Term, guard: Term) -> None:
         at = self._next(party)
+        for key, test in self._keys(owner, semaphore):
+            self._wait(party, at, key, amount, e.and_(guard, test))
+
+    def _wait(self, party: int, at: int, key: Key, amount: Term, happens: Term) -> None:
         self._rounds[party] += party in self._has_paid or not self._rounds[party]
         self._has_paid.discard(party)
-        for key, test in self._keys(owner, semaphore):
-            here = e.and_(guard, test)
-            taken = self._taken[party, key] = self._taken.get((party, key), e.ZERO) + e.ite(here, amount, 0)
-            self._waits[key].append(_Wait(party, at, self._rounds[party], e.ite(here, taken, -(1 << 40))))
+        taken = self._taken[party, key] = self._taken.get((party, key), e.ZERO) + e.ite(happens, amount, 0)
+        self._waits[key].append(_Wait(party, at, self._rounds[party], e.ite(happens, taken, -ENDLESS)))
+        self._steps[party].append((key, amount, happens))
+
+    def call_again(self, is_global: Callable[[Key], bool]) -> None:
+        """Adds at least what later calls can do to this one. Only semaphores that outlast a call carry that.
+
+        Each party signals and waits on those once more, and then pays them without end.
+        """
+        for party, steps in self._steps.items():
+            lasting = [step for step in steps if is_global(step[0])]
+            for key, amount, happens in lasting:
+                if happens is None:
+                    self._pay(party, self._next(party), key, amount)
+                else:
+                    self._wait(party, self._next(party), key, amount, happens)
+            for key in dict.fromkeys(key for key, _, _ in lasting if key[0] != party):
+                self._pay(party, self._next(party), key, e.const(ENDLESS))
 
     def _keys(self, owner: Term | None, semaphore: Term | Hashable) -> list[tuple[Key, Term]]:
         if owner is None or not isinstance(semaphore, Term):
@@ -124,21 +149,30 @@ class Encoding:
         )
         return e.or_(*self._unusual, *map(e.truth, lost))
 
-    def unbalanced(self, parties: set[int]) -> Term:
-        """Parties that all wait for more than they have been paid so far are stuck under every schedule."""
+    def _hangs(self) -> Term:
+        """Parties that all wait for more than they have been paid so far are stuck under every schedule.
+
+        No payment lies within a run of waits, so it is enough to know in which run each party is.
+        """
+        stuck = {party: e.var(f"round of {party}", 1, self._rounds[party] + 1) for party in self._counts}
         blocked = defaultdict[int, list[Term]](list)
         for key, waits in self._waits.items():
-            paid = e.total(e.ite(self._is_over(it), it.amount, 0) for it in self._payments.get(key, ()))
-            for party, at, _, needs in waits:
-                blocked[party].append(e.and_(e.eq(self._position(party), at), e.gt(needs, paid)))
-        ended = {party: e.eq(self._position(party), count) for party, count in self._counts.items()}
-        hangs = e.and_(*[e.or_(ended[party], *blocked[party]) for party in ended], e.not_(e.and_(*ended.values())))
+            made = defaultdict[Term, list[Term]](list)
+            for payment in self._payments.get(key, ()):
+                made[e.gt(stuck[payment.party], payment.round)].append(payment.amount)
+            paid = e.total(e.ite(is_made, e.total(amounts), 0) for is_made, amounts in made.items())
+            for party, _, round, needs in waits:
+                blocked[party].append(e.and_(e.eq(stuck[party], round), e.gt(needs, paid)))
+        ended = {party: e.gt(round, self._rounds[party]) for party, round in stuck.items()}
+        return e.and_(*[e.or_(ended[party], *blocked[party]) for party in ended], e.not_(e.and_(*ended.values())))
+
+    def unbalanced(self, parties: set[int]) -> list[Term]:
         levels = (
             e.total(it.amount for it in self._payments.get(key, ())) - self._taken.get((key[0], key), e.ZERO)
             for key in dict.fromkeys([*self._payments, *self._waits])
             if key[0] is not None
         )
-        return e.or_(hangs, *map(e.truth, levels), self._strays(parties))
+        return [self._strays(parties), *map(e.truth, levels), self._hangs()]
 
     def _is_withheld(self, party: int, at: int) -> Term:
         return (
@@ -184,17 +218,11 @@ class Encoding:
             count = e.total(e.or_(*[it for each in doer.values() for it in each]) for doer in doers.values())
             yield e.or_(e.and_(write, e.ge(count, 2)), e.and_(atomic, read))
 
-    def early(self, parties: set[int], is_global: Callable[[Key], bool], repeats: bool) -> Iterator[Term]:
-        """A payment reaches a chip that has not begun. With `repeats`, also what lets a later call interfere."""
+    def early(self, parties: set[int], is_global: Callable[[Key], bool]) -> Iterator[Term]:
+        """A payment reaches a chip that has not begun."""
         yield self._strays(parties)
         for key, payments in self._payments.items():
-            if (owner := key[0]) is None or owner not in parties:
-                continue
-            others = [it for it in payments if cores.chip_of(it.party) != cores.chip_of(owner)]
-            if not is_global(key):
+            if (owner := key[0]) is not None and owner in parties and not is_global(key):
+                others = [it for it in payments if cores.chip_of(it.party) != cores.chip_of(owner)]
                 sent = e.or_(*[e.and_(self._is_over(it), e.truth(it.amount)) for it in others])
                 yield e.and_(e.eq(self._position(owner), 0), sent)
-            elif repeats and len(payers := {it.party for it in payments} - {owner}) > 1 and key in self._waits:
-                gone = e.or_(*[e.eq(self._position(party), self._counts[party]) for party in sorted(payers)])
-                waits = (e.and_(e.not_(self._is_over(it)), e.ge(it.needs, 0)) for it in self._waits[key])
-                yield e.and_(gone, e.or_(*waits))

@@ -12,6 +12,7 @@ Trip = tuple[int, ...]
 Steps = tuple[int, ...]  # count and stride in turn, outermost first; empty for one contiguous run
 Place = tuple[int, int, Steps]  # its start and its end too
 Tally = tuple[int | None, Hashable]  # a party and its semaphore, or None and a barrier
+ENDLESS = 1 << 40  # more than any wait needs
 
 
 class Event(NamedTuple):

@@ -13,7 +13,7 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from bounds.analysis.safety.meeting.events import Meeting, Span, Tally
+from bounds.analysis.safety.meeting.events import ENDLESS, Meeting, Span, Tally
 from bounds.analysis.safety.meeting.symmetry import Line, likenesses
 from bounds.solve import limits
 
@@ -66,9 +66,15 @@ class _Horizon(NamedTuple):
 
 
 class Schedules:
-    """`is_global` tells the semaphores that outlast a call. With those, the parties go on to further `calls`."""
+    """`is_global` tells the semaphores that outlast a call. With those, the parties go on to further `calls`.
 
-    def __init__(self, meeting: Meeting, is_global: Callable[[Tally], bool], calls: int = 1) -> None:
+    If `endless`, a party then pays those without end. That allows all that still further calls do, and perhaps more.
+    """
+
+    def __init__(
+        self, meeting: Meeting, is_global: Callable[[Tally], bool], calls: int = 1, endless: bool = False
+    ) -> None:
+        self._endless = endless
         self.meeting, self.parties = meeting, sorted(meeting.ended)
         self.position = {party: at for at, party in enumerate(self.parties)}
         self.events = [meeting.events[party] for party in self.parties]
@@ -115,7 +121,21 @@ class Schedules:
                 return tally + call * len(self.tallies), amount, needs
             return tally, amount, None if needs is None else needs + call * self.taken[tally]
 
-        return [[in_call(call, *event) for call in range(self.calls) for event in line] for line in self.first_call]
+        lines = [[in_call(call, *event) for call in range(self.calls) for event in line] for line in self.first_call]
+        for tally, payers in self.contended.items() if self._endless else ():
+            for party in payers:
+                lines[party].append((tally, ENDLESS, None))
+        return [*lines]
+
+    @cached_property
+    def contended(self) -> dict[int, set[int]]:
+        """The other parties that pay a tally which outlasts a call, if they are several. One can then stand in."""
+        payers = defaultdict[int, set[int]](set)
+        for party, line in enumerate(self.first_call):
+            for tally, amount, needs in line:
+                if self.is_global[tally] and needs is None and amount and self.tallies[tally][0] != self.parties[party]:
+                    payers[tally].add(party)
+        return {tally: parties for tally, parties in payers.items() if len(parties) > 1}
 
     @cached_property
     def _likenesses(self) -> list[Sequence[int]]:
@@ -186,21 +206,3 @@ class Schedules:
             counts[party] = max(counts[party], span.begins, *[payer + 1 for payer in span.payers])
             holds |= {} if span.payers else {party: min(span.ends, holds.get(party, span.ends))}
         return self.reaching(counts, holds, sorted(withheld))
-
-    def laps_others(self) -> bool:
-        """Whether the last call can pay a wait of the first that several parties pay. More calls may then do more."""
-        if self.lines is self.first_call:
-            return False
-        payers, last_waits = defaultdict[int, dict[int, int]](dict), dict[int, Step]()
-        for party, line in enumerate(self.first_call):
-            for at, (tally, _, needs) in enumerate(line):
-                if self.is_global[tally] and needs is None:
-                    payers[tally].setdefault(party, at + 1 + (self.calls - 1) * len(line))
-                elif self.is_global[tally]:
-                    last_waits[tally] = party, at
-        return any(
-            self.hold_to_reach(owner, party, count) <= wait
-            for tally, (owner, wait) in last_waits.items()
-            for party, count in payers[tally].items()
-            if len(payers[tally].keys() - {owner}) > 1
-        )
