@@ -1,7 +1,9 @@
 """Correct and faulty twins of kernels that run on several chips."""
 
 import itertools
+import json
 import random
+from functools import partial
 
 import pytest
 
@@ -137,6 +139,92 @@ def test_device_ids_from_a_table():
     assert faults(kernel.assume("all(t[i] != t[j] for i in range(4) for j in range(i))")) == set()
 
 
+@pytest.mark.parametrize(
+    ("hops", "expected"), [((1,), {"race_free"}), ((-1,), set()), ((1, -1), set()), ((1, 2), {"race_free"})]
+)
+def test_a_barrier_must_hear_from_the_chip_that_is_written(hops, expected):
+    def body(t, x, out, sent, received):
+        meet(*hops)
+        pltpu.async_remote_copy(x, out, sent, received, device_id=ahead(1)).wait()
+
+    assert faults(on_mesh(body, [DMA, DMA], barrier=True)) == expected
+
+
+def test_the_next_call_can_pay_a_barrier_if_nothing_holds_the_chip_back():
+    def body(t, x, out, sent, received):
+        meet(1, -1)
+        copy = partial(pltpu.make_async_remote_copy, x, out, sent, received, (1,))
+
+        @pl.when((me() == 0) & (t[0] == 12345))
+        def _():
+            copy().start()
+            copy().wait_send()
+
+        pl.when((me() == 1) & (t[0] == 12345))(lambda: copy().wait_recv())
+
+    kernel = on_mesh(body, [DMA, DMA], mesh={"x": 5}, barrier=True)
+    assert faults(kernel.across(single_call=True)) == set()
+    assert faults(kernel) == {"race_free"}
+
+
+@pytest.mark.parametrize(("has_arrived", "expected"), [(True, set()), (False, {"race_free"})])
+def test_an_acknowledgement_shows_that_the_source_was_read(has_arrived, expected):
+    def body(t, x, out, outbox, sent, received, acknowledged):
+        copy = pltpu.async_remote_copy(outbox, out.at[0], sent, received, device_id=ahead(1))
+        pl.when(has_arrived)(copy.wait_recv)
+        pl.semaphore_signal(acknowledged, device_id=ahead(-1))
+        pl.semaphore_wait(acknowledged)
+        outbox[...] = jax.numpy.zeros(outbox.shape)
+        copy.wait_send()
+        pl.when(not has_arrived)(copy.wait_recv)
+
+    assert faults(on_mesh(body, [pltpu.VMEM((8, 128), "float32"), DMA, DMA, REGULAR])) == expected
+
+
+def on_two_cores(body, steps, scratch):
+    hbm, parallel = pl.BlockSpec(memory_space=pl.ANY), pltpu.CompilerParams(dimension_semantics=("parallel",))
+    specs = {"in_specs": [hbm], "out_specs": hbm, "scratch_shapes": scratch}
+    return pl.pallas_call(body, ROWS, grid=(steps,), compiler_params=parallel, **specs)
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(4, set()), (3, {"race_free"})])
+def test_the_spare_turn_of_an_odd_grid_sends_again(steps, expected):
+    def body(x, out, sent, received):
+        row = pl.program_id(0)
+        pltpu.async_remote_copy(x.at[row], out.at[row], sent, received, device_id=ahead(1)).wait()
+
+    chips = jax.sharding.AbstractMesh((4,), ("x",), (jax.sharding.AxisType.Auto,))
+    call = on_two_cores(body, steps, [DMA, DMA])
+    sharded = jax.shard_map(call, mesh=chips, in_specs=SAME, out_specs=SAME, check_vma=False)
+    assert faults(bounds.from_jax(sharded, ROWS, tpu="v5p")[0]) == expected
+
+
+def test_the_core_with_the_spare_turn_races_with_the_other():
+    def body(x, out, buffer):
+        pltpu.sync_copy(out.at[0], buffer)
+        pltpu.sync_copy(buffer, out.at[pl.program_id(0)])
+
+    call = on_two_cores(body, 3, [pltpu.VMEM((8, 128), "float32")])
+    assert faults(bounds.from_jax(call, ROWS, tpu="v5p")[0]) == {"race_free"}
+
+
+def test_bad_input_is_refused(tmp_path):
+    kernel, path = on_mesh(GREETING, [REGULAR], spec=SHARDED), tmp_path / "kernel.json"
+    kernel.save(path)
+    saved = json.loads(path.read_text())
+    saved["known"]["mesh"] = [["x", 2]]
+    path.write_text(json.dumps(saved))
+    for attempt in (
+        lambda: bounds.load(path).check(),
+        lambda: kernel.across(0),
+        lambda: kernel.across(2).check(),
+        lambda: kernel.across(per_device=["missing"]).check(),
+        lambda: kernel.run({"t": [[1], [2]]}),
+    ):
+        with pytest.raises(bounds.InputError):
+            attempt()
+
+
 def all_to_all(*, by_rows, barrier=False, transposes=True):
     def body(t, x, out, sent, received):
         def each(count, source, target, act):
@@ -191,14 +279,14 @@ def random_kernel(seed):
             target, channel, source, _ = (t[number - 2] if number > 1 else number for number in numbers)
             slot = slots.at[target + 2 * (numbers[3] % 2)]
             origin = slots.at[4 + source] if numbers[3] > 1 else x.at[0]
-            remote = pltpu.make_async_remote_copy(origin, slot, sent, received.at[channel], device_id=ahead(hop))
-            local = pltpu.make_async_copy(x.at[0], slots.at[2 + source + numbers[3] % 3], own)
+            remote = partial(pltpu.make_async_remote_copy, origin, slot, sent, received.at[channel], ahead(hop))
+            local = partial(pltpu.make_async_copy, x.at[0], slots.at[2 + source + numbers[3] % 3], own)
             actions = {
-                "send": remote.start,
-                "sent": remote.wait_send,
-                "received": remote.wait_recv,
-                "fetch": local.start,
-                "fetched": local.wait,
+                "send": lambda: remote().start(),
+                "sent": lambda: remote().wait_send(),
+                "received": lambda: remote().wait_recv(),
+                "fetch": lambda: local().start(),
+                "fetched": lambda: local().wait(),
                 "signal": lambda: pl.semaphore_signal(turn, device_id=ahead(hop)),
                 "wait": lambda: pl.semaphore_wait(turn),
                 "store": lambda: slots.at[4 + source].set(jax.numpy.zeros((8, 128))),

@@ -30,9 +30,8 @@ class MeetingJudge:
         strays = (
             event.op for event in events if event.tally[0] is not None and event.tally[0] not in self.meeting.ended
         )
-        if (
-            op := self.meeting.takes_back or next(strays, None)
-        ) is not None:  # such a core may exist, outside the kernel
+        # The core that a stray signal names may exist, outside the kernel.
+        if (op := self.meeting.unfollowed or next(strays, None)) is not None:
             unchecked.append(op)
             return schedules.work
         self._imbalances()

@@ -41,7 +41,7 @@ class MeetingFaults(Faults):
         encoding, followed = reading.encoding, self._replayer.followed
         prover = Prover(self.legal.theory_for(pairwise=True, unrolled=True), budget, map(known_after, items))
         if self._aspect == "meeting":
-            faults = encoding.unbalanced(reading.parties)
+            faults = [encoding.unbalanced(reading.parties)]
         else:
             if followed.calls > 1:
                 encoding.call_again(self._replayer.is_global)
@@ -74,6 +74,8 @@ class _Reading:
         function, given, groups = self._replayer.calls[event.tag]
         terms, guard, encoding, own = iter(event.terms), event.guard, self.encoding, e.const(party)
         values = [list(islice(terms, 1 if count is None else count)) for count in groups]
+        if function in (Monitor.signal_core, Monitor.await_cores) and values[0] != [own]:
+            raise NotEncoded  # a spare turn, which goes by another core's name
         if function is Monitor.signal_core:
             _, (owner,), (semaphore,), (amount,), _ = values
             encoding.pay(party, owner, semaphore, e.ite(guard, amount, 0), is_shared=True)

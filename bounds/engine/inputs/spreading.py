@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import prod
+
 from bounds import expr as e
 from bounds.engine.inputs.caller.facts import Derived
 from bounds.engine.inputs.fleet import DEVICE, Fleet
@@ -14,6 +16,8 @@ def spread(inputs: Inputs) -> None:
     """Each assumption then holds on each chip."""
     setup = inputs.setup
     mesh = setup.mesh or (("chips", setup.devices or 1),)
+    if prod(dict(mesh).values()) != setup.devices:
+        raise InputError(f"the kernel's mesh is not one of {setup.devices} chips")
     scratch = {it.name for it in inputs.function.arguments if it.role == "scratch"}
     own = sorted(inputs.per_device | (scratch & inputs.assumed))  # no two chips share scratch
     varying = dict(setup.varying) | dict.fromkeys(own, tuple(axis for axis, _ in mesh))

@@ -167,7 +167,8 @@ class Program:
 
         runs = e.and_(*[e.ge(bound, 1) for bound in bounds])
         body = looped(body, plan.steps)
-        body = looped([*start, *(body if runs is e.TRUE else [Branch(runs, body, [])]), Marker("end")], plan.parties)
+        end = [*([] if plan.stands_in_for is None else self._naming(plan.core, plan.core.number)), Marker("end")]
+        body = looped([*start, *(body if runs is e.TRUE else [Branch(runs, body, [])]), *end], plan.parties)
         for axis, semantics in enumerate(function.semantics):
             if bounds[axis].hi > _OWN_CORE.get(
                 semantics, 1 if function.on_sparse_core and semantics == "parallel" else INF
@@ -192,6 +193,7 @@ class Program:
     def _on_each_chip(self, plan: _Plan) -> _Plan:
         if self.inputs.fleet is None:
             return plan
+        plan = plan._replace(stands_in_for=None)  # a spare turn signals and waits on its own core's semaphores
         if (count := self.inputs.fleet.count) == 1:
             return plan._replace(device=e.ZERO)
         chip = self.lowering.variable(CHIP, 0, count - 1)

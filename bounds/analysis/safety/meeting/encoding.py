@@ -166,13 +166,13 @@ class Encoding:
         ended = {party: e.gt(round, self._rounds[party]) for party, round in stuck.items()}
         return e.and_(*[e.or_(ended[party], *blocked[party]) for party in ended], e.not_(e.and_(*ended.values())))
 
-    def unbalanced(self, parties: set[int]) -> list[Term]:
+    def unbalanced(self, parties: set[int]) -> Term:
         levels = (
             e.total(it.amount for it in self._payments.get(key, ())) - self._taken.get((key[0], key), e.ZERO)
             for key in dict.fromkeys([*self._payments, *self._waits])
             if key[0] is not None
         )
-        return [self._strays(parties), *map(e.truth, levels), self._hangs()]
+        return e.or_(self._hangs(), *map(e.truth, levels), self._strays(parties))
 
     def _is_withheld(self, party: int, at: int) -> Term:
         return (

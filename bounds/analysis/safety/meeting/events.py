@@ -43,9 +43,8 @@ class Meeting:
         self.events: dict[int, list[Event]] = defaultdict(list)  # by party
         self.spans: dict[tuple[Hashable, int], list[Span]] = defaultdict(list)  # by memory and its owner
         self.ended: set[int] = set()  # the parties that have run
-        self.takes_back: Op | None = (
-            None  # a negative signal to another party, after which the order of signals matters
-        )
+        # A negative signal to another party, after which order matters; or one made in an ended party's name.
+        self.unfollowed: Op | None = None
         self._taken: Counter[tuple[int, Hashable]] = Counter()
         self._known: dict[Hashable, Span] = {}
         self._flying: dict[int, list[Span]] = defaultdict(list)  # by a semaphore of the running party alone
@@ -57,14 +56,16 @@ class Meeting:
         """LLO takes the amount of a wait first, and then waits for zero. That is one event here."""
         self._in_scope[owner, semaphore, self._scopes[party, scope]] += amount
         event = Event(op, trip, (owner, semaphore), amount)
+        if party in self.ended or (amount < 0 and owner != party):
+            self.unfollowed = op
         if amount < 0 and owner == party:
             self._advances[semaphore].append(event)
         else:
-            self.takes_back = op if amount < 0 else self.takes_back
             self.events[party].append(event)
 
     def wait(self, op: Op, party: int, semaphore: int, scope: Hashable, amount: int, trip: Trip) -> None:
         self._in_scope[party, semaphore, self._scopes[party, scope]] -= amount
+        self.unfollowed = op if party in self.ended else self.unfollowed
         amount -= sum(event.amount for event in self._advances.pop(semaphore, ()))
         self._taken[party, semaphore] += amount
         self.events[party].append(Event(op, trip, (party, semaphore), amount, self._taken[party, semaphore]))
