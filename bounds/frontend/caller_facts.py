@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ import numpy as np
 
 from bounds import expr as e
 from bounds.engine.inputs.caller.estimates import Estimates
-from bounds.engine.inputs.caller.steps import Caller, Operand, Parameter, Step, runs_of
+from bounds.engine.inputs.caller.steps import Caller, Operand, Parameter, Step, cone, runs_of
 from bounds.engine.inputs.caller.terms import Held, Terms
 from bounds.expr import Table, Term
 from bounds.expr.identifiers import identifiers
 from bounds.expr.printing import show
 from bounds.expr.products import settled_quot
+from bounds.frontend import freedom
 from bounds.frontend.caller_values import Translation, Value
-from bounds.frontend.cells import Cells, NotFollowed, Numbers
+from bounds.frontend.cells import INDEX, Cells, NotFollowed, Numbers
 
 _MOST_LISTED = 4096  # cells of one table
 _INT32 = e.signed_range(32)
@@ -41,11 +42,16 @@ class Grid(NamedTuple):
     bounds: Mapping[int, Value]  # of the dynamic axes
 
 
+class Circumstances(NamedTuple):
+    guard: freedom.Parameters = frozenset()  # decides whether the call is made
+    inputs: Sequence[Value] = ()  # all of the kernel's, in any memory
+
+
 class CallerCode:
-    """`stated` has the tables of which `assumptions` give every constant cell. `guard` decides if the call is made."""
+    """`stated` has the tables of which `assumptions` give every constant cell."""
 
     def __init__(
-        self, smem: Mapping[str, SmemInput], grid: Grid, parameters: Mapping[Value, str], guard: frozenset[object]
+        self, smem: Mapping[str, SmemInput], grid: Grid, parameters: Mapping[Value, str], call: Circumstances
     ) -> None:
         self._translation = Translation(list(parameters))
         self._smem = {key: each for key, each in smem.items() if each.value.is_integer}
@@ -55,7 +61,7 @@ class CallerCode:
         self._steps = {key: at for key, each in self._smem.items() if (at := self._step(each.value)) is not None}
         self._grid, fitting = grid, {axis: value for axis, value in grid.bounds.items() if _fits_a_grid(value)}
         self._axes = {axis: at for axis, value in fitting.items() if (at := self._step(value)) is not None}
-        self.caller = self._caller(parameters, guard)
+        self.caller = self._caller(parameters, call)
 
     def _step(self, value: Value) -> int | None:
         with suppress(NotFollowed):
@@ -78,24 +84,39 @@ class CallerCode:
         self.assumptions += [f"{_cell(key, index)} == {value}" for index, value in listed if value is not None]
         return cells is not None
 
-    def _caller(self, parameters: Mapping[Value, str], guard: frozenset[object]) -> Caller:
+    def _caller(self, parameters: Mapping[Value, str], call: Circumstances) -> Caller:
         steps, grid, operands = self._translation.steps, self._grid, []
-        for key, at in self._steps.items():
-            operands.append(Operand(key, at, bool(self._smem[key].value.freedom.depends & guard)))
+        integers = ((self._step(value), value) for value in parameters if value.is_integer)
+        given = {at: value for at, value in integers if at is not None}
+
+        def operand(name: str, step: int, values: Iterable[Value]) -> Operand:
+            depends = freedom.computed_from(value.freedom for value in values).depends
+            has_gaps = any(steps.steps[at].op == "unknown" for at in cone(steps.steps, [step]))
+            unseen = call.guard | depends if has_gaps else call.guard
+            hidden = tuple(at for at, value in given.items() if value.freedom.depends & unseen)
+            return Operand(name, step, bool(depends & call.guard), hidden)
+
+        for number_of_input, value in enumerate(call.inputs, len(grid.static)):
+            if (key := f"arg{number_of_input}") in self._steps:
+                operands.append(operand(key, self._steps[key], [value]))
+            elif value.is_integer and value.freedom.depends:  # a DMA may bring some of it into SMEM
+                operands.append(operand(key, steps.step(steps.source("unknown", (), INDEX)), [value]))
         axes: list[Cells | None] = [None if bound is None else steps.constant(bound) for bound in grid.static]
         for axis in self._axes:
             axes[axis] = self._translation.cells(grid.bounds[axis])
         if grid.bounds and len(known := [cells.ravel() for cells in axes if cells is not None]) == len(axes):
-            is_guarded = any(value.freedom.depends & guard for value in grid.bounds.values())
-            operands.append(Operand("grid", steps.step(np.concatenate(known)), is_guarded))
-        integers = ((self._step(value), value) for value in parameters if value.is_integer)
-        given = {at: value for at, value in integers if at is not None}
+            operands.append(operand("grid", steps.step(np.concatenate(known)), grid.bounds.values()))
+        paths = {str(at): parameters[value] for at, value in given.items()}
+        spelled = identifiers(paths)
         names = identifiers(
-            {str(at): parameters[value] or f"argument_{n}" for n, (at, value) in enumerate(given.items())}
+            {at: path if at in spelled else f"argument_{n}" for n, (at, path) in enumerate(paths.items())}
         )
         kept, number = steps.only([*given, *(each.step for each in operands)])
         named = (Parameter(name, tuple(given[int(at)].aval.shape), number[int(at)]) for at, name in names.items())
-        return Caller(kept, tuple(named), tuple(each._replace(step=number[each.step]) for each in operands))
+        renumbered = (
+            it._replace(step=number[it.step], hidden=tuple(map(number.__getitem__, it.hidden))) for it in operands
+        )
+        return Caller(kept, tuple(named), tuple(renumbered))
 
     def ranges_and_grid(self, computed: Collection[str]) -> tuple[list[str], list[int]]:
         """Assumptions on the computed tables and on the dynamic axes, and the axes that those do not fix."""

@@ -14,7 +14,7 @@ from jax.extend.core import jaxprs_in_params
 
 from bounds.frontend import freedom
 from bounds.frontend.cells import INDEX, TRUTH, WHOLE_FLOAT, Cells, NotFollowed, Numbers, Steps, Type
-from bounds.frontend.primitives import MOVES, ON_FLOATS, Primitive
+from bounds.frontend.primitives import CELL_BY_CELL, MOVES, ON_FLOATS, Primitive
 
 _MOST_NUMBERS = 1 << 22
 # JAX itself evaluates these on constants. They give the same result on every platform, but for the last bit of a float.
@@ -127,7 +127,7 @@ class Translation:
         types, result = [value.type for value in (*rule.results, *rule.inputs)], rule.results[0]
         operands = [self._operand(value) for value in rule.inputs]
         has_floats = WHOLE_FLOAT in types
-        if has_floats and rule.name in _COMPARING:
+        if has_floats and rule.name in _COMPARING and any(cells is not None for cells in operands):
             operands = [self._doubled(value) for value in rule.inputs]
         given = [cells for cells in operands if cells is not None]
         if (
@@ -136,6 +136,8 @@ class Translation:
             or len(given) < len(operands)
             or (has_floats and rule.name not in ON_FLOATS)
         ):
+            raise NotFollowed
+        if rule.name not in MOVES and not _can_be_computed(rule):
             raise NotFollowed
         primitive = Primitive(self.steps, rule.params, result.aval.shape, result.type, rule.inputs[0].type or INDEX)
         found = primitive.apply(rule.name, *given)
@@ -153,6 +155,13 @@ class Translation:
         if numbers is None or not _are_whole(np.floor(numbers), WHOLE_FLOAT):
             return None
         return self.steps.constant(np.floor(numbers).astype(int) + np.ceil(numbers).astype(int))
+
+
+def _can_be_computed(rule: Rule) -> bool:
+    """Steps have at least one cell, and compute places and orders in signed 64 bits."""
+    values = (*rule.inputs, *rule.results)
+    fits = all(value.type is not None and value.type.high <= INDEX.high for value in values)
+    return all(value.size for value in values) and (fits or rule.name in ("convert_element_type", *CELL_BY_CELL))
 
 
 def _are_whole(numbers: Numbers, type: Type) -> bool:
@@ -232,7 +241,7 @@ def derived(
     for value in (value for value in results if not value.is_constant and len(results) == 1):
         repeats = name in ("broadcast_in_dim", "tile", "pad") and value.size != operands[0].size
         keeps_range = name == "convert_element_type" and value.is_integer and value.type == operands[0].type
-        if name == "dynamic_slice":
+        if name == "dynamic_slice" and not any(each.depends & given[0].depends for each in given[1:]):
             value.freedom = freedom.part_of(*given)
         elif (name in MOVES and not repeats) or keeps_range:
             value.freedom = freedom.moved_from(given)

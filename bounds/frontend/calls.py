@@ -9,6 +9,7 @@ import jax
 from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
 from bounds.frontend import freedom
+from bounds.frontend.caller_facts import Circumstances
 from bounds.frontend.caller_values import Value, apply, constant, derived, index_along, on_each_shard, unknown, whole
 from bounds.frontend.jax_internals import without_refs
 from bounds.frontend.parameters import Parameter
@@ -43,7 +44,7 @@ class Call(NamedTuple):
     on_mesh: bool = False  # its grid is a mesh of cores
     written: Sequence[Parameter | None] = ()  # the kernel's arguments, as its Python function took them
     origins: Sequence[str] = ()  # what the caller calls each of the kernel's inputs, or ""
-    guard: freedom.Parameters = frozenset()
+    guard: Circumstances = Circumstances()
 
 
 class Found(NamedTuple):
@@ -247,7 +248,8 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
     constants, on_mesh = [each.has_constants for each in given], _is_on_mesh(equation)
     call = Call(equation, operands, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh)
     written = [parameter_of(var) for var in body.invars]
-    found.calls.append(call._replace(written=written, origins=origins[dynamic:], guard=place.guard))
+    circumstances = Circumstances(place.guard, operands[dynamic:])
+    found.calls.append(call._replace(written=written, origins=origins[dynamic:], guard=circumstances))
 
 
 def _is_on_mesh(equation: Any) -> bool:

@@ -58,6 +58,7 @@ ON_FLOATS = {
 }
 _ARITHMETIC = ("add", "sub", "mul", "rem", "remainder", "min", "max", "and", "or", "xor", "shift_left")
 _COMPARISONS, _RUNNING = ("eq", "ne", "lt", "le"), ("cumsum", "cummax", "cummin")
+CELL_BY_CELL = (*_ARITHMETIC, *_COMPARISONS, "gt", "ge", "div", "floor_divide", "shift_right_logical")
 _REDUCTIONS = {"sum": "cumsum", "max": "cummax", "min": "cummin", "or": "cummax", "and": "cummin"}
 _HIGHEST_POWER = 8
 
@@ -185,7 +186,8 @@ class Primitive:
         return np.asarray(self._along("argsort", INDEX, cells, axis).take(0, axis))
 
     def on_searchsorted(self, table: Cells, numbers: Cells) -> Cells:
-        above = self.steps.each("add", INDEX, numbers, 1) if self.params["side"] == "right" else numbers
+        is_right = self.params["side"] == "right"
+        above = self.steps.each("add", INDEX._replace(wraps=False), numbers, 1) if is_right else numbers
         return self.steps.apply("search", self.shape, self.type, table, above)
 
     # At places that the function computes

@@ -157,3 +157,84 @@ def test_a_call_that_may_not_be_made_has_no_witness():
     (kernel,) = bounds.from_jax(sometimes, FOUR)
     bound = kernel.assume("0 <= x[i] <= 5").value("table[0]")
     assert (bound.max, bound.witness) == (0, None)
+
+
+def test_empty_arrays_are_passed_over():
+    assert_follows(lambda x: jnp.concatenate([x + 1, (x[:0, None] * x).sum(1), jnp.sort(x[:0]), x[x[:0]]]), 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "compute", "cell", "truth"),
+    [
+        ("uint64", lambda x: lax.dynamic_slice(jnp.arange(4), (x[0],), (1,)), 2**64 - 5, 3),
+        ("uint64", lambda x: x.at[0].set(1).argmax(keepdims=True), 2**64 - 5, 1),
+        ("int64", lambda x: jnp.searchsorted(x, x[:1], side="right"), 2**63 - 1, 4),
+    ],
+)
+def test_the_largest_numbers_do_not_wrap_on_the_way(dtype, compute, cell, truth):
+    with jax.enable_x64(True):
+        assert compute(jnp.asarray(np.full(4, cell, dtype))).tolist() == [truth]
+        (kernel,) = bounds.from_jax(lambda x: launch(compute(x).astype(jnp.int32)), jax.ShapeDtypeStruct((4,), dtype))
+    bound = kernel.assume(f"x[i] == {cell}").value("table[0]")
+    assert bound.min <= truth <= bound.max
+
+
+def on_shards(x):
+    mesh, split = jax.sharding.AbstractMesh((2,), ("chips",)), jax.sharding.PartitionSpec("chips")
+    return jax.shard_map(launch, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)(x.ravel())
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [(lambda x: lax.map(launch, x), (2, 4)), (on_shards, (2, 4)), (lambda x: launch(x.T.ravel()), (2, 4100))],
+)
+def test_an_unknown_part_of_an_argument_is_free_only_while_the_argument_is(function, shape):
+    (kernel,) = bounds.from_jax(function, jax.ShapeDtypeStruct(shape, jnp.int32))
+    bound = kernel.assume("0 <= x[i][j] <= 3").value("table[0]")
+    assert bound.max >= 3 and bound.attained in (None, 3)
+    free = kernel.assume("0 <= table[i] <= 3")
+    assert (bound := free.value("table[0]")).exact
+    with pytest.raises(bounds.InputError, match="no value of x is known"):
+        free.arguments(bound.witness)
+
+
+def test_a_slice_that_its_array_chooses_is_not_free():
+    (kernel,) = bounds.from_jax(lambda x: launch(lax.dynamic_slice(x, (x[0],), (1,))), FOUR)
+    bound = kernel.value("table[0]")
+    x = jnp.array(kernel.arguments(bound.witness)["x"])
+    assert lax.dynamic_slice(x, (x[0],), (1,)).item() == bound.attained
+
+
+def test_no_witness_has_arguments_that_skip_the_call():
+    def sometimes(x, n):
+        return lax.cond(n[0] > 2, lambda: launch(x + 1), lambda: jnp.zeros(TILE.shape))
+
+    kernel = bounds.from_jax(sometimes, FOUR, FOUR)[0].assume("0 <= x[i] <= 3")
+    assert kernel.assume("n[0] == 0").value("table[0]").witness is None
+    with pytest.raises(bounds.InputError, match="no value of n is known"):
+        kernel.arguments(kernel.value("table[0]").witness)
+
+
+def test_a_narrow_argument_keeps_its_sign():
+    (kernel,) = bounds.from_jax(lambda x: launch((x < 0).astype(jnp.int32)), jax.ShapeDtypeStruct((4,), jnp.int8))
+    assert kernel.assume("0 <= x[i] <= 200").value("x[0]").max == 127
+
+
+def test_an_argument_without_a_letter_gets_a_name():
+    (kernel,) = bounds.from_jax(lambda x, _: launch(x - _), FOUR, FOUR)
+    assert kernel.assume("x[i] == 1", "argument_1[i] == 3").value("table[0]").attained == -2
+
+
+def test_what_a_dma_brings_agrees_with_the_arguments():
+    def body(table, source, out, tile):
+        pltpu.sync_copy(source, tile)
+        pl.when(tile[0] > table[0])(lambda: pltpu.sync_copy(source, tile))
+
+    anywhere = pl.BlockSpec(memory_space=pl.ANY)
+    spec = pltpu.PrefetchScalarGridSpec(1, (1,), [anywhere], anywhere, [pltpu.SMEM((4,), jnp.int32)])
+    call = pl.pallas_call(body, TILE, grid_spec=spec)
+    (kernel,) = bounds.from_jax(lambda x: call(jnp.maximum(x, 0), x), FOUR)
+    for each in (kernel, kernel.assume("0 <= x[i] <= 3")):
+        assert each.dma().total.attained != 32
+    (kernel,) = bounds.from_jax(lambda x, y: call(jnp.maximum(x, 0), y), FOUR, FOUR)
+    assert kernel.assume("0 <= x[i] <= 3").dma().total.attained == 32

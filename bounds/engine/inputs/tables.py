@@ -177,11 +177,15 @@ class Inputs:
         if not is_used:
             return None
         self.approximated = dict.fromkeys(name for name in (*setup.computed, *link.untied) if name not in link.derived)
+        sent = [name for name in link.untied if name not in self.tables]  # what a DMA takes from those is not free
+        self.setup = setup._replace(computed=(*setup.computed, *sent))
         return link
 
     def _read_as_unsigned(self, sources: Sequence[Assumption]) -> None:
         """Mosaic's integers have no sign. A narrow table that is assumed to go beyond the signed range is unsigned."""
         signed = {name: t for name, t in self.declared.items() if t.shape and name != "grid" and 0 < -t.lo <= 1 << 15}
+        typed = {*(each.name for each in self.setup.caller.operands), *(it.name for it in self.parameters.own.values())}
+        signed = {name: table for name, table in signed.items() if name not in typed}  # JAX says if those have a sign
         if not signed or not sources:
             return
         unlimited = self.declared | {name: Table(name, table.shape) for name, table in signed.items()}

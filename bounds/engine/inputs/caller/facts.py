@@ -11,12 +11,13 @@ from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.caller.terms import Held, Terms, every_cell, flat, flat_position, is_cheap
 from bounds.engine.inputs.ranges import Contradiction, Ranges, narrowed, with_ranges
 from bounds.expr import Table, Term
+from bounds.expr.printing import printable
 from bounds.expr.term import BINDERS
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 from bounds.solve.smt.axioms import expanded_size
 
-_LARGEST_INLINED, _FEW_CELLS = 80, 8
+_LARGEST_INLINED, _FEW_CELLS, _MOST_INCREMENTS = 80, 8, 4096
 
 
 class Derived(Table):
@@ -118,7 +119,7 @@ class CallerFacts:
 
     def _increment(self, array: Array) -> Array | None:
         """From each cell to the next, if that is a term without running sums. It is guessed away from the ends."""
-        if array.size < 2 or not self._terms.is_open(array.cell):
+        if not 2 <= array.size <= _MOST_INCREMENTS or not self._terms.is_open(array.cell):
             return None
         inner, at = e.var("inner", min(1, array.size - 2), max(1, array.size - 3)), position(array.size - 1)
         guess = _by_increments(array.at(inner + 1) - array.at(inner), self._running_sum)
@@ -141,7 +142,7 @@ class CallerFacts:
         if not e.mentions(formula, arrays):
             return formula
         closed = self._terms.closed(_by_increments(formula, increment), arrays, e.size(formula) + _LARGEST_INLINED)
-        return formula if closed is None else self._current(closed)
+        return formula if closed is None or not printable(closed) else self._current(closed)
 
     @cached_property
     def exactly(self) -> Term | None:

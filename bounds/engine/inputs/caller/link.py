@@ -28,7 +28,7 @@ def holders(caller: Caller, tables: Mapping[str, Table], computed: Collection[st
 def operands(caller: Caller, tables: Mapping[str, Table]) -> dict[str, int]:
     """The step of each that has a table for all of it."""
     return {
-        name: at for name, at, _ in caller.operands if name in tables and tables[name].size == caller.steps[at].size
+        name: at for name, at, *_ in caller.operands if name in tables and tables[name].size == caller.steps[at].size
     }
 
 
@@ -47,13 +47,16 @@ class Link:
         named: Collection[str],
     ) -> None:
         self.steps, wanted = caller.steps, operands(caller, tables)
-        guarded = {each.name for each in caller.operands if each.is_guarded}
+        apart = {at for at, name in own.items() if name in named}  # the parameters with tables of their own
+        loose = [each.name for each in caller.operands if apart.intersection(each.hidden)]
+        guarded = {*loose, *(each.name for each in caller.operands if each.is_guarded)}
+        hidden = {at for each in caller.operands if each.name not in computed for at in each.hidden}
+        own = {at: name for at, name in own.items() if at in apart or at not in hidden}  # so a free table stays free
         held = {at: it for at, it in holders(caller, tables, computed).items() if own.get(at) not in named}
         needs = {
             name: {at for at in cone(self.steps, [wanted[name]]) if self.steps[at].op in SOURCES} for name in wanted
         }
         known = {name for name in wanted if needs[name] <= {*held, *own} and name not in guarded}
-        apart = {at for at, name in own.items() if name in named}  # the parameters with tables of their own
         while True:
             derived = {name for name in known if name in computed or needs[name] & apart}
             derived |= known & {"grid"} if derived else set()
@@ -71,7 +74,7 @@ class Link:
         self.roots = {name: sorted({self.sources[at][0] for at in needs[name]}) for name in self.derived}
         self.parameters = [own[at] for at in sorted(apart)]
         # A free table that cannot be computed in full no longer agrees with a parameter that has its own.
-        self.untied = [name for name in wanted if name not in derived and needs[name] & apart]
+        self.untied = [*loose, *(name for name in wanted if name not in derived and needs[name] & apart)]
         self._evaluation = Evaluation(self.steps, self.derived.values())
         constants = (
             abs(n) for at in self._evaluation.order if self.steps[at].op == "constant" for n in self.steps[at].numbers

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from math import prod
 
+from bounds.engine.inputs.caller.facts import Derived
 from bounds.engine.inputs.caller.link import holders, operands
-from bounds.engine.inputs.caller.steps import Caller, runs_of
+from bounds.engine.inputs.caller.steps import Caller, cone, runs_of
+from bounds.errors import InputError
 from bounds.expr import Table, Valuation
 
 _PREFIX = "given_"  # for a parameter whose name the kernel has for something else
@@ -40,6 +42,9 @@ class Parameters:
 
     def cells(self, values: Valuation, tables: Mapping[str, Table], computed: Collection[str]) -> dict[int, list[int]]:
         """Of each parameter, on an input of the kernel. A cell that the kernel does not see is zero."""
+        if unknown := sorted(self._undetermined(values, tables, computed)):
+            name = next(each.name for each in self.caller.parameters if each.step == unknown[0])
+            raise InputError(f"no value of {name} is known that leads to this input: the way from it is not followed")
         found = {at: [0] * prod(shape) for _, shape, at in self.caller.parameters}
         for name, step in operands(self.caller, tables).items():
             given = values.of(tables[name])
@@ -47,3 +52,17 @@ class Parameters:
                 for at in range(length if source in found and name not in computed else 0):
                     found[source][start + stride * at] = given[first + at]
         return found | {at: values.of(table) for at, table in self.own.items() if table.name in tables}
+
+    def _undetermined(self, values: Valuation, tables: Mapping[str, Table], computed: Collection[str]) -> set[int]:
+        """The parameters that decide on the call, or that a free table is some unknown part of."""
+        steps, found, own = self.caller.steps, set[int](), {table.name for table in self.own.values()}
+        is_delivered = any(
+            any(cells) for name, cells in values.cells.items() if name.endswith("_in") and name not in own
+        )
+        for name, step, is_guarded, hidden in (it for it in self.caller.operands if is_delivered or it.name in tables):
+            is_derived = isinstance(tables.get(name), Derived)
+            found.update(hidden if is_guarded or is_derived or name not in computed else ())
+            if not is_derived and name not in (*computed, "grid"):
+                made = [run.source for run in runs_of(steps, step) if steps[run.source].op != "parameter"]
+                found.update(cone(steps, made))
+        return found & {each.step for each in self.caller.parameters}

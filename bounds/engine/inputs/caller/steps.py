@@ -43,6 +43,9 @@ class Operand(NamedTuple):
     name: str
     step: int
     is_guarded: bool = False  # what it comes from also decides whether the kernel is called
+    hidden: tuple[
+        int, ...
+    ] = ()  # parameters that bear on it, or on whether there is a call, in ways that no step shows
 
 
 class Caller(NamedTuple):
@@ -138,8 +141,11 @@ def check(caller: Caller) -> None:
         is_sized = 0 <= at < len(steps) and min(shape, default=1) > 0 and prod(shape) == steps[at].size
         if not is_sized or steps[at].op != "parameter" or not is_name(name):
             raise InputError(f"the calling function's parameter {name!r:.40} is damaged")
-    for name, at, _ in caller.operands:
-        if not 0 <= at < len(steps):
+    listed = {each.step for each in caller.parameters}
+    if min(len(listed), len({each.name for each in caller.parameters})) < len(caller.parameters):
+        raise InputError("the calling function has a parameter twice")
+    for name, at, _, hidden in caller.operands:
+        if not 0 <= at < len(steps) or not listed.issuperset(hidden):
             raise InputError(f"the calling function has no step {at} for {name!r:.40}")
 
 
@@ -147,7 +153,8 @@ def _is_well_formed(steps: Sequence[Step], at: int) -> bool:
     op, size, low, high, operands, numbers, wraps = steps[at]
     sizes, count = [steps[operand].size for operand in operands], high - low + 1
     is_type = count > 1 and not count & count - 1 and low in (0, -count // 2)
-    if not 0 < size <= MOST_MOVED or not 0 < count <= 1 << 64 or not (is_type or not wraps):
+    most = MOST_MOVED if op in ("pick", *SOURCES) else MOST_COMPUTED
+    if not 0 < size <= most or not 0 < count <= 1 << 64 or not (is_type or not wraps):
         return False
     if op == "pick":
         runs = list(runs_of(steps, at))
@@ -162,4 +169,6 @@ def _is_well_formed(steps: Sequence[Step], at: int) -> bool:
         return sizes[0] == size and sizes[1] == sizes[2]
     if op in ELEMENTWISE:
         return {*sizes} <= {1, size}
-    return len(numbers) == size if op == "constant" else op in SOURCES or sizes[1] == size
+    if op == "constant":
+        return len(numbers) == size and low <= min(numbers) and max(numbers) <= high
+    return size == 1 if op == "device" else op in SOURCES or sizes[1] == size
