@@ -180,7 +180,8 @@ def test_the_largest_numbers_do_not_wrap_on_the_way(dtype, compute, cell, truth)
 
 
 def on_shards(x):
-    mesh, split = jax.sharding.AbstractMesh((2,), ("chips",)), jax.sharding.PartitionSpec("chips")
+    mesh = jax.sharding.AbstractMesh((2,), ("chips",), (jax.sharding.AxisType.Auto,))
+    split = jax.sharding.PartitionSpec("chips")
     return jax.shard_map(launch, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)(x.ravel())
 
 
