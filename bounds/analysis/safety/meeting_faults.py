@@ -102,7 +102,7 @@ class MeetingJudge:
     def _races(self) -> None:
         sites = self.monitor.sites
         for owner, other, span, progress in races(self.schedules, lambda site: sites[site].writes, self._clash):
-            self._known.add((other.site, span.site, self._are_alike(other, span)))
+            self._known |= {(a.site, b.site, self._are_alike(a, b)) for a, b in ((other, span), (span, other))}
             touch, rival = sites[span.site], sites[other.site]
             is_dma = bool(span.payers or other.payers)
             fault = self.monitor.race_fault("other DMA" if other.payers else "other core", touch)._replace(
