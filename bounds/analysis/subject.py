@@ -13,6 +13,7 @@ from bounds.engine.execution.legal_inputs import LegalInputs
 from bounds.engine.inputs.caller.facts import Derived
 from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.checking import FactCheck
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.grid import defined_grid
 from bounds.engine.inputs.json import from_witness, given_tables, nested, outside_values, to_witness
 from bounds.engine.inputs.repair import clamped
@@ -59,9 +60,15 @@ class Subject:
     @cached_property
     def together(self) -> Subject:
         """That of all the chips, if their number is known and they reach each other. Otherwise this one."""
-        if self.setup.devices is None or self.setup.together or not self.reaches_other_chips:
+        if self.setup.devices is None or self.setup.together:
             return self
-        return Subject(self.function, self.setup._replace(together=True))
+        if self.reaches_other_chips:
+            return Subject(self.function, self.setup._replace(together=True))
+        if DEVICE not in self.inputs.assumed:
+            return self
+        fleet = Subject(self.function, self.setup._replace(together=True))  # the chips that it rules out may send
+        peers = (effect.remote for effect in fleet.program().effects if isinstance(effect, Copy | Signal))
+        return fleet if any(peer is not None and peer.device is not None for peer in peers) else self
 
     @property
     def reaches_other_chips(self) -> bool:

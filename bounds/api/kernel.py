@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -144,7 +144,8 @@ class Kernel:
 
         With `single_call`, no chip goes on to call the kernel again while another is still in this call.
         """
-        names = [_text(name, "a name") for name in ([per_device] if isinstance(per_device, str) else per_device)]
+        listed = per_device if isinstance(per_device, Iterable) and not isinstance(per_device, str) else [per_device]
+        names = [_text(name, "each of per_device") for name in listed]
         given = self._given
         return self._with(
             devices=setups.checked_devices(devices) or given.devices,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from math import prod
 from operator import index
@@ -47,7 +48,7 @@ def _devices(known: Setup, given: Setup) -> int | None:
 
 
 def checked_devices(count: Any) -> int | None:
-    if count is not None and not 1 <= integer(count, "the number of devices") <= MOST_CHIPS:
+    if count is not None and (count is True or not 1 <= integer(count, "the number of devices") <= MOST_CHIPS):
         raise InputError(f"the number of devices must be from 1 to {MOST_CHIPS}, not {count}")
     return None if count is None else index(count)
 
@@ -71,7 +72,11 @@ def checked(setup: Setup) -> Setup:
     """For one from a file, which no method of `Kernel` has seen."""
     steps.check(setup.caller)
     checked_devices(setup.devices)
-    if setup.together or any(size < 1 for _, size in setup.mesh):
+    axes = {axis for axis, size in setup.mesh if size > 0}
+    has_strays = any(
+        not axes.issuperset(along) or not re.fullmatch(r"arg\d+|grid", name) for name, along in setup.varying
+    )
+    if setup.together or has_strays or len(axes) < len(setup.mesh):
         raise InputError("what it says of the chips is damaged")
     for name, shape in setup.shapes:
         checked_shape(name, shape)

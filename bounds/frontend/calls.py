@@ -44,7 +44,7 @@ class Call(NamedTuple):
     on_mesh: bool = False  # its grid is a mesh of cores
     written: Sequence[Parameter | None] = ()  # the kernel's arguments, as its Python function took them
     origins: Sequence[str] = ()  # what the caller calls each of the kernel's inputs, or ""
-    guard: Circumstances = Circumstances()
+    circumstances: Circumstances = Circumstances()
 
 
 class Found(NamedTuple):
@@ -249,7 +249,7 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
     call = Call(equation, operands, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh)
     written = [parameter_of(var) for var in body.invars]
     circumstances = Circumstances(place.guard, operands[dynamic:])
-    found.calls.append(call._replace(written=written, origins=origins[dynamic:], guard=circumstances))
+    found.calls.append(call._replace(written=written, origins=origins[dynamic:], circumstances=circumstances))
 
 
 def _is_on_mesh(equation: Any) -> bool:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import bounds
+
 CHIPS = Path(__file__).parent / "chips"
 FOUR = ("--devices", "4")
 VALID = ("--assume", "0 <= arg1[i] <= 4")
@@ -49,8 +51,8 @@ def test_each_chip_has_its_bytes(cli, tmp_path):
         (2, 0),
     ]
     assert (found["explicit_bytes"], found["findings"], found["checked"]) == (TILE, [], True)
-    bounds = cli("dma", *kernel, *VALID, "--assume", "arg1[0] <= 1", "--arg", "device_id=1").json["interconnect"]
-    assert {name: (it["max"], it["exact"]) for name, it in bounds.items()} == {
+    between = cli("dma", *kernel, *VALID, "--assume", "arg1[0] <= 1", "--arg", "device_id=1").json["interconnect"]
+    assert {name: (it["max"], it["exact"]) for name, it in between.items()} == {
         "sent": (4 * TILE, True),
         "received": (TILE, True),
         "local": (0, True),
@@ -87,3 +89,22 @@ def test_the_report_has_a_lane_for_each_chip(cli, tmp_path):
 def test_too_few_or_too_many(cli, count):
     done = cli("check", CHIPS / "run_ahead_fixed.mlir", "--devices", count)
     assert done.status == 2 and "from 1 to 256" in done.err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"devices": True}, "from 1 to 256"), ({"devices": 2.5}, "an integer"), ({"per_device": 3}, "per_device")],
+)
+def test_bad_arguments_are_named(options, cause):
+    with pytest.raises(bounds.InputError, match=cause):
+        bounds.load(CHIPS / "run_ahead_fixed.mlir").across(**options)
+
+
+def test_a_saved_kernel_keeps_its_chips(cli, tmp_path):
+    saved = tmp_path / "kernel.json"
+    cli("save", CHIPS / "full_wait_fixed.mlir", *FOUR, *VALID, "--per-device", "arg1", "-o", saved)
+    assert cli("check", saved, "--json").json["balanced"] == "refuted"
+    damaged = json.loads(saved.read_text())
+    damaged["known"]["varying"] = [["arg1", ["no such axis"]]]
+    saved.write_text(json.dumps(damaged))
+    assert "chips is damaged" in cli("check", saved).err

@@ -102,6 +102,16 @@ def test_a_dump_has_the_same_inputs_on_all_chips_unless_told():
     assert faults(dump.across(4, per_device=["arg0"])) == {"balanced"}
 
 
+def test_fresh_scratch_differs_between_chips():
+    kernel = on_mesh(greeting_if(lambda t, fresh: fresh[0] > 0), [REGULAR, pltpu.SMEM((1,), "int32")])
+    assert faults(kernel) == {"balanced"}
+
+
+def test_choosing_a_chip_does_not_hide_what_the_others_send():
+    kernel = on_mesh(greeting_if(lambda t: me() == 0), [REGULAR])
+    assert faults(kernel.assume("device_id == 1")) == {"balanced"}
+
+
 def test_scratch_that_meets_an_assumption_still_differs_between_chips():
     kernel = on_mesh(greeting_if(lambda t, fresh: fresh[0] > 0), [REGULAR, pltpu.SMEM((1,), "int32")])
     assert faults(kernel.assume("0 <= arg4[0] <= 1")) == {"balanced"}

@@ -40,7 +40,7 @@ class MeetingJudge:
             self._races()
             if self.followed.needs_entry:
                 self._early_arrivals()
-            is_clean = not schedules.stuck and not schedules.left_over
+            is_clean = not (schedules.stuck or schedules.left_over or self.meeting.has_halts)
             if is_clean and (self.meeting.carries_over or self._further_calls_may_race()):
                 unchecked.append(some_op)
         except (Undecided, TooMany):
@@ -71,7 +71,7 @@ class MeetingJudge:
         for step in sorted(waits, key=lambda it: paid.get(waits[it][0], 0) >= (waits[it][2] or 0)):  # the causes first
             tally, _, needs = waits[step]
             self._imbalance(step, "blocks", (needs or 0) - given[tally])
-        for tally, level in schedules.left_over.items():
+        for tally, level in () if self.meeting.has_halts else schedules.left_over.items():
             self._imbalance(last_payments.get(tally) or self._some_step(tally), "left over", level)
 
     def _some_step(self, tally: int) -> Step:

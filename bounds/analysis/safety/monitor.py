@@ -97,7 +97,7 @@ class _Regions:
 class Monitor:
     def __init__(self, hazards: Hazards, sites: Sequence[Touch], semaphores: Sequence[Buffer]) -> None:
         self.sites, self.names, self.semaphores = sites, hazards.subject.inputs.names, semaphores
-        self.are_twins = hazards.are_twins
+        self.are_twins, self._is_fleet = hazards.are_twins, hazards.subject.setup.together
         self.bytes = defaultdict[int, list[int]](lambda: [0, 0, 0, 0])  # by chip: explicit, pipeline, sent, received
         self.faults: dict[object, Seen] = {}
         self.levels: dict[int, int] = {}  # by semaphore: its place in its buffer, times the buffers, plus the buffer's
@@ -197,10 +197,12 @@ class Monitor:
             self.starts[semaphore] = op, trip
 
     def wait(self, op: Op, semaphore: int, amount: int, trip: Trip) -> None:
-        """A wait that would block is reported, and then passes."""
+        """A wait that would block is reported, and then passes. Other chips see nothing of what follows it."""
         level = self.levels[semaphore] = self.levels.get(semaphore, 0) - amount
         if level < 0:
             self._unbalanced(op, self.imbalance("blocks", semaphore, -level), semaphore, trip)
+            if self._is_fleet and not self._buffer(semaphore).handed_on:
+                self.meeting.halt()
             self.levels[semaphore] = 0
         if level <= 0:
             self._land(semaphore)

@@ -40,6 +40,8 @@ class Semaphores:
                     self.foreign.setdefault(buffer, (effect.op, elsewhere if chips else "unfollowed semaphore"))
         copies = [effect for effect in hazards.effects if isinstance(effect, Copy) and not effect.window]
         self._join_ends(copies)
+        if self.joint:  # a wait that nothing pays holds its party back from all that follows
+            self.joint |= counts.keys() - self.first_start.keys()
         self.joint -= self.foreign.keys()
         self.own = [buffer for buffer in counts if buffer not in self.foreign and buffer not in self.joint]
         self.moved = {touch.memory for touch in hazards.touches if self.is_joint(touch)} & hazards.written

@@ -45,6 +45,8 @@ class Meeting:
         self.ended: set[int] = set()  # the parties that have run
         # A negative signal to another party, after which order matters; or one made in an ended party's name.
         self.unfollowed: Op | None = None
+        self.has_halts = False  # some party blocks for ever on a semaphore that it shares with no other
+        self._is_halted = False  # the running one
         self._taken: Counter[tuple[int, Hashable]] = Counter()
         self._known: dict[Hashable, Span] = {}
         self._flying: dict[int, list[Span]] = defaultdict(list)  # by a semaphore of the running party alone
@@ -54,6 +56,8 @@ class Meeting:
 
     def signal(self, op: Op, party: int, owner: int, semaphore: int, scope: Hashable, amount: int, trip: Trip) -> None:
         """LLO takes the amount of a wait first, and then waits for zero. That is one event here."""
+        if self._is_halted:
+            return
         self._in_scope[owner, semaphore, self._scopes[party, scope]] += amount
         event = Event(op, trip, (owner, semaphore), amount)
         if party in self.ended or (amount < 0 and owner != party):
@@ -64,6 +68,8 @@ class Meeting:
             self.events[party].append(event)
 
     def wait(self, op: Op, party: int, semaphore: int, scope: Hashable, amount: int, trip: Trip) -> None:
+        if self._is_halted:
+            return
         self._in_scope[party, semaphore, self._scopes[party, scope]] -= amount
         self.unfollowed = op if party in self.ended else self.unfollowed
         amount -= sum(event.amount for event in self._advances.pop(semaphore, ()))
@@ -71,9 +77,15 @@ class Meeting:
         self.events[party].append(Event(op, trip, (party, semaphore), amount, self._taken[party, semaphore]))
 
     def barrier(self, op: Op, count: int, party: int, number: Trip, trip: Trip) -> None:
+        if self._is_halted:
+            return
         self._taken[party, number] += count
         tally = None, number
         self.events[party] += [Event(op, trip, tally, 1), Event(op, trip, tally, count, self._taken[party, number])]
+
+    def halt(self) -> None:
+        """The running party gets no further, so the rest of its run is in no schedule."""
+        self.has_halts = self._is_halted = True
 
     def leave(self, party: int, scope: Hashable) -> None:
         self._scopes[party, scope] += 1
@@ -94,6 +106,8 @@ class Meeting:
         until: int | None,
     ) -> None:
         """`payers` count from the party's next event. `until` is a semaphore that it shares with no other."""
+        if self._is_halted:
+            return
         begins = len(self.events[party])
         if (span := self._known.get(key := (memory, site, party, place, begins))) is None:
             span = self._known[key] = Span(site, party, place, trip, begins, tuple(begins + at for at in payers))
@@ -110,5 +124,6 @@ class Meeting:
             self.land(semaphore)
         self.events[party] += [event for events in self._advances.values() for event in events]
         self.ended.add(party)
+        self._is_halted = False
         self._advances.clear()
         self._known.clear()

@@ -82,7 +82,7 @@ class Schedules:
         number = {tally: at for at, tally in enumerate(self.tallies)}
         self.first_call: list[Line] = [[(number[it.tally], it.amount, it.needs) for it in each] for each in self.events]
         self.is_global = [is_global(tally) for tally in self.tallies]
-        self.calls = calls if any(self.is_global) else 1
+        self.calls = calls if any(self.is_global) and not meeting.has_halts else 1
         self.size = self.work = sum(map(len, self.events))
         self._horizons: dict[int, _Horizon] = {}
 

@@ -43,9 +43,7 @@ class Operand(NamedTuple):
     name: str
     step: int
     is_guarded: bool = False  # what it comes from also decides whether the kernel is called
-    hidden: tuple[
-        int, ...
-    ] = ()  # parameters that bear on it, or on whether there is a call, in ways that no step shows
+    hidden: tuple[int, ...] = ()  # parameters that bear on it, or on the call, in ways that no step shows
 
 
 class Caller(NamedTuple):
