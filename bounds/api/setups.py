@@ -9,6 +9,7 @@ from operator import index
 from typing import Any
 
 from bounds.engine.inputs.caller import steps
+from bounds.engine.inputs.fleet import CALL
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
@@ -74,7 +75,7 @@ def checked(setup: Setup) -> Setup:
     checked_devices(setup.devices)
     axes = {axis for axis, size in setup.mesh if size > 0}
     has_strays = any(
-        not axes.issuperset(along) or not re.fullmatch(r"arg\d+|grid", name) for name, along in setup.varying
+        not axes.issuperset(along) or not re.fullmatch(rf"arg\d+|grid|{CALL}", name) for name, along in setup.varying
     )
     if setup.together or has_strays or len(axes) < len(setup.mesh):
         raise InputError("what it says of the chips is damaged")

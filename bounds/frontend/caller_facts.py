@@ -45,6 +45,7 @@ class Grid(NamedTuple):
 class Circumstances(NamedTuple):
     guard: freedom.Parameters = frozenset()  # decides whether the call is made
     inputs: Sequence[Value] = ()  # all of the kernel's, in any memory
+    uneven: frozenset[str] = frozenset()  # the axes of the mesh along which only some chips may make the call
 
 
 class CallerCode:

@@ -27,6 +27,7 @@ _MOST_UNROLLED = 2000  # equations of all the trips of a `scan`
 # These give the same on all chips along their axes.
 _GATHERING = ("psum", "psum_invariant", "pmax", "pmin", "all_gather", "all_gather_invariant")
 _NAMING_AXES = ("axis_name", "axis_index_groups")
+_ARBITRARY = ("rng_uniform", "empty")  # their results do not follow from their operands
 _HOST_CALLS = ("debug_print", "debug_callback", "pure_callback", "io_callback")
 # These lower to XLA's own ops. The lowering of any other primitive might call a kernel.
 _ORDINARY = {each for module in (jax.lax, primitives) for each in vars(module).values() if isinstance(each, Primitive)}
@@ -58,6 +59,7 @@ class _Place(NamedTuple):
     mesh: Any = None
     repeated: bool = False
     guard: freedom.Parameters = frozenset()  # the function's arguments that decide whether this runs
+    uneven: frozenset[str] = frozenset()  # the axes of the mesh along which a `cond` may keep this from running
     reached_by: freedom.Freedom = freedom.Freedom()  # all that a value here may depend on, if nothing else is known
 
 
@@ -121,7 +123,8 @@ def _axes_after(equation: Any, place: _Place) -> frozenset[str]:
     if name in _GATHERING and params.get("axis_index_groups") is None:
         return place.reached_by.axes - {*_named(params.get("axes", params.get("axis_name", ())))}
     is_local = equation.primitive in _ORDINARY and not equation.effects and not list(jaxprs_in_params(params))
-    return place.reached_by.axes if is_local and params.keys().isdisjoint(_NAMING_AXES) else _axes_of(place.mesh)
+    is_alike = is_local and name not in _ARBITRARY and params.keys().isdisjoint(_NAMING_AXES)
+    return place.reached_by.axes if is_alike else _axes_of(place.mesh)
 
 
 def _pass_paths_on(sources: Sequence[Value], results: Sequence[Value], found: Found) -> None:
@@ -169,7 +172,8 @@ def _cond(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
     for at, branch in enumerate(branches):
         dead = chosen is not None and branches[1:] and chosen.item() != at
         guard = (place.reached_by if dead else operands[0].freedom).depends
-        cases.append(_walk(branch, operands[1:], place._replace(guard=place.guard | guard), found))
+        inner = place._replace(guard=place.guard | guard, uneven=place.uneven | operands[0].freedom.axes)
+        cases.append(_walk(branch, operands[1:], inner, found))
     if chosen is not None or not cases[1:]:
         return cases[0 if chosen is None else max(0, min(chosen.item(), len(cases) - 1))] if cases else []
     return [
@@ -248,7 +252,7 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
     constants, on_mesh = [each.has_constants for each in given], _is_on_mesh(equation)
     call = Call(equation, operands, parameters, free, constants, dtypes, place.mesh, place.repeated, on_mesh)
     written = [parameter_of(var) for var in body.invars]
-    circumstances = Circumstances(place.guard, operands[dynamic:])
+    circumstances = Circumstances(place.guard, operands[dynamic:], place.uneven)
     found.calls.append(call._replace(written=written, origins=origins[dynamic:], circumstances=circumstances))
 
 

@@ -11,6 +11,7 @@ import jax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
+from bounds.engine.inputs.fleet import CALL
 from bounds.errors import InputError
 from bounds.frontend import freedom, jax_internals
 from bounds.frontend.caller_facts import CallerCode, Grid, SmemInput, every_cell
@@ -134,6 +135,7 @@ def _with_caller_facts(
     computed += ["grid"] * bool(open_axes and not all(call.free[: len(bounds)]))
     varying = {key: value.freedom.axes for key, value in operands.items()}
     varying["grid"] = freedom.computed_from(bound.freedom for bound in bounds.values()).axes
+    varying[CALL] = call.circumstances.uneven
     notes = ["the function calls this kernel in a loop; figures are for one call"] if call.repeated else []
     return kernel._replace(
         unsigned=tuple(key for key in keys if key in kernel.unsigned or str(dtypes.get(key)).startswith("uint")),

@@ -20,7 +20,7 @@ ROWS = jax.ShapeDtypeStruct((16, 8, 128), "float32")
 SAME, SHARDED = jax.P(), jax.P("x")
 
 
-def on_mesh(body, scratch, *, mesh=None, table=(4,), spec=SAME, barrier=False, prepare=lambda t: t):
+def on_mesh(body, scratch, *, mesh=None, table=(4,), spec=SAME, barrier=False, prepare=lambda t: t, only_if=None):
     """The body is given a table `t` in SMEM, and an input and an output in HBM."""
     mesh, hbm = mesh or {"x": 4}, pl.BlockSpec(memory_space=pl.ANY)
     call = pl.pallas_call(
@@ -33,9 +33,11 @@ def on_mesh(body, scratch, *, mesh=None, table=(4,), spec=SAME, barrier=False, p
     )
     chips = jax.sharding.AbstractMesh(tuple(mesh.values()), tuple(mesh), (jax.sharding.AxisType.Auto,) * len(mesh))
 
+    def on_chip(t, x):
+        return jax.lax.cond(only_if(t), call, lambda t, x: x, t, x) if only_if else call(prepare(t), x)
+
     def function(t, x):
-        specs = {"in_specs": (spec, SAME), "out_specs": SAME, "check_vma": False}
-        return jax.shard_map(lambda t, x: call(prepare(t), x), mesh=chips, **specs)(t, x)
+        return jax.shard_map(on_chip, mesh=chips, in_specs=(spec, SAME), out_specs=SAME, check_vma=False)(t, x)
 
     return bounds.from_jax(function, jax.ShapeDtypeStruct(table, "int32"), ROWS)[0]
 
@@ -329,3 +331,24 @@ def by_runs_and_by_solver(seed):
 def test_the_solver_proves_just_what_no_run_refutes(seed):
     clean, proved = by_runs_and_by_solver(seed)
     assert proved == clean if "balanced" in clean else proved <= clean
+
+
+@pytest.mark.parametrize(
+    ("only_if", "spec", "status"),
+    [
+        (lambda t: t[0] > 0, SAME, "proved"),
+        (lambda t: t[0] > 0, SHARDED, "unknown"),
+        (lambda t: me() > 0, SAME, "unknown"),
+    ],
+)
+def test_a_ring_is_not_proved_if_some_chip_may_skip_the_call(only_if, spec, status, tmp_path):
+    kernel = on_mesh(greeting_if(lambda t: True), [REGULAR], spec=spec, only_if=only_if)
+    kernel.save(tmp_path / "saved.json")
+    for each in (kernel, bounds.load(tmp_path / "saved.json")):
+        verdict = each.check().balanced
+        assert verdict.status == status and (status == "proved" or "only some of the chips" in verdict.reason)
+
+
+def test_each_chip_draws_its_own_random_numbers():
+    kernel = on_mesh(GREETING, [REGULAR], prepare=lambda t: jax.lax.rng_uniform(0, 2, t.shape))
+    assert kernel.check().balanced.status != "proved"

@@ -10,6 +10,7 @@ from bounds.engine.inputs.ranges import Ranges, with_ranges
 from bounds.expr import Table, Term
 
 DEVICE = "device_id"
+CALL = "the call"  # among what may differ between chips: whether they call the kernel at all
 
 
 class Fleet:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.engine.inputs.fleet import CALL
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
 from bounds.engine.lowering.host import Lowering
@@ -128,7 +129,7 @@ class Program:
         statements: list[Statement] = [
             *(each for body in function.bodies if body.is_kernel for each in of_kernel(body)),
             *self._unshared,
-            *[Opaque(function.op, "a grid that differs between chips has no model")] * self._grid_varies(),
+            *self._uneven(),
         ]
         shared = [lowering.memory.argument(argument) for argument in function.arguments[len(function.grid) :]]
         for body, grid, plan in zip(function.bodies, grids, plans):
@@ -201,8 +202,11 @@ class Program:
         self.chips.append(chip)
         return plan._replace(parties=[_Level(chip, e.const(count), ()), *plan.parties], device=chip)
 
-    def _grid_varies(self) -> bool:
-        return None in self.function.grid and self.inputs.varies("grid")
+    def _uneven(self) -> Iterator[Opaque]:
+        if self.inputs.varies(CALL):
+            yield Opaque(self.function.op, "a call that only some of the chips may make has no model")
+        if None in self.function.grid and self.inputs.varies("grid"):
+            yield Opaque(self.function.op, "a grid that differs between chips has no model")
 
     def _level(self, trips: Term, axes: tuple[int, ...]) -> _Level:
         if trips is e.ONE:

@@ -111,7 +111,7 @@ class Schedules:
         return {} if self.stuck else {it: n for it, n in levels.items() if n and self.tallies[it][0] is not None}
 
     @cached_property
-    def lines(self) -> list[Line]:
+    def lines(self) -> Sequence[Line]:
         """Of all the calls. Only a call that ends cleanly is followed by another."""
         if self.stuck or self.left_over or self.calls == 1:
             return self.first_call
@@ -125,7 +125,7 @@ class Schedules:
         for tally, payers in self.contended.items() if self._endless else ():
             for party in payers:
                 lines[party].append((tally, ENDLESS, None))
-        return [*lines]
+        return lines
 
     @cached_property
     def contended(self) -> dict[int, set[int]]:
