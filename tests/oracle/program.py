@@ -72,6 +72,8 @@ class Program(NamedTuple):
         values = {
             self.stands_for[name]: value for name, value in given.items() if name in self.stands_for and np.any(value)
         }
+        own = {key.removeprefix("given_"): value for key, value in witness.items() if key not in self.parameters}
+        values |= {each.name: own[each.name] for each in self.arguments if each.name in own}
         return [_fitted(values.get(each.name, 0), each) for each in self.arguments]
 
     def is_legal(self, arrays):
