@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.checking import FactCheck
 from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.grid import defined_grid
-from bounds.engine.inputs.json import from_witness, given_tables, nested, outside_values, to_witness
+from bounds.engine.inputs.json import from_witness, given_tables, outside_values, to_witness, unwrapped
 from bounds.engine.inputs.repair import clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, functions_of
@@ -23,6 +23,7 @@ from bounds.engine.inputs.spreading import spread
 from bounds.engine.inputs.tables import Inputs, describe
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Assumed, places, summarise
+from bounds.engine.lowering.feeds import feeds_of
 from bounds.engine.lowering.granule import Granule, granule_of, missing_granule
 from bounds.engine.lowering.grid import Program
 from bounds.engine.lowering.slicing import sliced
@@ -41,7 +42,7 @@ _MOST_CELLS_NAMED = 4
 class Subject:
     def __init__(self, function: Function, setup: Setup) -> None:
         self.function, self.setup = function, setup
-        self.inputs = Inputs(function, setup)
+        self.inputs = Inputs(function, setup, lambda: feeds_of(function, setup, self.granule.bytes))
         if setup.together:
             spread(self.inputs)
         self.legal = LegalInputs(self.inputs, lambda: self.program().statements)
@@ -56,6 +57,21 @@ class Subject:
     def assuming(self, conditions: Iterable[str]) -> Subject:
         added = [Assumption(condition, derived=True) for condition in conditions]
         return Subject(self.function, self.setup._replace(assumptions=(*self.setup.assumptions, *added)))
+
+    def given(self, data: Mapping[str, Any]) -> Subject:
+        """The subject in which all that the input names is an input."""
+        inputs = self.inputs
+        named = [self.function.name_of(value) for value, _ in outside_values(inputs, data)]
+        keys = {inputs.canonical(str(key)) for key in unwrapped(data)}
+        parameters = keys & {table.name for table in inputs.parameters.own.values()}
+        arrays = {it.name for it in map(inputs.argument, keys) if it is not None and it.name in inputs.possible_arrays}
+        named += sorted((parameters | arrays) - inputs.entry)
+        if not parameters:
+            named += sorted(keys & {*(inputs.link.described if inputs.link else ()), *inputs.replaced})
+        return self.naming(named)
+
+    def naming(self, names: Sequence[str]) -> Subject:
+        return Subject(self.function, self.setup._replace(given=(*self.setup.given, *names))) if names else self
 
     @cached_property
     def together(self) -> Subject:
@@ -145,15 +161,6 @@ class Subject:
 
     def witness(self, values: Valuation) -> Witness:
         return to_witness(self.inputs, values)
-
-    def arguments(self, witness: Witness) -> dict[str, Any]:
-        inputs, values = self.inputs, self.legal_input(witness)
-        if chosen := sorted(given_tables(inputs, witness) & {*self.setup.computed} - {*self.legal.legality.derived}):
-            raise InputError(
-                f"the input gives {self.name(chosen[0])} itself, and no arguments are known that lead to it"
-            )
-        cells = inputs.parameters.cells(values, inputs.tables, self.setup.computed)
-        return {name: nested(cells[at], shape) for name, shape, at in self.setup.caller.parameters}
 
     def valuation(self, witness: object) -> Valuation:
         for value, axis in outside_values(self.inputs, witness):

@@ -34,10 +34,11 @@ class Contract(Safety):
 
     def broken_by(self, arrays: Mapping[str, Any]) -> tuple[str, ...]:
         """The conditions that these arrays break. They are given as for `run`, and each that is named is needed."""
+        from bounds.analysis.arguments import over_arguments
         from bounds.analysis.contracts.breaches import broken
 
         with ENGINE:
-            return broken(self._before.subject, self._assume, arrays)
+            return broken(over_arguments(self._before.subject), self._assume, arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an assumption file, whole or not at all."""

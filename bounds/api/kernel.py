@@ -96,8 +96,9 @@ class Kernel:
 
     def arguments(self, witness: Mapping[str, Any]) -> dict[str, Any]:
         """The integer arguments, by name, with which the function of `from_jax` gives its kernel this input."""
-        with ENGINE:
-            return self._session.subject.arguments(dict(witness))
+        from bounds.analysis.arguments import arguments
+
+        return asked(partial(arguments, self._session.subject, dict(witness)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the text, names, facts and assumptions to one JSON file, which `load` and every command read."""
@@ -221,11 +222,12 @@ class Kernel:
 
     def contract(self, *, timeout: float | None = None, effort: float = 1) -> Contract:
         """What a caller must guarantee for the kernel to stay in bounds, and the three verdicts if it does."""
+        from bounds.analysis.arguments import over_arguments
         from bounds.analysis.contracts.inference import inferred
         from bounds.api.contract import Contract, with_remedies
 
         with supervised(timeout):
-            found = asked(partial(inferred, self._session.subject), effort=effort)
+            found = asked(lambda budget: inferred(over_arguments(self._session.subject), budget), effort=effort)
             conditions = tuple(it.text for it in found)
             held = self.assume(*conditions)
             safety = with_remedies(held._session, held.check(effort=effort)._data, effort)

@@ -134,7 +134,8 @@ def _resolve(function: Function, named: Setup, field: str, item: Any) -> None:
     if field == "names":
         Inputs(function, named._replace(names=(*named.names, item)))
     elif field == "assumptions":
-        Inputs(function, named).parse(item)
+        inputs = Inputs(function, named)
+        inputs.parse(item, inputs.nameable)
     elif field == "pins":
         Inputs(function, named._replace(pins=(item,)))
     else:

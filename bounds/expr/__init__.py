@@ -37,7 +37,21 @@ from bounds.expr.rewrite import (
     unwrapped,
     without_wraps,
 )
-from bounds.expr.tables import Table, cell, contains, either, instance, is_state, overlay, subscripts, table_of, write
+from bounds.expr.tables import (
+    Table,
+    cell,
+    contains,
+    digits,
+    either,
+    instance,
+    is_state,
+    overlay,
+    part_of,
+    position_of,
+    subscripts,
+    table_of,
+    write,
+)
 from bounds.expr.term import (
     FALSE,
     INF,

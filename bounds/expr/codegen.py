@@ -25,6 +25,23 @@ def _quot(a: int, b: int) -> int:
     return 0 if not b else abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def _part(like: Table, source: list[int], start: int, base: int, *steps: int) -> list[int]:
+    """The cells of a `part` term."""
+    size, low, high = like.size, int(like.lo), int(like.hi)
+    if steps == (1, 1):
+        before = [0] * max(0, min(start - base, size))
+        cells = before + source[max(base - start, 0) : max(base - start + size, 0)]
+        cells += [0] * (size - len(cells))
+    else:
+        inner = [0]
+        for count, stride in zip(steps[2::2], steps[3::2]):
+            inner = [offset + at * stride for offset in inner for at in range(count)]
+        counted = (divmod(at, len(inner)) for at in range(-start, size - start))
+        places = (base + outer * steps[1] + inner[at] for outer, at in counted)
+        cells = [source[at] if 0 <= at < len(source) else 0 for at in places]
+    return cells if low <= min(cells) and max(cells) <= high else [low + (n - low) % (high - low + 1) for n in cells]
+
+
 class TooMany(Exception):
     """An evaluation has passed its limit."""
 
@@ -158,6 +175,8 @@ class Code:
             return f"{cells}[{flat}] if {exists} else {filler}" if exists else f"{cells}[{flat}]"
         if op == "instance":
             return f"{args[0]}_at.get(({', '.join(args[1:])},), {args[0]})"
+        if op == "part":
+            return f"{self.hold(_part)}({self.hold(term.data)}, {', '.join(args)})"
         if op == "wrap":
             half = 1 << term.data - 1
             return f"({args[0]} + {half} & {2 * half - 1}) - {half}"

@@ -10,7 +10,7 @@ from bounds.errors import InputError
 from bounds.expr.linear import combine
 from bounds.expr.logic import and_, eq, ge, ite, ne, or_
 from bounds.expr.rewrite import Rewrite, expand, for_all, rebuild, substitute, sum_over
-from bounds.expr.tables import Table, cell, table_of
+from bounds.expr.tables import Table, cell, digits, table_of
 from bounds.expr.term import BINDERS, FALSE, TRUE, ZERO, Term, const, leaves, mentions, var, walk
 
 LONGEST_FREE_RANGE = 1 << 24
@@ -37,9 +37,7 @@ class View(NamedTuple):
 
     def at(self, position: Term) -> Term:
         """The cell at a row-major position."""
-        shape = self.shape
-        strided = [position // prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        return self.read([at % extent if axis else at for axis, (at, extent) in enumerate(zip(strided, shape))])
+        return self.read(digits(position, self.shape))
 
     def fold(self, op: str, body: Callable[[Term], Term]) -> Term:
         """The `sum` or `all` of a function of each cell."""

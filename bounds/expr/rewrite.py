@@ -34,6 +34,7 @@ _BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "instance": lambda term, args: tables.instance(args[0], args[1:]),
     "write": lambda term, args: tables.write(args[0], args[2:], args[1]),
     "overlay": lambda term, args: tables.overlay(*args),
+    "part": lambda term, args: tables.part_of(term.data, *args),
     "either": lambda term, args: tables.either(*args),
     "sum": lambda term, args: _bind("sum", *args),
     "all": lambda term, args: _bind("all", *args),

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import product
 from math import prod
 
+from bounds.expr.division import wrap
 from bounds.expr.linear import total
 from bounds.expr.logic import and_, between, eq, ite
 from bounds.expr.term import FALSE, INF, TRUE, Limit, Term, node, walk
@@ -73,6 +74,10 @@ class Table:
             index.append(at)
         return tuple(reversed(index))
 
+    def at(self, position: Term) -> Term:
+        """The cell at a row-major position, which must exist."""
+        return cell(self.term, digits(position, self.shape))
+
     def laws(self, index: Index) -> list[Term]:
         """What holds of a cell, if the table is no input but is defined by others."""
         return []
@@ -97,8 +102,18 @@ def contains(shape: Sequence[int], index: Index) -> Term:
     return and_(*[between(0, at, extent - 1) for at, extent in zip(index, shape)])
 
 
+def digits(position: Term, shape: Sequence[int]) -> list[Term]:
+    """The index of a row-major position."""
+    rows = [position // prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return [row % shape[axis] if axis else row for axis, row in enumerate(rows)]
+
+
+def position_of(shape: Sequence[int], index: Index) -> Term:
+    return total(at * prod(shape[axis + 1 :]) for axis, at in enumerate(index))
+
+
 def table_of(state: Term) -> Table:
-    while state.op != "table":
+    while state.op not in ("table", "part"):
         state = state.args[-1] if state.op == "either" else state.args[0]
     table: Table = state.data
     return table
@@ -135,8 +150,27 @@ def overlay(state: Term, fresh: Term, start: Term, end: Term) -> Term:
     return node("overlay", (state, fresh, start, end), None, min(state.lo, fresh.lo), max(state.hi, fresh.hi))
 
 
+def part_of(like: Table, source: Term, start: Term, base: Term, *steps: Term) -> Term:
+    """A state with the shape and type of `like`, whose cells from position `start` on are cells of the table `source`.
+
+    They are taken from position `base` on. `steps` has a count and a stride for each level, outermost first; the
+    counts are constants, and the first sets no limit. A cell that this does not place in `source` must not be used.
+    """
+    lo, hi = (source.lo, source.hi) if like.lo <= source.lo and source.hi <= like.hi else (like.lo, like.hi)
+    return node("part", (source, start, base, *steps), like, lo, hi)
+
+
+def _cell_of_part(part: Term, index: Index) -> Term:
+    (source, start, base, *steps), like = part.args, part.data
+    places = digits(position_of(like.shape, index) - start, [count.data for count in steps[::2]])
+    found: Term = source.data.at(base + total(place * stride for place, stride in zip(places, steps[1::2])))
+    if like.lo <= source.lo and source.hi <= like.hi:
+        return found
+    return wrap(found, (like.hi - like.lo).bit_length()) if like.lo < 0 else found % (like.hi + 1)
+
+
 def is_state(term: Term) -> bool:
-    return term.op in ("table", "instance", "write", "overlay", "either")
+    return term.op in ("table", "instance", "write", "overlay", "either", "part")
 
 
 def cell(state: Term, index: Index = ()) -> Term:
@@ -144,13 +178,13 @@ def cell(state: Term, index: Index = ()) -> Term:
         table = state if state.op == "table" else state.args[0]
         lo, hi = table.data.hull(index[len(index) - len(table.data.shape) :])
         return node("cell", (table, *state.args[1:], *index), None, lo, hi)
+    if state.op == "part":
+        return _cell_of_part(state, index)
     hits: dict[Term, Term] = {}
 
     def earlier(part: Term) -> tuple[Term, ...]:
         if part.op == "overlay":
-            shape = table_of(part).shape
-            position = total(at * prod(shape[axis + 1 :]) for axis, at in enumerate(index))
-            hits[part] = between(part.args[2], position, part.args[3] - 1)
+            hits[part] = between(part.args[2], position_of(table_of(part).shape, index), part.args[3] - 1)
             return part.args[1:2] if hits[part] is TRUE else part.args[:2]
         if part.op != "write":
             return part.args[1:] if part.op == "either" else ()

@@ -18,7 +18,7 @@ BINDERS = frozenset({"sum", "all"})  # args: body, bound variable, count
 TermKind = Literal[
     "const", "var", "index", "table", "add", "box", "mul", "div", "mod", "quot", "rem", "wrap", "min", "max", "ite",
     "le", "eq", "not", "and", "pow2", "bitand", "bit_length", "isqrt", "cell", "instance", "write", "overlay", "either",
-    "sum", "all",
+    "part", "sum", "all",
 ]  # fmt: skip
 # The normal form is built on terms, so its modules enter here what a term's own operators do.
 OPERATORS: dict[str, Callable[..., Term]] = {}
@@ -114,7 +114,7 @@ def node(op: TermKind, args: tuple[Term, ...], data: Any, lo: Limit, hi: Limit) 
     return term
 
 
-_NAMED = frozenset({"const", "var", "index", "table"})
+_NAMED = frozenset({"const", "var", "index", "table", "part"})
 _NEVER_FOLDED = _NAMED | {"instance", "write", "overlay", "either"}
 _small: dict[int, Term] = {}
 

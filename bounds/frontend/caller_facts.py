@@ -52,7 +52,12 @@ class CallerCode:
     """`stated` has the tables of which `assumptions` give every constant cell."""
 
     def __init__(
-        self, smem: Mapping[str, SmemInput], grid: Grid, parameters: Mapping[Value, str], call: Circumstances
+        self,
+        smem: Mapping[str, SmemInput],
+        hbm: Mapping[str, Value],
+        grid: Grid,
+        parameters: Mapping[Value, str],
+        call: Circumstances,
     ) -> None:
         self._translation = Translation(list(parameters))
         self._smem = {key: each for key, each in smem.items() if each.value.is_integer}
@@ -60,6 +65,7 @@ class CallerCode:
         self.notes: list[str] = []
         self.stated = {key for key, each in self._smem.items() if self._state_constants(key, each)}
         self._steps = {key: at for key, each in self._smem.items() if (at := self._step(each.value)) is not None}
+        self._arrays = {key: at for key, it in hbm.items() if it.is_integer and (at := self._step(it)) is not None}
         self._grid, fitting = grid, {axis: value for axis, value in grid.bounds.items() if _fits_a_grid(value)}
         self._axes = {axis: at for axis, value in fitting.items() if (at := self._step(value)) is not None}
         self.caller = self._caller(parameters, call)
@@ -98,8 +104,8 @@ class CallerCode:
             return Operand(name, step, bool(depends & call.guard), hidden)
 
         for number_of_input, value in enumerate(call.inputs, len(grid.static)):
-            if (key := f"arg{number_of_input}") in self._steps:
-                operands.append(operand(key, self._steps[key], [value]))
+            if (key := f"arg{number_of_input}") in (known_steps := self._steps | self._arrays):
+                operands.append(operand(key, known_steps[key], [value]))
             elif value.is_integer and value.freedom.depends:  # a DMA may bring some of it into SMEM
                 operands.append(operand(key, steps.step(steps.source("unknown", (), INDEX)), [value]))
         axes: list[Cells | None] = [None if bound is None else steps.constant(bound) for bound in grid.static]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from bounds.frontend.cells import INDEX, TRUTH, WHOLE_FLOAT, Cells, NotFollowed,
 from bounds.frontend.primitives import CELL_BY_CELL, MOVES, ON_FLOATS, Primitive
 
 _MOST_NUMBERS = 1 << 22
+_SCALAR = jax.core.ShapedArray((), np.int32)
 # JAX itself evaluates these on constants. They give the same result on every platform, but for the last bit of a float.
 _FOLDED = {
     *("iota", "gather", "scatter", "scatter-add", "dynamic_slice", "dynamic_update_slice", "sort", "argmax", "argmin"),
@@ -200,15 +201,38 @@ def constant(aval: Any, array: Any) -> Value:
     return Value(aval, Rule("constant", {}, (), lambda: [np.asarray(array).astype(aval.dtype)]))
 
 
-def on_each_shard(whole: Value, aval: Any, axes: Iterable[str]) -> Value:
-    """What a `shard_map` body sees of `whole`: all of it, or a part, which is known if all parts are alike."""
+def on_each_shard(whole: Value, aval: Any, split: Sequence[Sequence[str]], mesh: Mapping[str, int]) -> Value:
+    """What a `shard_map` body sees of `whole`. `split` has the axes of the mesh for each leading dimension."""
     if getattr(aval, "shape", None) == getattr(whole.aval, "shape", None):
         return whole
     numbers = whole.numbers() if whole.is_integer and whole.size else None
     if numbers is not None and numbers.min() == numbers.max():
         return constant(aval, np.full(aval.shape, numbers.flat[0]))
-    part = freedom.part_of(whole.freedom)
-    return unknown(aval, part._replace(axes=part.axes | {*axes}))
+    known = freedom.part_of(whole.freedom)
+    known = known._replace(axes=known.axes.union(*split))
+    counts = [math.prod(mesh[axis] for axis in axes) for axes in split]
+    if not whole.is_integer or any(n * count != all_ for n, count, all_ in zip(aval.shape, counts, whole.aval.shape)):
+        return unknown(aval, known)
+    starts = [constant(_SCALAR, 0)] * len(aval.shape)
+    for at, axes in enumerate(split):
+        for depth, axis in enumerate(axes):
+            stride = constant(_SCALAR, aval.shape[at] * math.prod(mesh[inner] for inner in axes[depth + 1 :]))
+            (offset,) = derived("mul", {}, [_SCALAR], [index_along(axis, mesh, _SCALAR), stride])
+            (starts[at],) = derived("add", {}, [_SCALAR], [starts[at], offset])
+    return _part(whole, aval, aval.shape, starts, known)
+
+
+def some_row(stack: Value, aval: Any) -> Value:
+    known = freedom.part_of(stack.freedom)
+    if not stack.is_integer:
+        return unknown(aval, known)
+    return _part(stack, aval, (1, *aval.shape), [Value(_SCALAR), *[constant(_SCALAR, 0)] * len(aval.shape)], known)
+
+
+def _part(whole: Value, aval: Any, sizes: Sequence[int], starts: Sequence[Value], known: freedom.Freedom) -> Value:
+    (part,) = derived("part", {"slice_sizes": sizes}, [aval], [whole, *starts])
+    part.freedom = known
+    return part
 
 
 def index_along(axis: str, mesh: Mapping[str, int], aval: Any) -> Value:

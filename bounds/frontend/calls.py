@@ -10,7 +10,17 @@ from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
 from bounds.frontend import freedom
 from bounds.frontend.caller_facts import Circumstances
-from bounds.frontend.caller_values import Value, apply, constant, derived, index_along, on_each_shard, unknown, whole
+from bounds.frontend.caller_values import (
+    Value,
+    apply,
+    constant,
+    derived,
+    index_along,
+    on_each_shard,
+    some_row,
+    unknown,
+    whole,
+)
 from bounds.frontend.jax_internals import without_refs
 from bounds.frontend.parameters import Parameter
 from bounds.frontend.ref_names import parameter_of
@@ -53,6 +63,7 @@ class Found(NamedTuple):
     opaque: list[tuple[Any, Any]]  # each equation that might hide a kernel, with its mesh
     paths: dict[Value, str]  # of the values that are the function's arguments, to its author
     parameters: dict[Value, str]  # the arguments themselves
+    contents: dict[Value, Value]  # of the mutable arrays that nothing can have written yet
 
 
 class _Place(NamedTuple):
@@ -68,7 +79,7 @@ def find_calls(program: Any, parameters: Sequence[Parameter]) -> Found:
     arguments = [unknown(var.aval, freedom.of_parameter()) for var in getattr(program, "jaxpr", program).invars]
     named = dict(zip(arguments, parameters))
     paths = {value: each.path for value, each in named.items() if not each.starred}
-    found = Found([], [], paths, {value: each.path for value, each in named.items()})
+    found = Found([], [], paths, {value: each.path for value, each in named.items()}, {})
     _walk(program, arguments, _Place(), found)
     return found
 
@@ -97,6 +108,8 @@ def _walk(jaxpr: Any, leading: Sequence[Value | None], place: _Place, found: Fou
         result = inner.reached_by._replace(axes=_axes_after(equation, inner))
         values.update((var, unknown(var.aval, result)) for var in equation.outvars)
         values.update(zip(equation.outvars, _step(equation, operands, inner, found)))
+        if equation.primitive.name == "new_ref":
+            found.contents[values[equation.outvars[0]]] = operands[0]
         if equation.primitive.name in _KEEP_NAME:
             _pass_paths_on(operands, [values[var] for var in equation.outvars], found)
     return [read(atom) for atom in jaxpr.outvars]
@@ -135,8 +148,18 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
     """The equation's results, or none if nothing is known of them."""
     name, params = equation.primitive.name, equation.params
     looping = place._replace(repeated=True)
+    contents = [found.contents.get(value) for value in operands]
+    for value in operands if name not in (*_PLAIN_CALLS, "get") else ():
+        found.contents.pop(value, None)
     if name in _KERNELS:
-        _kernel(equation, operands, place, found)
+        _kernel(equation, operands, contents, place, found)
+    elif name == "run_state" and len(operands) == len(inner_vars := params["jaxpr"].invars):
+        refs = [
+            unknown(var.aval, value.freedom._replace(sources=None, axes=_axes_of(place.mesh)))
+            for var, value in zip(inner_vars, operands)
+        ]
+        found.contents.update(zip(refs, operands))
+        _walk(params["jaxpr"], refs, place, found)
     elif results := whole(equation, operands):
         return results
     elif name in _PLAIN_CALLS:
@@ -153,7 +176,8 @@ def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
         return [index_along(axes[0], dict(mesh_axes(place.mesh)), equation.outvars[0].aval)]
     elif name == "shard_map":
         given = zip(operands, params["jaxpr"].invars, params["in_specs"])
-        shards = [on_each_shard(value, var.aval, _named(spec)) for value, var, spec in given]
+        mesh = dict(mesh_axes(params["mesh"]))
+        shards = [on_each_shard(value, var.aval, [*map(_named, spec)], mesh) for value, var, spec in given]
         _pass_paths_on(operands, shards, found)
         _walk(params["jaxpr"], shards, place._replace(mesh=params["mesh"]), found)
     else:
@@ -189,7 +213,7 @@ def _scan(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
         invariant, carried = params["num_consts"], params["num_carry"]
     fixed, carry, stacks = operands[:invariant], operands[invariant:][:carried], operands[invariant + carried :]
     avals = [var.aval for var in getattr(body, "jaxpr", body).invars[invariant + carried :]]
-    rows = [unknown(aval, freedom.part_of(stack.freedom)) for stack, aval in zip(stacks, avals)]
+    rows = [some_row(stack, aval) for stack, aval in zip(stacks, avals)]
     calls, length = len(found.calls), params["length"]
     _walk(body, [*fixed, *[None] * carried, *rows], place, found)
     if (
@@ -202,7 +226,7 @@ def _scan(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
     unstacked = [derived("unstack", {"axis": 0}, [aval] * length, [stack]) for stack, aval in zip(stacks, avals)]
     outputs = {}
     for trip in reversed(range(length)) if params["reverse"] else range(length):
-        results = _walk(body, [*fixed, *carry, *[each[trip] for each in unstacked]], place, Found([], [], {}, {}))
+        results = _walk(body, [*fixed, *carry, *[each[trip] for each in unstacked]], place, Found([], [], {}, {}, {}))
         carry, outputs[trip] = results[:carried], results[carried:]
     columns = zip(equation.outvars[carried:], *[outputs[trip] for trip in range(length)])
     return [*carry, *[derived("stack", {"axis": 0}, [var.aval], column)[0] for var, *column in columns]]
@@ -226,7 +250,9 @@ def _tpu_branches(params: Any) -> Sequence[Any]:
     return [branch for branch, where in zip(params["branches"], platforms) if where is None or "tpu" in where][:1]
 
 
-def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -> None:
+def _kernel(
+    equation: Any, operands: list[Value], contents: Sequence[Value | None], place: _Place, found: Found
+) -> None:
     params = equation.params
     body = params["jaxprs"][0] if "jaxprs" in params else params["jaxpr"]
     parameters = list(body.debug_info.arg_names or ())
@@ -234,7 +260,7 @@ def _kernel(equation: Any, operands: list[Value], place: _Place, found: Found) -
     origins = [each.path if each else found.paths.get(value, "") for each, value in zip(captured, operands)]
     refs = [_is_ref(atom) for atom in equation.invars]
     if any(refs) or equation.primitive.name == "core_map":
-        values = [None if is_ref else value for is_ref, value in zip(refs, operands)]
+        values = [held if is_ref else value for is_ref, value, held in zip(refs, operands, contents)]
         _walk(without_refs(equation, place.mesh), values, place, found)
         call = found.calls.pop()
         if equation.primitive.name == "mpmd_map" and len(parameters) == len(body.invars):

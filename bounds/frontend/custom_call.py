@@ -26,6 +26,7 @@ class Signature(NamedTuple):
     dynamic_axes: tuple[int, ...]  # their bounds are the first operands
     argument_count: int
     in_smem: frozenset[str]  # inputs that the kernel sees in SMEM, whole or block by block
+    in_hbm: frozenset[str]  # inputs that it leaves there, for its own DMAs
     has_two_cores: bool  # if the grid is a mesh
     symbolic_axes: tuple[int, ...]  # among the dynamic ones
 
@@ -170,14 +171,17 @@ def read_call(
     keys = [f"arg{len(grid) + position}" for position in range(len(arrays))]
     if len(grid) + len(arrays) + scratch != len(types):
         raise InputError("the operands and results of the tpu_custom_call do not match its kernel's arguments")
-    shapes, in_smem = {}, set()
+    shapes, spaces = {}, {}
     for position, (key, array, block) in enumerate(zip(keys, arrays, types[len(grid) :])):
         if not isinstance(array.type, ir.RankedTensorType) or not isinstance(block, ir.MemRefType):
             continue
         if (array.type.has_static_shape or whole) and array.type.rank == block.rank:
             shapes[key] = whole[position - len(arrays)] if whole else tuple(array.type.shape)
-        if position < len(inputs) and "smem" in str(block.memory_space) and key in shapes:
-            in_smem.add(key)
+        if position < len(inputs) and key in shapes:
+            spaces[key] = str(block.memory_space)
+    in_smem, in_hbm = (
+        frozenset(key for key in spaces if re.search(it, spaces[key])) for it in ("smem", "hbm|any|host")
+    )
     operands = zip(["grid"] * len(dynamic_axes) + keys, call.operands)
     outputs = tuple(keys[len(inputs) :])
     kernel = Extracted(
@@ -202,4 +206,4 @@ def read_call(
     )
     two_cores = any("<tc>" in kind and list(each.attributes["iteration_bounds"]) == [2] for kind, each in described)
     static = tuple(None if axis in dynamic_axes else bound for axis, bound in enumerate(grid))
-    return kernel, Signature(static, dynamic_axes, len(types), frozenset(in_smem), two_cores, symbolic)
+    return kernel, Signature(static, dynamic_axes, len(types), in_smem, in_hbm, two_cores, symbolic)

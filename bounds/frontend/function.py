@@ -121,7 +121,13 @@ def _with_caller_facts(
     operands = dict(zip(keys, call.operands[len(bounds) :]))
     smem = {key: SmemInput(value, kernel.shapes[key]) for key, value in operands.items() if key in signature.in_smem}
     grid = Grid(signature.grid, {at: bound for at, bound in bounds.items() if at not in signature.symbolic_axes})
-    code = CallerCode(smem, grid, found.parameters, call.circumstances)
+    code = CallerCode(
+        smem,
+        {key: it for key, it in operands.items() if key in signature.in_hbm},
+        grid,
+        found.parameters,
+        call.circumstances,
+    )
     dtypes = dict(zip(keys, call.dtypes)) if len(keys) == len(call.dtypes) else {}
     truths = [key for key in keys if key in signature.in_smem and str(dtypes.get(key)) == "bool"]
     truths = [key for key in truths if key not in code.stated or not operands[key].is_constant]

@@ -253,6 +253,12 @@ class Primitive:
         places, _ = self._places(cells.shape, self.shape, dict(enumerate(starts)), offsets)
         return self._taken(cells, np.broadcast_to(places, self.shape))
 
+    def on_part(self, cells: Cells, *starts: Cells) -> Cells:
+        """A shard or a row. It has as many starts as `cells` has axes."""
+        sizes = self.params["slice_sizes"]
+        taken = Primitive(self.steps, {}, sizes, self.type, self.given).on_dynamic_slice(cells, *starts)
+        return self.steps.apply("part", self.shape, self.type, taken)
+
     def on_dynamic_update_slice(self, cells: Cells, update: Cells, *starts: Cells) -> Cells:
         each, within = self.steps.each, {}
         for axis, (start, counter) in enumerate(zip(starts, np.indices(self.shape, sparse=True))):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bounds.expr import ONE, TRUE, ZERO, Term, and_, const, ge, le, maximum, minimum, product, total
 from bounds.ir import Type
-from bounds.model.strided import Axis, coalesced
+from bounds.model.strided import Axis, coalesced, keeps_order
 
 
 class Buffer:
@@ -46,6 +46,7 @@ class Footprint(NamedTuple):
     exact: bool = True  # if not, the true set is some part of this one
     is_indexed: bool = False  # then `inside` is exact, though the set is not
     aligned: Term = TRUE  # the condition that no tile padding is counted as the elements of the next row
+    in_order: bool = False  # a copy takes the points in their order, with no padding between them
 
     def somewhere(self, named: Term | None) -> Footprint:
         """The elements of it that data names. `named` is the condition that they exist, if that is known."""
@@ -73,7 +74,7 @@ class Pointer(NamedTuple):
         """The bytes that start here and follow `steps`."""
         first, last = Axis(self.offset, steps).span()
         inside = and_(ge(first, 0), TRUE if self.buffer.bytes is None else le(last + 1, self.buffer.bytes))
-        return Footprint(self.buffer, Axis(self.offset, coalesced(steps)), inside)
+        return Footprint(self.buffer, Axis(self.offset, coalesced(steps)), inside, in_order=keeps_order(steps))
 
 
 class Range(NamedTuple):
@@ -217,5 +218,8 @@ class View(NamedTuple):
             if self.buffer.padded[axis] is not self.buffer.shape[axis] and self.box[axis].stride is ONE:
                 counts[at] = minimum(counts[at], self.buffer.shape[axis] - self.box[axis].offset)  # no padding
                 clipped.append(axis)
-        steps = coalesced([*zip(counts, self.strides), *self.packed])
-        return Footprint(self.buffer, Axis(self.base, steps), self.inside, aligned=self._avoids_padding(clipped))
+        steps = [*zip(counts, self.strides), *self.packed]
+        rows = [count is size for count, size in zip(counts, self.sizes) if size is not ONE]
+        in_order = all(rows[1:]) and not self.packed and keeps_order(steps)
+        points = Axis(self.base, coalesced(steps))
+        return Footprint(self.buffer, points, self.inside, aligned=self._avoids_padding(clipped), in_order=in_order)

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from bounds.expr import Term
 from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint
+from bounds.model.strided import Axis
 
 Answer = Literal["explicit", "pipeline", "in_bounds", "race_free", "balanced"]
 VERDICTS: tuple[Answer, Answer, Answer] = ("in_bounds", "race_free", "balanced")
@@ -155,7 +156,8 @@ class Delivery(NamedTuple):
     op: Op
     table: Term
     start: Term
-    source: Footprint
+    array: str
+    origin: Axis  # the positions in the array
 
 
 class Check(NamedTuple):

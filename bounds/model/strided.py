@@ -80,6 +80,13 @@ class Axis(NamedTuple):
         return e.and_(*tests, e.eq(offset, 0))
 
 
+def keeps_order(steps: Sequence[tuple[Term, Term]]) -> bool:
+    """Whether `coalesced` leaves the points in their order."""
+    strides = [stride for count, stride in steps if count is not e.ONE]
+    sizes = [abs(stride.data) for stride in strides if stride.op == "const"]
+    return len(sizes) < len(strides) or sizes == sorted(sizes, reverse=True)
+
+
 def coalesced(steps: Sequence[tuple[Term, Term]]) -> tuple[tuple[Term, Term], ...]:
     """The same set with fewer steps, by falling stride where strides are constant. The last has stride 1."""
     if all(stride.op == "const" for _, stride in steps):

@@ -75,17 +75,17 @@ def test_what_changes_between_calls_is_no_constant():
         launch(ref[...])
 
     assert facts(lambda: lax.scan(step, zero, length=2)) == ()
-    assert facts(lambda: lax.scan(step, zero, TABLE)) == ()
+    assert facts(lambda: lax.scan(step, zero, TABLE)) == ("1 <= arg1[i] <= 4",)
     assert facts(lambda: lax.while_loop(lambda table: table[0] < 2, lambda table: step(table)[0], zero)) == ()
     assert facts(lambda n: launch(lax.cond(n[0] > 0, lambda: zero, lambda: zero + 1)), PAIR) == ("0 <= arg1[i] <= 1",)
     assert facts(mutated) == ()
 
 
-def test_a_sharded_constant_is_known_only_if_all_shards_are_alike():
+def test_a_sharded_constant_has_the_range_of_all_its_shards():
     mesh = jax.sharding.AbstractMesh((2,), ("d",), (jax.sharding.AxisType.Auto,))
     split = jax.sharding.PartitionSpec("d")
     call = jax.shard_map(launch, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
-    assert facts(lambda: call(jnp.arange(2))) == ()
+    assert facts(lambda: call(jnp.arange(2))) == ("0 <= arg1[i] <= 1",)
     assert facts(lambda: call(jnp.full(2, 3))) == ("arg1[0] == 3",)
 
 

@@ -21,6 +21,7 @@ from bounds.model.program import Statement
 from bounds.solve import limits
 from bounds.solve.budget import Budget
 
+_MODEST = 1 << 14
 Family = Callable[[int, int], Iterator[list[int]]]  # from a limit and a count of cells, some contents at that limit
 
 
@@ -82,7 +83,7 @@ class _Runs:
 
         low, high = 0, 1
         while not fails(high):
-            low, high = high, 2 * high
+            low, high = high, high * (2 if high < _MODEST else 64)
             if low > table.hi * table.size or self._budget.expired():
                 return None
         while high - low > 1:

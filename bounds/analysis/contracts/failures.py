@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from fractions import Fraction
+from itertools import islice
 
 from bounds import expr as e
 from bounds.expr import Term
 from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.term import BINDERS
 
-_MOST_STEPS = 24
+_MOST_STEPS, _MOST_LANES = 24, 1024
 _TESTS = ("le", "eq", "not", "and")
 
 
@@ -78,6 +79,12 @@ class Failure:
             failing = sorted((arg for arg in condition.args if not self.value(arg)), key=e.size)
             for arg in failing[:1] or sorted(condition.args, key=lambda arg: arg.op in ("not", "and")):
                 yield from self._literals(arg)
+        elif condition.op == "all":  # as over the lanes of a gather's indices
+            lanes = (
+                e.instantiate(condition, e.const(at)) for at in range(min(self.value(condition.args[2]), _MOST_LANES))
+            )
+            for lane in islice((it for it in lanes if not self.value(it)), 1):
+                yield from self._literals(lane)
         elif condition.op in ("le", "eq"):
             side = self._resolve(condition.args[0])
             if condition.op == "eq" and self.value(side) and side.lo < 0 < side.hi and side.op != "mod":

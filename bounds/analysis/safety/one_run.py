@@ -10,9 +10,8 @@ from bounds.analysis.results import ChipBytes, Run
 from bounds.analysis.safety.findings import Findings
 from bounds.analysis.safety.replay import Replayer
 from bounds.analysis.subject import Subject
-from bounds.engine.execution.arrays import with_arrays
 from bounds.engine.inputs.fleet import DEVICE
-from bounds.engine.inputs.json import given_arrays, given_tables, outside_values, unwrapped
+from bounds.engine.inputs.json import given_arrays, given_tables
 from bounds.engine.lowering.slicing import sliced
 from bounds.engine.totals.total import Totals
 from bounds.errors import InputError
@@ -25,13 +24,17 @@ _EXPLICIT, _PIPELINE, _COPIES = range(3)
 
 
 def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
-    subject = _given(subject.together, data)
+    subject = subject.together.given(data)
     hazards, inputs = Hazards(subject), subject.inputs
     program, values = hazards.program, subject.legal_input(data)
-    arrays = given_arrays(inputs, data)
-    filled = with_arrays(inputs, program.statements, arrays, values, budget)
-    subject.require_in_range(values)
-    replayer = Replayer(hazards, given_tables(inputs, data) | filled)
+    arrays, given, feeds = (
+        given_arrays(inputs, data),
+        given_tables(inputs, data),
+        program.lowering.memory.deliveries.feeds,
+    )
+    for name in sorted(arrays.keys() & feeds.keys()):
+        raise InputError(f"the cells of {arrays[name]} are not followed; give {subject.name(min(feeds[name]))}")
+    replayer = Replayer(hazards, given)
     if not inputs.fleet and (added_up := _added_up(subject, values, budget)) is not None:
         return added_up
     ending, monitor, broken = replayer.run(values, budget, limits.MOST_STEPS)
@@ -43,11 +46,14 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         return Run(subject.unit, None, None, (), (*subject.notes(program), "the run was stopped before its end"), False)
     faults = [seen for seen in replayer.unprevented(monitor) if replayer.rests_on(seen) is None]
     notes = list(subject.notes(program))
+    unused = sorted(given & inputs.replaced - inputs.assumed)
+    notes += [
+        f"{subject.name(name)} follows from its array, so what the input gives for it is not used" for name in unused
+    ]
     for _, op, name in list(dict.fromkeys(replayer.resting.values()))[:1]:
         cause = f"what {op.name} on line {op.line} does is over-approximated" if op else f"the caller computes {name}"
         if arrays:
-            given = ", ".join(key for key, _ in arrays.values())
-            raise InputError(f"{cause}, so it does not follow from {given}; give {name} itself")
+            raise InputError(f"{cause}, so it does not follow from {', '.join(arrays.values())}; give {name} itself")
         notes.append(f"{cause}; give {name} to choose it, and to see the faults that rest on it")
     notes += [f"line {op.line}: not checked for races or hangs, as too much is involved" for op in monitor.unchecked]
     if any(program.hiding(kind, prevents=True) for kind in KINDS):
@@ -73,19 +79,6 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
         not elsewhere and not (fleet and monitor.unchecked),
         tuple(ChipBytes(*monitor.bytes[chip]) for chip in range(fleet.count if fleet and is_whole else 0)),
     )
-
-
-def _given(subject: Subject, data: dict[str, Any]) -> Subject:
-    """The subject in which all that the input names is an input."""
-    inputs = subject.inputs
-    named = [subject.function.name_of(value) for value, _ in outside_values(inputs, data)]
-    keys = {inputs.canonical(str(key)) for key in unwrapped(data)}
-    parameters = keys & {table.name for table in inputs.parameters.own.values()}
-    if parameters:
-        named += sorted(parameters - inputs.entry)
-    elif inputs.link is not None:
-        named += sorted(keys & {*inputs.link.described})
-    return Subject(subject.function, subject.setup._replace(given=tuple(named))) if named else subject
 
 
 def _added_up(subject: Subject, values: Valuation, budget: Budget) -> Run | None:

@@ -32,7 +32,7 @@ class Fleet:
         lows, highs = Ranges().of(table) if table.lows else ([table.lo], [table.hi])
         return with_ranges(Table(table.name, (shards, *table.shape), table.lo, table.hi), lows * shards, highs * shards)
 
-    def _shard(self, name: str, chip: Term) -> Term:
+    def shard(self, name: str, chip: Term) -> Term:
         if self._shards(self._axes[name]) == self.count:
             return chip
         shard, stride = e.ZERO, self.count
@@ -49,7 +49,7 @@ class Fleet:
             if table.name == DEVICE:
                 return chip
             if table.name in self.single and len(args) - 1 == len(table.shape) == len(self.single[table.name].shape):
-                return e.cell(tables[table.name].term, [self._shard(table.name, chip), *args[1:]])
+                return e.cell(tables[table.name].term, [self.shard(table.name, chip), *args[1:]])
             return e.rebuild(term, args) if tuple(args) != term.args else term
 
         return e.Rewrite(step)

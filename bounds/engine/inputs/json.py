@@ -34,7 +34,8 @@ def to_witness(inputs: Inputs, valuation: Valuation) -> dict[str, Any]:
         if _follows(inputs, table):
             continue
         plain = name not in valuation.instances and {*valuation.of(table)} <= {0, table.filler}
-        if plain and inputs.approximated.get(name) is not None and not inputs.is_assumed(name):
+        is_open = inputs.approximated.get(name) is not None or name in inputs.replaced
+        if plain and is_open and not inputs.is_assumed(name):
             continue
         cells = valuation.cells.get(name)
         if name == "grid":
@@ -55,7 +56,7 @@ def _follows(inputs: Inputs, table: Table) -> bool:
     if link is None or not link.parameters:
         return link is not None and table.name in link.derived and table.name in inputs.setup.computed
     is_constant = (table.lows or [table.lo]) == (table.highs or [table.hi]) and not inputs.is_assumed(table.name)
-    return (table.name in link.derived and table.name in inputs.setup.computed) or (
+    return (table.name in link.derived and table.name in {*inputs.setup.computed, *inputs.arrays}) or (
         is_constant and table.name != "grid"
     )
 
@@ -110,10 +111,10 @@ def _cells(inputs: Inputs, key: str, value: Any, table: Table) -> list[int]:
     return cells if block.lo == table.lo else [cell % (int(table.hi) + 1) for cell in cells]
 
 
-def given_arrays(inputs: Inputs, data: object) -> dict[str, tuple[str, Any]]:
-    """By argument, the keys and values that an input gives for what has no table."""
-    found = ((inputs.argument(str(key)), str(key), value) for key, value in unwrapped(data).items())
-    return {it.name: (key, value) for it, key, value in found if it is not None and _table_name(inputs, key) is None}
+def given_arrays(inputs: Inputs, data: object) -> dict[str, str]:
+    """By argument, the keys that an input has for what has no table."""
+    found = ((inputs.argument(inputs.canonical(str(key))), str(key)) for key in unwrapped(data))
+    return {it.name: key for it, key in found if it is not None and _table_name(inputs, key) is None}
 
 
 def given_tables(inputs: Inputs, data: object) -> set[str]:
@@ -167,7 +168,7 @@ def _table_name(inputs: Inputs, key: str) -> str | None:
     for spelling in (name, "%" + name):
         if spelling in inputs.tables:
             return spelling
-    argument = inputs.argument(key)
+    argument = inputs.argument(key) or inputs.argument(name)
     if argument is not None and argument.role == "index":
         raise InputError(f'{key} is an index of the grid, not an input; give the grid\'s bounds as "grid"')
     if argument is not None:

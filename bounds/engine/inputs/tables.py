@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bounds import expr as e
+from bounds.engine.inputs.arrays import Feeds, filled, followed
 from bounds.engine.inputs.caller.facts import CallerFacts
 from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.caller.parameters import Parameters
@@ -27,6 +28,7 @@ from bounds.model.tiling import static_shape
 MOST_CELLS = 1 << 22  # a larger memref is not followed cell by cell
 DELIVERED = "_in"  # arg4_in is what a DMA brings into arg4
 _NOT_SCALAR = ("vmem", "vmem_shared", "hbm", "host", "cmem", "any", "semaphore_mem")
+_FAR = ("hbm", "host", "any")
 _I32 = e.signed_range(32)
 
 
@@ -69,8 +71,8 @@ class Inputs:
     delivered data; they hold each time those are produced.
     """
 
-    def __init__(self, function: Function, setup: Setup) -> None:
-        self.function, self.setup = function, setup
+    def __init__(self, function: Function, setup: Setup, feeds: Callable[[], Feeds] = dict) -> None:
+        self.function, self.setup, self.feeds = function, setup, feeds
         self.tables: dict[str, Table] = {}
         self.stand_ins: dict[Term, tuple[Value, int | None]] = {}  # a value, or a dimension of one
         self.pins: dict[Value, int] = {}
@@ -91,13 +93,18 @@ class Inputs:
         self.outputs = {self._operand(name).name for name in setup.outputs}
         self.knows_outputs = setup.outputs_known or bool(self.outputs)
         self._span_windows()
+        self._declare_arrays()
         self._declare_parameters()
         self.declared = dict(self.tables)  # with the ranges of their types alone
+        self.nameable = dict(self.tables)  # also the arrays and parameters that only an assumption would keep
         sources = (*setup.assumptions, *self._pins())
         self._read_as_unsigned(sources)
         self.stated = [Fact(self.parse(source), source) for source in sources]
         own = (fact.condition for fact in self.stated if not fact.source.derived)
         self.assumed = {leaf.data.name for leaf in e.leaves(*own)}
+        self.arrays = followed(self.possible_arrays, setup, self._stated_names(), self.parameters.own, feeds)
+        self.replaced = filled(feeds(), self.arrays) if self.arrays else set()  # delivered data that follows from those
+        self._forget(self.possible_arrays.keys() - self.arrays)
         self.link = self._linked()
         self.caller: CallerFacts | None = None
         self.at_entry = [fact for fact in self.stated if not self._outside_names(fact.condition)]
@@ -152,6 +159,24 @@ class Inputs:
                 if shape != block.shape and len(shape) == len(block.shape) and 0 < whole.size <= MOST_CELLS:
                     self.tables[block.name], self.blocks[block.name] = whole, block.shape
 
+    def _declare_arrays(self) -> None:
+        self.possible_arrays: dict[str, Table] = {}  # of integers in HBM; see `engine.inputs.arrays`
+        for name, _, type, role, window in self.function.arguments:
+            is_whole = role == "operand" and window is None and name not in self.outputs
+            as_scalars = type._replace(space="smem") if is_whole and type and type.space in _FAR else None
+            if table := table_for(name, as_scalars, name in self.setup.unsigned):
+                self.possible_arrays[name] = table
+        self.tables |= self.possible_arrays
+        self.entry |= {*self.possible_arrays}
+
+    def _stated_names(self) -> set[str]:
+        return {leaf.data.name for leaf in e.leaves(*[fact.condition for fact in self.stated])}
+
+    def _forget(self, names: set[str]) -> None:
+        for name in names:
+            del self.tables[name], self.declared[name]
+        self.entry -= names
+
     def _declare_parameters(self) -> None:
         def meaning(name: str) -> str | None:
             ours = self.canonical(name)
@@ -166,14 +191,11 @@ class Inputs:
         """None where a computed table is made an input, by an assumption or a run's input that names no parameter."""
         own, setup = {at: table.name for at, table in self.parameters.own.items()}, self.setup
         spoken_of = {*self.assumed, *setup.given}
-        stated = {leaf.data.name for leaf in e.leaves(*[fact.condition for fact in self.stated])}
-        named = {*own.values()} & {*spoken_of, *stated}
+        named = {*own.values()} & {*spoken_of, *self._stated_names()}
         link = Link(setup.caller, self.tables, setup.computed, own, named)
         chosen = spoken_of & {*setup.computed, *link.derived} - {"grid"} or spoken_of & {*setup.computed}
         is_used = named or (link.described and not chosen and setup.default_sld_value is None)
-        for name in {*own.values()} - {*(link.parameters if is_used else ())}:
-            del self.tables[name], self.declared[name]
-            self.entry.remove(name)
+        self._forget({*own.values()} - {*(link.parameters if is_used else ())})
         if not is_used:
             return None
         self.approximated = dict.fromkeys(name for name in (*setup.computed, *link.untied) if name not in link.derived)
@@ -275,12 +297,13 @@ class Inputs:
                 return tables[name].term
             shaped, axis = split_dimension(name)
             if axis is not None:
-                return other(self.function.value(self.canonical(shaped), line), axis)
+                argument = self.argument(shaped)
+                return other(argument.value if argument else self.function.value(self.canonical(shaped), line), axis)
             if name.startswith("%"):
                 value = self.function.value(name, line)
                 if (argument := self.by_value.get(value)) is not None and argument.role != "index":
                     kind = argument.type.text if argument.type else "untyped"
-                    tables_meant = f"tables in SMEM of up to {MOST_CELLS:,} of them"
+                    tables_meant = f"tables in SMEM or HBM of up to {MOST_CELLS:,} of them"
                     raise InputError(f"{written} is {kind}; only integers, and {tables_meant}, have values")
                 return other(value, None)
             known = [self.names.get(name, name) for name in self.entry]
@@ -377,8 +400,9 @@ class Inputs:
                 raise contradiction([*at_entry, *own], _propagates) from None
 
     def _follow_caller(self, link: Link, facts: list[Term]) -> list[Term]:
+        whole = self.assumed | self.arrays if self.setup.together else self.assumed  # each chip has a row of an array
         try:
-            self.caller = CallerFacts(link, dict(self.tables), facts, self.assumed)
+            self.caller = CallerFacts(link, dict(self.tables), facts, whole)
         except Contradiction:
             listed = "".join(f"\n  {describe(fact.source)}" for fact in self.at_entry if not fact.source.derived)
             raise InputError(f"no arguments of the calling function meet these assumptions:{listed}") from None

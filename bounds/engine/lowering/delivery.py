@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from bounds import expr as e
 from bounds.engine.inputs.tables import DELIVERED
@@ -13,6 +13,7 @@ from bounds.expr import Term
 from bounds.ir import Op
 from bounds.model.memory import Buffer, Footprint
 from bounds.model.program import Assign, Assume, Branch, Copy, Delivery, Statement
+from bounds.model.strided import Axis
 from bounds.model.tiling import logical_index
 
 
@@ -20,6 +21,8 @@ class Deliveries:
     def __init__(self, lowering: ConstraintSet, lanes: Lanes, survey: Survey) -> None:
         self.lowering, self.inputs, self.lanes, self.survey = lowering, lowering.inputs, lanes, survey
         self.given: set[Buffer] = set()  # the caller's arrays
+        self.feeds: dict[str, set[str]] = {}  # see `Feeds`
+        self.unplaced: set[str] = set()  # arrays of which it is not known where some DMA puts each cell
         self._first: dict[str, Op] = {}  # if it runs once it needs no instance, so formulas can name it
         self._repeated: dict[Hashable, Term] = {}  # one part of an unchanging array always brings the same
         self._parts: dict[Buffer, list[tuple[str, Term, Term]]] = {}  # by array: each table, and the span that it holds
@@ -51,11 +54,20 @@ class Deliveries:
             self.inputs.outside(name, tuple(extent.data for extent in buffer.shape), *limits)
         self.survey.relied_on.add(("written", source.buffer.memory.name))
         fixed = source.buffer in self.given and source.buffer.space in ("hbm", "host", "") and source.exact
-        if copy.remote or not fixed or source.buffer.memory.name in self.survey.written:
+        array = source.buffer.memory.name
+        fixed = fixed and not copy.remote and array not in self.survey.written
+        origin = self._origin(copy) if fixed else None
+        if fixed:
+            self.feeds.setdefault(array, set()).add(name)
+            self.unplaced |= {array} if origin is None else set()
+        if origin is not None and array in self.inputs.arrays:
+            self._from_table(copy, name, covered, origin)
+            return
+        if not fixed or array in self.inputs.arrays:
             self.inputs.approximated[name] = op
             fresh = self._instance(op, buffer, name)
         else:
-            fresh = self._from_array(copy, name, covered[0])
+            fresh = self._from_array(copy, name, covered[0], origin)
         if not copy.remote:
             self._put(buffer, name, fresh, copy.target, covered)
             return
@@ -63,21 +75,66 @@ class Deliveries:
             self._put(buffer, name, fresh, copy.target, covered)
         lowering.emit(Branch(e.not_(lowering.approximated(op, f"nothing arrives@{op.site}", 0, 1)), arrival, []))
 
-    def _from_array(self, copy: Copy, name: str, start: Term) -> Term:
+    def _origin(self, copy: Copy) -> Axis | None:
+        """The positions in the source array, in the order in which they fill the target, if that is known."""
+        source, (base, steps), varies = copy.source, copy.source.points, self.inputs.varies
+        is_alike = source.buffer.bits == copy.target.buffer.bits and source.buffer.shape == source.buffer.memory.shape
+        is_in_order = source.in_order and copy.target.in_order and source.aligned is e.TRUE
+        if not (is_alike and is_in_order) or varies(source.buffer.name) > varies(source.buffer.memory.name):
+            return None
+        if self.lowering.function.physical:  # in bytes, of 32-bit cells
+            if len(source.buffer.shape) != 1:
+                return None
+            base, steps = base // 4, (*[(n, stride // 4) for n, stride in steps[:-1]], (steps[-1][0] // 4, e.ONE))
+        return Axis(base, steps) if all(n.op == "const" and n.data > 0 for n, _ in _levels(steps)[1:]) else None
+
+    def _from_table(self, copy: Copy, name: str, covered: tuple[Term, Term], origin: Axis) -> None:
+        """What lies beyond the array is undefined."""
+        op, buffer, array, (start, end) = copy.op, copy.target.buffer, copy.source.buffer.memory.name, covered
+        inputs, lowering, inside, state = self.inputs, self.lowering, copy.source.inside, buffer.state
+        assert state is not None
+        size, base, (*outer, (count, _)) = inputs.on_one_chip(array).size, *origin
+        count = count * Axis(base, tuple(outer)).most
+        if lowering.function.physical and not outer:
+            count = e.minimum(count, size - base)
+        if inputs.fleet and lowering.device is not None and inputs.varies(array):
+            base += inputs.fleet.shard(array, lowering.device) * size
+        steps = [number for level in _levels(origin.steps) for number in level]
+        part = e.part_of(state.data, inputs.tables[array].term, start, base, e.ONE, *steps[1:])
+        real_end = e.minimum(end, start + count)
+        statements: list[Statement] = [
+            Branch(inside, [Assign(((state, e.overlay(state, part, start, real_end)),))], [])
+        ]
+        if inputs.is_assumed(name):
+            rest = self._instance(op, buffer, name)
+            statements += self._assumed(name, e.either(inside, e.overlay(rest, part, start, real_end), rest))
+        elif real_end is not end or inside is not e.TRUE:
+            inputs.undefined.add(beyond := f"{buffer.name}_beyond")
+            rest = self._instance(op, buffer, beyond)
+        else:
+            rest = None
+        if rest is not None:
+            statements.insert(0, Assign(((state, e.overlay(state, rest, start, end)),)))
+        lowering.emit(Branch(copy.target.points.occupied, statements, []))
+
+    def _from_array(self, copy: Copy, name: str, start: Term, origin: Axis | None) -> Term:
         op, source, terms = copy.op, copy.source, [*copy.source.points.terms, start]
-        if self.lowering.device is not None and self.inputs.varies(source.buffer.name):
+        if self.lowering.device is not None and any(
+            self.inputs.varies(it.name) for it in (source.buffer, source.buffer.memory)
+        ):
             terms.append(self.lowering.device)
         instance = instance_for(terms, self.lowering.counters)
         key = name, source.buffer, *terms, op if instance is None else None
         if key not in self._repeated:
             self._repeated[key] = self._instance(op, copy.target.buffer, name, instance)
             self._note_part(op, name, source, instance)
-        self.lowering.emit(Delivery(op, self._repeated[key], start, source))
+        if origin is not None:
+            self.lowering.emit(Delivery(op, self._repeated[key], start, source.buffer.memory.name, origin))
         return self._repeated[key]
 
     def _note_part(self, op: Op, name: str, source: Footprint, instance: list[Term] | None) -> None:
         """Instances are chosen apart, which is real only if they hold different cells of the array."""
-        (first, last), others = source.points.span(), self._parts.setdefault(source.buffer, [])
+        (first, last), others = source.points.span(), self._parts.setdefault(source.buffer.memory, [])
         steps, reach, apart = e.parts(first)[0], (last - first).hi, True
         for counter, step in sorted(steps.items(), key=lambda pair: abs(pair[1])):
             apart, reach = apart and abs(step) > reach, reach + abs(step) * counter.hi
@@ -86,7 +143,7 @@ class Deliveries:
         for other, low, high in others:
             if low.lo <= last.hi and first.lo <= high.hi:
                 self.inputs.approximated |= {name: op, other: op}
-        if source.buffer.name in self.inputs.setup.computed:
+        if source.buffer.memory.name in self.inputs.setup.computed:
             self.inputs.approximated[name] = None
         others.append((name, first, last))
 
@@ -101,17 +158,23 @@ class Deliveries:
     def _put(
         self, buffer: Buffer, name: str, fresh: Term, part: Footprint | None, covered: tuple[Term, Term] | None
     ) -> None:
-        state, stated = buffer.state, self.inputs.declared.get(name)
+        state = buffer.state
         assert state is not None
-        statements: list[Statement] = [
-            Assign(((state, fresh if covered is None else e.overlay(state, fresh, *covered)),))
+        change = Assign(((state, fresh if covered is None else e.overlay(state, fresh, *covered)),))
+        happens = e.TRUE if part is None else part.points.occupied
+        self.lowering.emit(Branch(happens, [change, *self._assumed(name, fresh)], []))
+
+    def _assumed(self, name: str, fresh: Term) -> list[Statement]:
+        stated = self.inputs.declared.get(name)
+        return [
+            Assume(e.substitute(self.lowering.on_this_chip(fact.condition), {stated.term: fresh}), fact.source)
+            for fact in self.inputs.local_facts
+            if stated is not None and stated.term in e.leaves(fact.condition)
         ]
-        for fact in self.inputs.local_facts:
-            if stated is not None and stated.term in e.leaves(fact.condition):
-                statements.append(
-                    Assume(e.substitute(self.lowering.on_this_chip(fact.condition), {stated.term: fresh}), fact.source)
-                )
-        self.lowering.emit(Branch(e.TRUE if part is None else part.points.occupied, statements, []))
+
+
+def _levels(steps: Sequence[tuple[Term, Term]]) -> Sequence[tuple[Term, Term]]:
+    return [step for step in steps if step[0].hi > 1] or steps[-1:]
 
 
 def _covered_range(buffer: Buffer, part: Footprint, physical: bool) -> tuple[Term, Term] | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from math import prod
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -105,8 +104,7 @@ class Lanes:
         table, place = state.data, part.points.base + any_position(part.points.steps[0][0].data)
         copy = e.Table(self.lowering.variable(table.name).data, table.shape, table.lo, table.hi).term
         self.lowering.emit(Assign(((copy, state),)))  # a lane may be used after the buffer has changed
-        rows = [place // prod(table.shape[axis + 1 :]) for axis in range(len(table.shape))]
-        found = e.cell(copy, [row % table.shape[axis] if axis else row for axis, row in enumerate(rows)])
+        found = e.cell(copy, e.digits(place, table.shape))
         if part.inside is e.TRUE:
             return found
         return e.ite(part.inside, found, self._any(op, f"beside {copy.data.name}", table.lo, table.hi))

@@ -67,7 +67,7 @@ class MemoryState:
         self.deliveries.given |= {buffer} if argument.role in ("operand", "plain") else set()
         if argument.name in self.inputs.blocks:
             buffer.state = None if written or aliased else self.inputs.on_one_chip(argument.name).term
-        elif argument.name in self.inputs.entry:
+        elif argument.name in self.inputs.entry and argument.name not in self.inputs.arrays:
             entry, declared = self.inputs.on_one_chip(argument.name), self.inputs.declared[argument.name]
             buffer.state = entry.term
             if written or moves or (buffer in self._garbage and self.lowering.party is not None):

@@ -8,7 +8,7 @@ from functools import cached_property
 from bounds import expr as e
 from bounds.engine.inputs.caller.estimates import Array, Estimates, position
 from bounds.engine.inputs.caller.link import Link
-from bounds.engine.inputs.caller.terms import Held, Terms, every_cell, flat, flat_position, is_cheap
+from bounds.engine.inputs.caller.terms import Held, Terms, every_cell, flat, is_cheap
 from bounds.engine.inputs.ranges import Contradiction, Ranges, narrowed, with_ranges
 from bounds.expr import Table, Term
 from bounds.expr.printing import printable
@@ -28,6 +28,9 @@ class Derived(Table):
         super().__init__(table.name, table.shape, table.lo, table.hi, cells)
         self.link, self.roots, self.inlined = link, roots, inlined
 
+    def at(self, position: Term) -> Term:
+        return super().at(position) if self.inlined is None else self.inlined.at(position)
+
 
 def roots_of(tables: Iterable[Table]) -> list[Table]:
     """With its roots in place of each table that the caller computes."""
@@ -38,7 +41,7 @@ def read(state: Term, index: Sequence[Term]) -> Term:
     """A cell that exists."""
     table = state.data if state.op == "table" else None
     if isinstance(table, Derived) and table.inlined is not None:
-        return table.inlined.at(flat_position(table, index))
+        return table.inlined.at(e.position_of(table.shape, index))
     return e.cell(state, index)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from operator import le
 from typing import Any
 
 from bounds.engine.inputs.caller.evaluation import Evaluation, Unspecified
@@ -32,6 +33,27 @@ def operands(caller: Caller, tables: Mapping[str, Table]) -> dict[str, int]:
     }
 
 
+def with_free_parts(
+    caller: Caller, tables: Mapping[str, Table], computed: Collection[str], named: Collection[int]
+) -> Caller:
+    """A shard or a row that the kernel takes as it is stays a free input, unless a parameter behind it is `named`."""
+    steps, listed = caller.steps, {each.step for each in caller.parameters}
+    behind = {at: listed.intersection(cone(steps, [at])) for at, step in enumerate(steps) if step.op == "part"}
+
+    def cut(places: Collection[int]) -> Caller:
+        cuts = {at: steps[at]._replace(op="unknown", operands=(), wraps=False) for at in places}
+        hidden = (
+            {*it.hidden}.union(*[behind[at] for at in cone(steps, [it.step]) if at in cuts]) for it in caller.operands
+        )
+        return caller._replace(
+            steps=tuple(cuts.get(at, step) for at, step in enumerate(steps)),
+            operands=tuple(it._replace(hidden=tuple(sorted(own))) for it, own in zip(caller.operands, hidden)),
+        )
+
+    unnamed = {at for at in behind if behind[at].isdisjoint(named)}
+    return cut(unnamed & {*holders(cut(unnamed), tables, computed)}) if unnamed else caller
+
+
 class Link:
     """`sources` says which table has the cells of a parameter, and `derived` has the tables that follow from those.
 
@@ -46,11 +68,16 @@ class Link:
         own: Mapping[int, str],
         named: Collection[str],
     ) -> None:
-        self.steps, wanted = caller.steps, operands(caller, tables)
         apart = {at for at, name in own.items() if name in named}  # the parameters with tables of their own
-        loose = [each.name for each in caller.operands if apart.intersection(each.hidden)]
+        caller = with_free_parts(caller, tables, computed, apart)
+        self.steps, wanted = caller.steps, operands(caller, tables)
+        unseen = {  # of an operand without a table, a DMA may bring any part
+            name: {*hidden, *(() if name in wanted else cone(self.steps, [step]))}
+            for name, step, _, hidden in caller.operands
+        }
+        loose = [name for name in unseen if apart & unseen[name]]
         guarded = {*loose, *(each.name for each in caller.operands if each.is_guarded)}
-        hidden = {at for each in caller.operands if each.name not in computed for at in each.hidden}
+        hidden = {at for name in unseen if name not in computed for at in unseen[name]}
         own = {at: name for at, name in own.items() if at in apart or at not in hidden}  # so a free table stays free
         held = {at: it for at, it in holders(caller, tables, computed).items() if own.get(at) not in named}
         needs = {
@@ -70,11 +97,11 @@ class Link:
                 apart = grown
         self.sources = held | {at: (own[at], Run(0, at, 0, 1, self.steps[at].size)) for at in sorted(apart)}
         self.derived = {name: at for name, at in wanted.items() if name in derived}
-        self.described = {name: at for name, at in wanted.items() if name in derived or name in computed}
         self.roots = {name: sorted({self.sources[at][0] for at in needs[name]}) for name in self.derived}
         self.parameters = [own[at] for at in sorted(apart)]
         # A free table that cannot be computed in full no longer agrees with a parameter that has its own.
         self.untied = [*loose, *(name for name in wanted if name not in derived and needs[name] & apart)]
+        self.described = {name: at for name, at in wanted.items() if name in {*derived, *computed, *self.untied}}
         self._evaluation = Evaluation(self.steps, self.derived.values())
         constants = (
             abs(n) for at in self._evaluation.order if self.steps[at].op == "constant" for n in self.steps[at].numbers
@@ -114,5 +141,7 @@ class Link:
         )
 
 
-def _is_in_range(table: Table, cells: Iterable[int]) -> bool:
-    return all(lo <= cell <= hi for cell, (lo, hi) in zip(cells, map(table.cell_range, range(table.size))))
+def _is_in_range(table: Table, cells: Sequence[int]) -> bool:
+    if table.lows is None or table.highs is None:
+        return table.lo <= min(cells) and max(cells) <= table.hi
+    return all(map(le, table.lows, cells)) and all(map(le, cells, table.highs))

@@ -40,9 +40,14 @@ class Parameters:
             else:
                 self.aliases[name] = same
 
-    def cells(self, values: Valuation, tables: Mapping[str, Table], computed: Collection[str]) -> dict[int, list[int]]:
-        """Of each parameter, on an input of the kernel. A cell that the kernel does not see is zero."""
-        if unknown := sorted(self._undetermined(values, tables, computed)):
+    def cells(
+        self, values: Valuation, tables: Mapping[str, Table], computed: Collection[str], lost: Collection[str]
+    ) -> dict[int, list[int]]:
+        """Of each parameter, on an input of the kernel. A cell that the kernel does not see is zero.
+
+        The input has data from the arrays in `lost`, and no table for them.
+        """
+        if unknown := sorted(self._undetermined(tables, computed, lost)):
             name = next(each.name for each in self.caller.parameters if each.step == unknown[0])
             raise InputError(f"no value of {name} is known that leads to this input: the way from it is not followed")
         found = {at: [0] * prod(shape) for _, shape, at in self.caller.parameters}
@@ -53,16 +58,15 @@ class Parameters:
                     found[source][start + stride * at] = given[first + at]
         return found | {at: values.of(table) for at, table in self.own.items() if table.name in tables}
 
-    def _undetermined(self, values: Valuation, tables: Mapping[str, Table], computed: Collection[str]) -> set[int]:
+    def _undetermined(self, tables: Mapping[str, Table], computed: Collection[str], lost: Collection[str]) -> set[int]:
         """The parameters that decide on the call, or that a free table is some unknown part of."""
-        steps, found, own = self.caller.steps, set[int](), {table.name for table in self.own.values()}
-        is_delivered = any(
-            any(cells) for name, cells in values.cells.items() if name.endswith("_in") and name not in own
-        )
-        for name, step, is_guarded, hidden in (it for it in self.caller.operands if is_delivered or it.name in tables):
+        steps, found = self.caller.steps, set[int]()
+        for name, step, is_guarded, hidden in (it for it in self.caller.operands if it.name in {*tables, *lost}):
             is_derived = isinstance(tables.get(name), Derived)
             found.update(hidden if is_guarded or is_derived or name not in computed else ())
             if not is_derived and name not in (*computed, "grid"):
-                made = [run.source for run in runs_of(steps, step) if steps[run.source].op != "parameter"]
+                made = [
+                    run.source for run in runs_of(steps, step) if name in lost or steps[run.source].op != "parameter"
+                ]
                 found.update(cone(steps, made))
         return found & {each.step for each in self.caller.parameters}

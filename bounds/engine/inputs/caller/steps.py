@@ -74,6 +74,7 @@ def runs_of(steps: Sequence[Step], at: int) -> Iterator[Run]:
 
 ELEMENTWISE: dict[str, Callable[..., Term]] = {
     "convert": lambda a: a,
+    "part": lambda a: a,  # a shard, or a row of a `scan`; see `with_free_parts`
     "add": lambda a, b: a + b,
     "sub": lambda a, b: a - b,
     "mul": lambda a, b: a * b,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from math import prod
 from typing import NamedTuple
 
 from bounds import expr as e
@@ -47,10 +46,6 @@ def flat(table: Table) -> Array:
     return Array(
         View(table.name, table.term).at(position(table.size)) if table.shape else e.cell(table.term), table.size
     )
-
-
-def flat_position(table: Table, index: Sequence[Term]) -> Term:
-    return e.total(at * prod(table.shape[axis + 1 :]) for axis, at in enumerate(index))
 
 
 def every_cell(size: int, claim: Callable[[Term], Term]) -> Term:
@@ -262,7 +257,7 @@ class Terms:
                 return bind(free, visit(part.args[2], depth + 1), visit(e.instantiate(part, free), depth + 1))
             if part.op != "cell" or not (part.args[0] in arrays or part.args[0] in self.cuts):
                 return _without_idle_test(e.rebuild(part, [visit(arg, depth + 1) for arg in part.args]))
-            table, where = part.args[0], flat_position(part.args[0].data, part.args[1:])
+            table, where = part.args[0], e.position_of(part.args[0].data.shape, part.args[1:])
             found = arrays[table].at(where) if table in arrays else self.cuts[table].closed(where)
             if found is None:
                 raise _NoShortForm

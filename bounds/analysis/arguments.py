@@ -1,0 +1,41 @@
+"""Between a kernel's inputs and the arguments of the function that calls it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bounds.analysis.results import Witness
+from bounds.analysis.subject import Subject
+from bounds.engine.execution.arrays import arrays_behind
+from bounds.engine.inputs.caller.link import operands
+from bounds.engine.inputs.caller.steps import cone
+from bounds.engine.inputs.json import given_tables, nested
+from bounds.errors import InputError
+from bounds.solve.budget import Budget
+
+
+def over_arguments(subject: Subject) -> Subject:
+    """The subject in which DMAs deliver the cells of the function's arguments, and not free values."""
+    inputs, caller = subject.inputs, subject.setup.caller
+    steps = {name: at for name, at in operands(caller, inputs.possible_arrays).items() if name not in inputs.arrays}
+    feeds, names = inputs.feeds() if steps else {}, list[str]()
+    for name in (name for name in steps if name in feeds and inputs.assumed.isdisjoint(feeds[name])):
+        own = (inputs.parameters.own.get(at) for at in cone(caller.steps, [steps[name]]))
+        names += [table.name for table in own if table is not None] or [name]
+    return subject.naming(names)
+
+
+def arguments(subject: Subject, witness: Witness, budget: Budget) -> dict[str, Any]:
+    """By name, those that give the kernel this input."""
+    subject = subject.given(witness)
+    inputs, computed, program = subject.inputs, {*subject.setup.computed}, subject.program(accesses=True)
+    values, given = subject.legal_input(witness), given_tables(inputs, witness)
+    for name in sorted(given & computed - {*subject.legal.legality.derived}):
+        raise InputError(f"the input gives {subject.name(name)} itself, and no arguments are known that lead to it")
+    deliveries, delivered = program.lowering.memory.deliveries, {*given, *values.instances}
+    sent = {name for name, tables in deliveries.feeds.items() if tables & delivered} - inputs.arrays
+    free = {name: it for name, it in inputs.possible_arrays.items() if name in sent - deliveries.unplaced - computed}
+    values.cells |= (found := arrays_behind(program.statements, free, values, budget))
+    tables = inputs.tables | {name: free[name] for name in found}
+    cells = inputs.parameters.cells(values, tables, computed, sent - {*found})
+    return {name: nested(cells[at], shape) for name, shape, at in subject.setup.caller.parameters}

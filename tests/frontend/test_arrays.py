@@ -1,0 +1,280 @@
+"""Tables that DMAs bring from arrays in HBM, shards and mutable arrays, in terms of the function's arguments."""
+
+import math
+import random
+
+import pytest
+
+import bounds
+
+jax = pytest.importorskip("jax", reason="needs the jax extra")
+np = pytest.importorskip("numpy")
+pl = pytest.importorskip("jax.experimental.pallas")
+pltpu = pytest.importorskip("jax.experimental.pallas.tpu")
+plsc = pytest.importorskip("jax.experimental.pallas.tpu_sc")
+jnp, Shape = jax.numpy, jax.ShapeDtypeStruct
+
+TILE, TILES = 4096, 16
+ANY, SMEM = pl.BlockSpec(memory_space=pl.ANY), pl.BlockSpec(memory_space=pltpu.SMEM)
+ROWS, BUFFER = Shape((TILES, 8, 128), "float32"), pltpu.VMEM((8, 128), jnp.float32)
+
+
+def copy_tiles(x, buffer, count):
+    pl.loop(0, count)(lambda at: pltpu.sync_copy(x.at[at], buffer))
+
+
+def counting(table, steps, cells, source, target, read):
+    """Each step brings a part of the table into `cells`, and copies as many tiles as some of those say."""
+
+    def kernel(array, x, out, counts, buffer):
+        step = pl.program_id(0)
+        pltpu.sync_copy(array.at[source(step, pl.ds)], counts.at[target(step, pl.ds)])
+        for at in read(step):
+            copy_tiles(x, buffer, counts[at].astype(jnp.int32))
+
+    scratch = [pltpu.SMEM(cells, table.dtype), BUFFER]
+    call = pl.pallas_call(kernel, ROWS, grid=(steps,), in_specs=[ANY, ANY], out_specs=ANY, scratch_shapes=scratch)
+    return call(table, jnp.zeros(ROWS.shape))
+
+
+def counted(table, steps, cells, source, target, read):
+    """The same in NumPy: the bytes, and whether a copy leaves `x`."""
+    counts, moved, most = np.zeros(cells, int), 0, 0
+    for step in range(steps):
+        part = table[source(step, lambda start, size: slice(start, start + size))]
+        counts[target(step, lambda start, size: slice(start, start + size))] = part
+        moved += part.size * 4 + sum(TILE * max(counts[at], 0) for at in read(step))
+        most = max(most, *[counts[at] for at in read(step)])
+    return moved, most > TILES
+
+
+# The table's shape, and the other arguments of `counting`.
+LAYOUTS = {
+    "whole": ((4,), 1, (4,), lambda s, ds: ..., lambda s, ds: ..., lambda s: [0, 3]),
+    "rows": ((3, 4), 3, (4,), lambda s, ds: 2 - s, lambda s, ds: ..., lambda s: [1, s]),
+    "chunks": ((12,), 3, (4,), lambda s, ds: ds(4 * s, 4), lambda s, ds: ..., lambda s: [2]),
+    "overlapping": ((6,), 3, (4,), lambda s, ds: ds(s, 4), lambda s, ds: ..., lambda s: [0, 2]),
+    "into slots": ((3, 2), 3, (2, 2), lambda s, ds: s, lambda s, ds: s % 2, lambda s: [(s % 2, 1), (0, 0)]),
+    "shifted": ((8,), 2, (6,), lambda s, ds: ds(3 * s + 1, 3), lambda s, ds: ds(2, 3), lambda s: [2, 4]),
+    "columns": ((2, 6), 2, (2, 3), lambda s, ds: (..., ds(3 * s, 3)), lambda s, ds: ..., lambda s: [(1, 0), (0, 2)]),
+    "planes": ((2, 3, 2), 3, (2, 2), lambda s, ds: (ds(0, 2), s), lambda s, ds: ..., lambda s: [(1, 0), (0, 1)]),
+}
+WRAPPERS = {
+    "as it is": lambda t, shape: t.reshape(shape),
+    "reversed": lambda t, shape: t[::-1].reshape(shape),
+    "blocks": lambda t, shape: ((t + 1) // 2).reshape(shape),
+    "running": lambda t, shape: (jnp.cumsum(t) // 4).reshape(shape),
+    "clipped": lambda t, shape: jnp.clip(t, 1, TILES).reshape(shape),
+    "constant": lambda t, shape: (jnp.arange(t.size) * 5 % 7).reshape(shape),
+}
+
+
+def compare_with_numpy(layout, wrapper, seed):
+    chance, (shape, *layout), wrapper = random.Random(seed), LAYOUTS[layout], WRAPPERS[wrapper]
+    size = math.prod(shape)
+    (kernel,) = bounds.from_jax(lambda t: counting(wrapper(t, shape), *layout), Shape((size,), "int32"))
+
+    def truth(t):
+        return counted(np.asarray(wrapper(jnp.array(t), shape)), *layout)
+
+    if (witness := kernel.check().in_bounds.witness) is not None:
+        assert truth(kernel.arguments(witness)["t"])[1]
+    highs = [chance.choice([3, 9, 9, 40]) if chance.random() < 0.3 else 2 + at % 5 for at in range(size)]
+    kernel = kernel.assume(*[f"-1 <= t[{at}] <= {high}" for at, high in enumerate(highs)])
+    bound, verdict = kernel.dma().explicit, kernel.check().in_bounds
+    for t in (highs, *[[chance.randint(-1, high) for high in highs] for _ in range(3)]):
+        run = kernel.run({"t": t})
+        assert (run.explicit_bytes, bool(run.findings)) == truth(t)
+        assert bound.min <= run.explicit_bytes <= bound.max
+    assert verdict.status == ("refuted" if truth(highs)[1] else "proved")  # each wrapper is monotone
+    assert not verdict.refuted or truth(kernel.arguments(verdict.witness)["t"])[1]
+    assert bound.attained == truth(kernel.arguments(bound.witness)["t"])[0]
+    assert bound.exact and bound.max == truth(highs)[0]
+
+
+@pytest.mark.parametrize(("seed", "layout"), list(enumerate(LAYOUTS)))
+def test_what_a_dma_brings_is_the_arguments_cells(seed, layout):
+    for wrapper in random.Random(seed).sample(sorted(WRAPPERS), 2):
+        compare_with_numpy(layout, wrapper, seed)
+
+
+def whole(table):
+    return counting(table, *LAYOUTS["whole"][1:])
+
+
+def table(*shape, dtype="int32"):
+    return Shape(shape, dtype)
+
+
+def only(function, *arguments, **options):
+    (kernel,) = bounds.from_jax(function, *arguments, **options)
+    return kernel
+
+
+def test_a_contract_is_on_the_array_and_checks_the_argument():
+    contract = only(lambda lengths: whole(lengths), table(4)).contract()
+    assert contract.assume == ("array[0] <= 16", "array[3] <= 16") and contract.in_bounds.proved
+    assert contract.broken_by({"lengths": [16, 99, 0, 17]}) == ("array[3] <= 16",)
+
+
+def test_an_assumption_on_what_arrives_makes_it_an_input():
+    kernel = only(lambda t: whole(t * 2), table(4))
+    bound = kernel.assume("0 <= counts_in[i] <= 3").dma().explicit
+    assert bound.exact and bound.max == 16 + 6 * TILE
+    assert kernel.run({"counts_in": [1, 0, 0, 0]}).explicit_bytes == 16 + TILE
+    both = kernel.assume("0 <= t[i] <= 9", "counts_in[i] <= 3").dma().explicit
+    assert both.attained == 16 + 4 * TILE <= both.max
+
+
+def test_a_run_says_when_it_does_not_use_what_arrives():
+    run = only(lambda t: whole(t), table(4)).assume("t[i] <= 3").run({"t": [1] * 4, "counts_in": [2] * 4})
+    assert run.explicit_bytes == 16 + 2 * TILE and any("counts_in follows from" in note for note in run.notes)
+
+
+def test_what_lies_beyond_the_array_is_anything():
+    layout = 2, (4,), lambda s, ds: ds(1024 * s, 4), lambda s, ds: ..., lambda s: [0]
+    kernel = only(lambda t: counting(t, *layout), table(4)).assume("0 <= t[i] <= 1")
+    assert kernel.check().in_bounds.refuted and kernel.dma().explicit.max > 1 << 30
+
+
+def test_unsigned_cells_keep_their_bits():
+    kernel = only(lambda t: whole(t), table(4, dtype="uint32"))
+    assert kernel.run({"t": [2**32 - 1, 0, 0, 2]}).explicit_bytes == 16 + 2 * TILE
+    assert kernel.assume("t[i] >= 2147483648").dma().explicit.max == 16
+
+
+def test_an_array_that_the_kernel_writes_is_not_its_argument():
+    def kernel(array, x, same, counts, buffer):
+        counts[0] = 9
+        pltpu.sync_copy(counts, same)
+        pltpu.sync_copy(array, counts)
+        copy_tiles(x, buffer, counts[0])
+
+    options = {"in_specs": [ANY, ANY], "out_specs": ANY, "input_output_aliases": {0: 0}}
+    call = pl.pallas_call(kernel, table(1), scratch_shapes=[pltpu.SMEM((1,), jnp.int32), BUFFER], **options)
+    assert only(lambda t, x: call(t, x), table(1), ROWS).assume("t[0] == 1").dma().explicit.max >= 9 * TILE
+
+
+def on_a_core(array, x):
+    @pl.core_map(pltpu.create_tensorcore_mesh("core", num_cores=1))
+    def _():
+        def body(counts, buffer):
+            pltpu.sync_copy(array, counts)
+            copy_tiles(x, buffer, counts[0])
+
+        pl.run_scoped(body, pltpu.SMEM((1,), jnp.int32), BUFFER)
+
+
+def _stored(ref):
+    ref[0] = 9
+
+
+@pytest.mark.skipif(not hasattr(pl, "core_map"), reason="this JAX has no core_map")
+@pytest.mark.parametrize(
+    ("before", "most"),
+    [
+        (lambda ref: None, 2),
+        (lambda ref: jax.jit(lambda it: it[0])(ref), 2),
+        (_stored, 2**31 - 1),
+        (jax.jit(_stored), 2**31 - 1),
+        (lambda ref: jax.lax.cond(ref[0] > 1, lambda: _stored(ref), lambda: None), 2**31 - 1),
+        (lambda ref: jax.lax.fori_loop(0, 2, lambda *_: _stored(ref), None), 2**31 - 1),
+    ],
+)
+def test_a_mutable_array_holds_the_argument_until_it_may_be_written(before, most):
+    def function(t, x):
+        before(array := jax.new_ref(t))
+        on_a_core(array, jax.new_ref(x))
+
+    assert only(function, table(1), ROWS).assume("0 <= t[0] <= 2").dma().explicit.max == 4 + most * TILE
+
+
+def gather(x, indices):
+    mesh = plsc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore")
+
+    def body(rows, picks, out, own, buffer):
+        mine = pl.ds((jax.lax.axis_index("core") * 16 + jax.lax.axis_index("subcore")) * 8, 8)
+        pltpu.sync_copy(picks.at[mine], own)
+        pltpu.sync_copy(rows.at[own], buffer)
+        pltpu.sync_copy(buffer, out.at[mine])
+
+    scratch = [pltpu.VMEM((8,), jnp.int32), BUFFER]
+    return pl.kernel(body, Shape((512, 128), "float32"), mesh=mesh, scratch_types=scratch)(x, indices)
+
+
+def test_the_indices_of_a_gather():
+    rows = Shape((100, 128), "float32")
+    kernel = only(gather, rows, table(512), tpu="v5p")
+    assert kernel.contract().assume == ("0 <= picks[i] <= 99",)
+    assert kernel.assume("0 <= indices[i] < 100").check().proved
+    witness = (wide := kernel.assume("0 <= indices[i] <= 100")).check().in_bounds.witness
+    assert max(wide.arguments(witness)["indices"]) == 100
+    best = only(
+        lambda x, scores: gather(x, jax.lax.top_k(scores, 8)[1].ravel()), rows, Shape((64, 100), "float32"), tpu="v5p"
+    )
+    assert best.check().proved
+
+
+def prefetching(counts):
+    def kernel(own, x, out, buffer):
+        copy_tiles(x, buffer, own[(0,) * (len(counts.shape) - 1) + (1,)])
+
+    call = pl.pallas_call(kernel, ROWS, in_specs=[SMEM, ANY], out_specs=ANY, scratch_shapes=[BUFFER])
+    return call(counts, jnp.zeros(ROWS.shape))
+
+
+def sharded(function, spec, **axes):
+    mesh = jax.sharding.AbstractMesh(tuple(axes.values()), tuple(axes), (jax.sharding.AxisType.Auto,) * len(axes))
+    return lambda t: jax.shard_map(function, mesh=mesh, in_specs=spec, out_specs=jax.P(), check_vma=False)(t)
+
+
+@pytest.mark.parametrize(
+    ("spec", "first"),  # of each chip's shard, on a mesh of 2 by 3 in row-major order
+    [
+        (jax.P("a"), lambda a, b: (3 * a, 0)),
+        (jax.P("b", "a"), lambda a, b: (2 * b, 6 * a)),
+        (jax.P(None, ("a", "b")), lambda a, b: (0, 2 * (3 * a + b))),
+        (jax.P(("b", "a")), lambda a, b: (2 * b + a, 0)),
+    ],
+)
+def test_a_shard_is_the_chips_part_of_the_argument(spec, first):
+    kernel = only(sharded(prefetching, spec, a=2, b=3), table(6, 12)).assume("0 <= t[i][j] <= 12 * i + j")
+    for chip in range(6):
+        row, column = first(*divmod(chip, 3))
+        bound = kernel.assume(f"device_id == {chip}").dma().explicit
+        assert bound.exact and bound.max == (12 * row + column + 1) * TILE
+        assert kernel.arguments(bound.witness)["t"][row][column + 1] * TILE == bound.max
+
+
+def test_each_row_of_a_scan_has_the_range_of_the_argument():
+    kernel = only(lambda t: jax.lax.map(whole, t), table(3, 4))
+    assert kernel.assume("0 <= t[i][j] <= 14 + i").check().in_bounds.proved
+    assert kernel.assume("0 <= t[i][j] <= 15 + i").check().in_bounds.unknown
+
+
+@pytest.mark.parametrize(
+    ("space", "stated", "balanced"),
+    [
+        (SMEM, "t[i] == 1", "proved"),
+        (SMEM, "t[i] == (i == 2)", "refuted"),
+        (ANY, "t[i] == 1", "proved"),
+        (ANY, "t[i] == (i == 2)", "unknown"),  # among several chips, only the ranges of such an array are known
+    ],
+)
+def test_chips_meet_by_their_own_shards(space, stated, balanced):
+    def kernel(array, out, count, semaphore):
+        if space is ANY:
+            pltpu.sync_copy(array, count)
+        own = count[0] if space is ANY else array[0]
+        pl.semaphore_signal(semaphore, own, device_id={"x": (jax.lax.axis_index("x") + 1) % 4})
+        pl.semaphore_wait(semaphore, own)
+
+    scratch = [pltpu.SMEM((1,), jnp.int32), pltpu.SemaphoreType.REGULAR]
+    call = pl.pallas_call(kernel, ROWS, in_specs=[space], out_specs=ANY, scratch_shapes=scratch)
+    assert only(sharded(call, jax.P("x"), x=4), table(4)).assume(stated).check().balanced.status == balanced
+
+
+def test_a_saved_kernel_keeps_its_arrays(tmp_path):
+    kernel = only(sharded(lambda t: whole(t + 1), jax.P("x"), x=2), table(8)).assume("0 <= t[i] <= i")
+    kernel.save(path := tmp_path / "kernel.json")
+    assert bounds.load(path).dma().explicit.max == kernel.dma().explicit.attained == 16 + (5 + 8) * TILE
