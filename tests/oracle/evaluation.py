@@ -80,9 +80,14 @@ SHORTCUTS = {
 
 
 class Evaluator:
-    """Each core is a generator that yields when it is blocked, so runs repeat exactly and never hang."""
+    """Each core is a generator that yields when it is blocked, so runs repeat exactly and never hang.
 
-    def __init__(self, shortcuts=SHORTCUTS):
+    Cores that go `in_step` also yield after each call. A wait is ordered after all signals so far, also those that it
+    does not need, so a core that runs ahead can hide a race.
+    """
+
+    def __init__(self, shortcuts=SHORTCUTS, in_step=False):
+        self.in_step = in_step
         self.shortcuts, self.calls_made, self.core, self.kernel = shortcuts, 0, 0, None
 
     def run(self, jaxpr, arguments, kernel):
@@ -131,6 +136,7 @@ class Evaluator:
                 yield "blocked"
             else:
                 self.calls_made += 1
+                yield from ["in step"] * self.in_step
                 return returned
 
     def _on_each_core(self, operands, *, body, cores):

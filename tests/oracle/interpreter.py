@@ -38,7 +38,7 @@ class Interpreter:
 
     def run(self, arguments, schedule=EAGER):
         """The run goes on past races, and stops at an access out of bounds or a deadlock."""
-        run = Run(schedule, Evaluator(self.shortcuts))
+        run = Run(schedule, Evaluator(self.shortcuts, in_step=schedule == OLDEST_FIRST))
         try:
             with jax_hooks.watched(run):
                 run.evaluator.run(self.caller, arguments, self.kernel)

@@ -96,11 +96,15 @@ def windowed(draft, name):
 
 def from_hbm(draft, name):
     draft.features.add("HBM table copied to SMEM")
-    cells, assumed = draft.new_scratch("cells", "pltpu.SMEM((4,), jnp.int32)"), draft.maybe(0.5)
+    cells = draft.new_scratch("cells", "pltpu.SMEM((4,), jnp.int32)")
+    limited = draft.chance.choice([None, None, f"{cells}_in", name, "by the caller"])
+    assumed = limited in (f"{cells}_in", name)
     draft.argument(name, (4,), "int32", (0, 3) if assumed else None, None if assumed else (-2, 5))
     draft.inputs[name], draft.stands_for[f"{cells}_in"] = "ANY", name
     if assumed:
-        draft.assume(f"{cells}_in", 1, (0, 3))
+        draft.assume(limited, 1, (0, 3))
+    elif limited:
+        draft.setup.append(f"{name} = {draft.chance.choice(_COMPUTED + _CONSTANT).format(name)}")
     if draft.fault("table read before its wait", 0.15):
         fetch = f"copy({name}, {cells}, {draft.new_scratch('sem', 'DMA')})"
         draft.emit(f"{fetch}.start()", f"{name}_early = jnp.clip({cells}[1], 0, 3)", f"{fetch}.wait()")
@@ -108,7 +112,7 @@ def from_hbm(draft, name):
         draft.emit(f"{draft.new_scratch('kept', 'pltpu.SMEM((1,), jnp.int32)')}[0] = {name}_early")
     else:
         draft.emit(f"pltpu.sync_copy({name}, {cells})")
-        _cells(draft, cells + "[{}]" if assumed else f"jnp.clip({cells}[{{}}], 0, 3)", 4, (0, 3))
+        _cells(draft, cells + "[{}]" if limited else f"jnp.clip({cells}[{{}}], 0, 3)", 4, (0, 3))
 
 
 def stored(draft, name):

@@ -90,3 +90,10 @@ def test_a_wrong_verdict_is_a_disagreement(monkeypatch, body, claim, kind):
     safety = SimpleNamespace(in_bounds=unknown, race_free=unknown, balanced=verdict, findings=())
     monkeypatch.setattr("bounds.Kernel.check", lambda *_, **__: safety)
     assert list(Comparison(program_of(body)).disagreements) == [kind]
+
+
+def test_a_core_that_runs_ahead_does_not_hide_its_race():
+    write = "(pltpu.sync_copy(buffers.at[0], out.at[0]), pl.semaphore_signal(flag, 1, core_index=1)) and None"
+    read = "(pl.semaphore_wait(flag, 1), pltpu.sync_copy(out.at[0], buffers.at[0])) and None"
+    program = program_of(*[f"pl.when(core == 0)(lambda: {write}); pl.when(core == 1)(lambda: {read})"] * 2, cores=2)
+    assert run(program, OLDEST_FIRST).faults == {"race_free": "race"}
