@@ -168,9 +168,15 @@ def test_a_dma_that_outlives_its_semaphore_stays_in_flight():
     assert built(scope(COPY) + LANE, (3,)).check().proved
 
 
-def test_a_semaphore_that_is_an_operand_depends_on_other_calls():
+TO_ANOTHER_CORE = "%core = arith.constant 1 : i32\n" + START.replace(
+    "target_semaphore", f"source_semaphore(%sem : {SEMAPHORE}) core_id(%core) target_semaphore"
+)
+
+
+@pytest.mark.parametrize("start", [START, TO_ANOTHER_CORE])
+def test_a_semaphore_that_is_an_operand_depends_on_other_calls(start):
     kernel = bounds.loads(
-        built(START).text.replace("scratch_operands = 2", "scratch_operands = 0").replace("[{}]", "[{}, {}, {}]")
+        built(start).text.replace("scratch_operands = 2", "scratch_operands = 0").replace("[{}]", "[{}, {}, {}]")
     )
     assert "other calls" in kernel.check().balanced.reason
     assert kernel.run().findings == ()

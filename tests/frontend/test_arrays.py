@@ -156,20 +156,18 @@ def test_an_array_that_the_kernel_writes_is_not_its_argument():
 
 
 def on_a_core(array, x):
-    @pl.core_map(pltpu.create_tensorcore_mesh("core", num_cores=1))
-    def _():
-        def body(counts, buffer):
-            pltpu.sync_copy(array, counts)
-            copy_tiles(x, buffer, counts[0])
+    def body(counts, buffer):
+        pltpu.sync_copy(array, counts)
+        copy_tiles(x, buffer, counts[0])
 
-        pl.run_scoped(body, pltpu.SMEM((1,), jnp.int32), BUFFER)
+    mesh = (getattr(pltpu, "create_tensorcore_mesh", None) or pltpu.TensorCoreMesh)(axis_name="core", num_cores=1)
+    pl.kernel(body, (), mesh=mesh, scratch_types=[pltpu.SMEM((1,), jnp.int32), BUFFER])()
 
 
 def _stored(ref):
     ref[0] = 9
 
 
-@pytest.mark.skipif(not hasattr(pl, "core_map"), reason="this JAX has no core_map")
 @pytest.mark.parametrize(
     ("before", "most"),
     [

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+import bounds
 from bounds.frontend import extract_kernels
 
 os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
@@ -75,7 +76,8 @@ def test_what_changes_between_calls_is_no_constant():
         launch(ref[...])
 
     assert facts(lambda: lax.scan(step, zero, length=2)) == ()
-    assert facts(lambda: lax.scan(step, zero, TABLE)) == ("1 <= arg1[i] <= 4",)
+    first = bounds.from_jax(lambda: lax.scan(step, zero, TABLE))[0].value("arg1[0]")
+    assert (first.min, first.max) == (1, 4)
     assert facts(lambda: lax.while_loop(lambda table: table[0] < 2, lambda table: step(table)[0], zero)) == ()
     assert facts(lambda n: launch(lax.cond(n[0] > 0, lambda: zero, lambda: zero + 1)), PAIR) == ("0 <= arg1[i] <= 1",)
     assert facts(mutated) == ()

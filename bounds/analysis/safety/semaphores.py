@@ -26,7 +26,8 @@ class Semaphores:
             for semaphore, _, remote in credits(effect):
                 self.first_start.setdefault(semaphore.buffer, effect.op)
                 if remote and remote.number is None:
-                    self.foreign.setdefault(semaphore.buffer, (effect.op, elsewhere))
+                    why = "handed on" if semaphore.buffer.handed_on and remote.device is None else elsewhere
+                    self.foreign.setdefault(semaphore.buffer, (effect.op, why))
                 elif remote:
                     self.joint.add(semaphore.buffer)
             for buffer in (semaphore.buffer for semaphore in semaphores_of(effect)):
