@@ -10,6 +10,7 @@ from bounds.engine.execution.arrays import arrays_behind
 from bounds.engine.inputs.caller.link import operands
 from bounds.engine.inputs.caller.steps import cone
 from bounds.engine.inputs.json import given_tables, nested
+from bounds.engine.inputs.tables import DELIVERED
 from bounds.errors import InputError
 from bounds.solve.budget import Budget
 
@@ -17,12 +18,12 @@ from bounds.solve.budget import Budget
 def over_arguments(subject: Subject) -> Subject:
     """The subject in which DMAs deliver the cells of the function's arguments, and not free values."""
     inputs, caller = subject.inputs, subject.setup.caller
-    steps = {name: at for name, at in operands(caller, inputs.possible_arrays).items() if name not in inputs.arrays}
-    feeds, names = inputs.feeds() if steps else {}, list[str]()
+    steps = {name: at for name, at in operands(caller, inputs.possible_arrays).items() if name not in inputs.assumed}
+    feeds, names = inputs.feeds().tables if steps else {}, list[str]()
     for name in (name for name in steps if name in feeds and inputs.assumed.isdisjoint(feeds[name])):
         own = (inputs.parameters.own.get(at) for at in cone(caller.steps, [steps[name]]))
         names += [table.name for table in own if table is not None] or [name]
-    return subject.naming(names)
+    return subject.naming([name for name in names if name not in inputs.entry])
 
 
 def arguments(subject: Subject, witness: Witness, budget: Budget) -> dict[str, Any]:
@@ -30,9 +31,11 @@ def arguments(subject: Subject, witness: Witness, budget: Budget) -> dict[str, A
     subject = subject.given(witness)
     inputs, computed, program = subject.inputs, {*subject.setup.computed}, subject.program(accesses=True)
     values, given = subject.legal_input(witness), given_tables(inputs, witness)
-    for name in sorted(given & computed - {*subject.legal.legality.derived}):
+    deliveries, delivered = program.lowering.memory.deliveries, {*given, *values.instances} - inputs.replaced
+    chosen = {name for name in delivered if name in {*inputs.assumed, *values.instances} or any(values.cells[name])}
+    unexplained = {name for name in chosen if name.endswith(DELIVERED) and name in inputs.approximated}
+    for name in sorted(given & computed - {*subject.legal.legality.derived} | unexplained):
         raise InputError(f"the input gives {subject.name(name)} itself, and no arguments are known that lead to it")
-    deliveries, delivered = program.lowering.memory.deliveries, {*given, *values.instances}
     sent = {name for name, tables in deliveries.feeds.items() if tables & delivered} - inputs.arrays
     free = {name: it for name, it in inputs.possible_arrays.items() if name in sent - deliveries.unplaced - computed}
     values.cells |= (found := arrays_behind(program.statements, free, values, budget))

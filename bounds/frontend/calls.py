@@ -33,6 +33,7 @@ _KEEP_NAME = (
     *("reshape", "squeeze", "broadcast_in_dim", "convert_element_type", "copy", "pvary"),
     *("new_ref", "pin", "with_memory_space_constraint", "sharding_constraint"),
 )
+_OPERAND = "_operand"
 _MOST_UNROLLED = 2000  # equations of all the trips of a `scan`
 # These give the same on all chips along their axes.
 _GATHERING = ("psum", "psum_invariant", "pmax", "pmin", "all_gather", "all_gather_invariant")
@@ -141,7 +142,18 @@ def _axes_after(equation: Any, place: _Place) -> frozenset[str]:
 
 
 def _pass_paths_on(sources: Sequence[Value], results: Sequence[Value], found: Found) -> None:
-    found.paths.update((new, found.paths[old]) for old, new in zip(sources, results) if old in found.paths)
+    for old, new in ((old, new) for old, new in zip(sources, results) if old in found.paths):
+        found.paths[new] = found.paths[old] if _form(old) == _form(new) else _apart(found.paths[old], old)
+
+
+def _form(value: Value) -> tuple[Any, Any]:
+    return getattr(value.aval, "shape", None), getattr(value.aval, "dtype", None)
+
+
+def _apart(path: str, value: Value) -> str:
+    """For an array whose cells are no longer the argument's. Assumptions need that name for an argument of integers."""
+    is_integer = getattr(_form(value)[1], "kind", "f") in "iub"
+    return path.removesuffix(_OPERAND) + _OPERAND if path and is_integer else path
 
 
 def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> list[Value]:
@@ -257,8 +269,12 @@ def _kernel(
     body = params["jaxprs"][0] if "jaxprs" in params else params["jaxpr"]
     parameters = list(body.debug_info.arg_names or ())
     captured = [parameter_of(atom) for atom in equation.invars]
-    origins = [each.path if each else found.paths.get(value, "") for each, value in zip(captured, operands)]
     refs = [_is_ref(atom) for atom in equation.invars]
+    origins = [
+        each.path if each else _apart(path, value) if is_ref and held is None else path
+        for each, value, is_ref, held in zip(captured, operands, refs, contents)
+        for path in [found.paths.get(value, "")]
+    ]
     if any(refs) or equation.primitive.name == "core_map":
         values = [held if is_ref else value for is_ref, value, held in zip(refs, operands, contents)]
         _walk(without_refs(equation, place.mesh), values, place, found)

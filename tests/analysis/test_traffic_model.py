@@ -111,6 +111,26 @@ def test_an_assumption_on_what_a_dma_brings_into_smem(dump):
     assert total.witness["arg4_in"][0] == 3
 
 
+@pytest.mark.parametrize("dump", ["llo", "mosaic"])
+def test_an_assumption_on_the_array_that_a_dma_reads(dump):
+    kernel = bare("count_from_hbm", dump).assume("1 <= arg1[i] <= 3")
+    total = kernel.dma().total
+    assert ends(total) == (ROW + TILE, ROW + 3 * TILE)
+    assert total.witness["arg1"][0] == 3 and kernel.run(total.witness).total_bytes == total.max
+
+
+def test_a_write_through_an_unknown_pointer_may_change_any_array():
+    text = bare("count_from_hbm").text
+    fetch = next(line for line in text.splitlines() if '"llo.enqueue_dma"(%arg1' in line)
+    size = fetch.split(", ")[1]
+    pointer = f"""%p = scf.for %q = {size} to {size} step {size} iter_args(%r = %arg1) -> (i32) : i32 {{
+                    scf.yield %arg3 : i32
+                  }}"""
+    write = fetch.replace("(%arg1, ", "(%arg4, ").replace(f"{size}, %arg4, ", f"{size}, %p, ")
+    kernel = bounds.loads(text.replace(fetch, "\n".join([pointer, write, fetch]))).assume("arg1[i] == 0")
+    assert kernel.dma().total.max == 2 * ROW + 5 * TILE
+
+
 def test_an_assumption_on_a_vector_lane_holds_at_every_step():
     rows = "memref<64x128xf32, #tpu.memory_space<vmem>>"
     lane = f"""%floats = vector.load %buffer[%first, %first] : {rows}, vector<1x128xf32>

@@ -131,10 +131,30 @@ def test_a_run_says_when_it_does_not_use_what_arrives():
     assert run.explicit_bytes == 16 + 2 * TILE and any("counts_in follows from" in note for note in run.notes)
 
 
-def test_what_lies_beyond_the_array_is_anything():
-    layout = 2, (4,), lambda s, ds: ds(1024 * s, 4), lambda s, ds: ..., lambda s: [0]
-    kernel = only(lambda t: counting(t, *layout), table(4)).assume("0 <= t[i] <= 1")
+@pytest.mark.parametrize(
+    ("shape", "source"),
+    [((4,), lambda s, ds: ds(1024 * s, 4)), ((4,), lambda s, ds: ds(4 * s, 4)), ((3, 4), lambda s, ds: s + 2)],
+)
+def test_what_lies_beyond_the_array_or_in_its_padding_is_anything(shape, source):
+    layout = 2, (4,), source, lambda s, ds: ..., lambda s: [0]
+    kernel = only(lambda t: counting(t, *layout), table(*shape)).assume("min(t) == 1", "max(t) == 1")
     assert kernel.check().in_bounds.refuted and kernel.dma().explicit.max > 1 << 30
+
+
+def test_what_arrives_is_no_input_once_the_array_is_one():
+    assert only(lambda t: whole(t), table(4)).assume("0 <= t[i] <= 9").prove("counts_in[0] <= 9").unknown
+
+
+def test_no_arguments_are_given_for_data_that_is_not_known_to_follow_from_them():
+    kernel = only(lambda t: whole(t * 2), table(4)).assume("0 <= counts_in[i] <= 17")
+    with pytest.raises(bounds.InputError, match="gives counts_in itself"):
+        kernel.arguments(kernel.check().in_bounds.witness)
+
+
+def test_parts_that_overlap_still_give_a_witness():
+    shape, *layout = LAYOUTS["overlapping"]
+    kernel = only(lambda t: counting(t, *layout), table(*shape))
+    assert counted(np.array(kernel.arguments(kernel.check().in_bounds.witness)["t"]), *layout)[1]
 
 
 def test_unsigned_cells_keep_their_bits():
@@ -213,6 +233,20 @@ def test_the_indices_of_a_gather():
     assert best.check().proved
 
 
+def test_a_contract_on_indices_that_pass_through_a_pipeline():
+    def function(x, indices):
+        def body(rows, picks, out):
+            windows = [pl.BlockSpec((1, 128), lambda i: (0, i))], [pl.BlockSpec((128, 128), lambda i: (i, 0))]
+            fetch = lambda own, block: pltpu.sync_copy(rows.at[own.at[0]], block)  # noqa: E731
+            pltpu.emit_pipeline(fetch, grid=(4,), in_specs=windows[0], out_specs=windows[1])(picks, out)
+
+        mesh = plsc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore", num_cores=1, num_subcores=1)
+        return pl.kernel(body, Shape((512, 128), "float32"), mesh=mesh)(x, indices.reshape(1, -1))
+
+    contract = only(function, Shape((100, 128), "float32"), table(512), tpu="v5p").contract()
+    assert contract.assume == ("0 <= indices[i] <= 99",) and contract.in_bounds.proved
+
+
 def prefetching(counts):
     def kernel(own, x, out, buffer):
         copy_tiles(x, buffer, own[(0,) * (len(counts.shape) - 1) + (1,)])
@@ -244,6 +278,41 @@ def test_a_shard_is_the_chips_part_of_the_argument(spec, first):
         assert kernel.arguments(bound.witness)["t"][row][column + 1] * TILE == bound.max
 
 
+@pytest.mark.parametrize("function", [prefetching, lambda t: prefetching(jnp.cumsum(t)), whole])
+def test_a_contract_on_shards_holds_for_every_chip(function):
+    contract = only(sharded(lambda t: function(t + 1), jax.P("x"), x=2), table(8)).contract()
+    assert contract.in_bounds.proved and "device_id" not in " ".join(contract.assume)
+    assert contract.broken_by({"t": [0] * 4 + [50] * 4}) and not contract.broken_by({"t": [1] * 8})
+
+
+def _without_names(array):
+    def kernel(*refs):
+        source, x, _, counts, buffer = refs
+        pltpu.sync_copy(source, counts)
+        copy_tiles(x, buffer, counts[0].astype(jnp.int32))
+
+    mesh = (getattr(pltpu, "create_tensorcore_mesh", None) or pltpu.TensorCoreMesh)(axis_name="core", num_cores=1)
+    scratch = [pltpu.SMEM(array.shape, array.dtype), BUFFER]
+    return pl.kernel(kernel, ROWS, mesh=mesh, scratch_types=scratch)(array, jnp.zeros(ROWS.shape))
+
+
+def _after_a_store(t):
+    _stored(ref := jax.new_ref(t))
+    return _without_names(ref)
+
+
+@pytest.mark.parametrize(
+    ("function", "stated", "real"),
+    [
+        (_after_a_store, "0 <= t[i] <= 2", 9),
+        (sharded(_without_names, jax.P("x"), x=2), "0 <= t[i] <= i", 4),
+        (lambda t: _without_names(t.astype("uint8")), "t[i] <= 3", 255),
+    ],
+)
+def test_an_operand_with_other_cells_does_not_take_the_arguments_name(function, stated, real):
+    assert only(function, table(8)).assume(stated).dma().explicit.max >= real * TILE
+
+
 def test_each_row_of_a_scan_has_the_range_of_the_argument():
     kernel = only(lambda t: jax.lax.map(whole, t), table(3, 4))
     assert kernel.assume("0 <= t[i][j] <= 14 + i").check().in_bounds.proved
@@ -256,7 +325,7 @@ def test_each_row_of_a_scan_has_the_range_of_the_argument():
         (SMEM, "t[i] == 1", "proved"),
         (SMEM, "t[i] == (i == 2)", "refuted"),
         (ANY, "t[i] == 1", "proved"),
-        (ANY, "t[i] == (i == 2)", "unknown"),  # among several chips, only the ranges of such an array are known
+        (ANY, "t[i] == (i == 2)", "refuted"),
     ],
 )
 def test_chips_meet_by_their_own_shards(space, stated, balanced):
@@ -270,6 +339,38 @@ def test_chips_meet_by_their_own_shards(space, stated, balanced):
     scratch = [pltpu.SMEM((1,), jnp.int32), pltpu.SemaphoreType.REGULAR]
     call = pl.pallas_call(kernel, ROWS, in_specs=[space], out_specs=ANY, scratch_shapes=scratch)
     assert only(sharded(call, jax.P("x"), x=4), table(4)).assume(stated).check().balanced.status == balanced
+
+
+@pytest.mark.parametrize("spec", [jax.P("a"), jax.P("b"), jax.P(("b", "a"))])
+def test_each_chip_computes_its_own_table(spec):
+    """A chip hangs unless its left neighbour's shard has the same sum as its own."""
+
+    def kernel(sums, x, out, semaphore, buffer):
+        right = {"b": (jax.lax.axis_index("b") + 1) % 2}
+        pl.semaphore_signal(semaphore, sums[sums.shape[0] - 1], device_id=right)
+        pl.semaphore_wait(semaphore, sums[sums.shape[0] - 1])
+        copy_tiles(x, buffer, sums[1])
+
+    scratch = [pltpu.SemaphoreType.REGULAR, BUFFER]
+    call = pl.pallas_call(kernel, ROWS, in_specs=[SMEM, ANY], out_specs=ANY, scratch_shapes=scratch)
+    function = sharded(lambda t: call(jnp.cumsum(t), jnp.zeros(ROWS.shape)), spec, a=2, b=2)
+    kernel = only(function, table(8)).assume("0 <= t[i] <= 3")
+    starts = {jax.P("a"): [0, 0, 4, 4], jax.P("b"): [0, 4, 0, 4], jax.P(("b", "a")): [0, 4, 2, 6]}[spec]
+
+    def hangs(t):
+        sums = [sum(t[start : start + 8 // len({*starts})]) for start in starts]
+        return sums[0] != sums[1] or sums[2] != sums[3]
+
+    verdict = kernel.check().balanced
+    assert verdict.refuted == (spec != jax.P("a")) and (not verdict.refuted or hangs(verdict.witness["t"]))
+    for t in ([1, 2, 3, 0, 0, 3, 2, 1], [1, 2, 0, 0, 3, 0, 0, 0], [1, 2, 3, 1, 0, 0, 2, 2]):
+        run = kernel.run({"t": t})
+        assert bool(run.findings) == hangs(t)
+        assert hangs(t) or [chip["explicit_bytes"] for chip in run.devices] == [
+            sum(t[at : at + 2]) * TILE for at in starts
+        ]
+    worst = kernel.assume("t[i] == 3").dma().explicit
+    assert kernel.run(worst.witness).explicit_bytes == worst.attained == 6 * TILE
 
 
 def test_a_saved_kernel_keeps_its_arrays(tmp_path):

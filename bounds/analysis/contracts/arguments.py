@@ -1,4 +1,4 @@
-"""Conditions on the arguments from which the calling function computes a kernel's tables.
+"""Conditions on the arguments from which the calling function computes a kernel's tables, and on arrays in HBM.
 
 A failure there has no short cause over the arguments, so limits are found by running inputs on each side of them.
 """
@@ -11,8 +11,9 @@ from bounds import expr as e
 from bounds.analysis.contracts.clauses import Clause
 from bounds.analysis.subject import Subject
 from bounds.engine.execution.interpreter import Interpreter
-from bounds.engine.inputs.caller.facts import Derived, roots_of
+from bounds.engine.inputs.caller.facts import roots_of
 from bounds.engine.inputs.caller.terms import flat
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.repair import clamped
 from bounds.engine.lowering.slicing import tables_of
 from bounds.expr import Table, Valuation
@@ -36,9 +37,11 @@ def _in_all_at_most(limit: int, size: int) -> Iterator[list[int]]:
     yield from ([limit, *[0] * (size - 1)], [*[0] * (size - 1), limit])
 
 
-def on_arguments(subject: Subject, failures: Sequence[Statement], budget: Budget) -> list[Clause]:
-    """The first term of a probe in `failures` says whether a requirement fails."""
-    roots = roots_of(table for table in tables_of(failures) if isinstance(table, Derived))
+def on_arguments(
+    subject: Subject, failures: Sequence[Statement], is_meant: Callable[[Table], bool], budget: Budget
+) -> list[Clause]:
+    """Limits on the roots of the tables that are meant. A probe's first term says whether a requirement fails."""
+    roots = [table for table in roots_of(filter(is_meant, tables_of(failures))) if table.name != DEVICE]
     runs, clauses = _Runs(subject, failures, budget), list[Clause]()
     for table in sorted(roots, key=lambda table: -table.size):
         if len(table.shape) > len(FREE_NAMES) or table.hi <= 0 or runs.fails(table, [0] * table.size):
@@ -62,6 +65,7 @@ class _Runs:
     def __init__(self, subject: Subject, failures: Sequence[Statement], budget: Budget) -> None:
         self._legality, self._values, self._budget = subject.legal.legality, subject.legal.start(), budget
         self._interpreter = Interpreter(failures, "sum")
+        self._chips = [it for it in roots_of(tables_of(failures)) if it.name == DEVICE and subject.setup.devices]
 
     def hold(self, table: Table, cells: list[int]) -> None:
         """The runs for other tables have these cells, so that the kernel has work to do in them."""
@@ -69,8 +73,13 @@ class _Runs:
 
     def fails(self, table: Table, cells: list[int]) -> bool:
         """An input that the assumptions shut out does not."""
+        values = self._values.replace(table, clamped(table, cells))
+        on_each = [values.replace(it, [chip]) for it in self._chips for chip in range(int(it.lo), int(it.hi) + 1)]
+        return any(map(self._fails, on_each or [values]))
+
+    def _fails(self, given: Valuation) -> bool:
         self._budget.spend(self._legality.check_work)
-        values: Valuation | None = self._legality.computed(self._values.replace(table, clamped(table, cells)))
+        values = self._legality.computed(given)
         if values is None or not self._legality.holds(values):
             return False
         return any(self._interpreter.run(values, self._budget, limits.EXPLORING_STEPS).state.values())

@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import islice
 
 from bounds import expr as e
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.expr import Term
 from bounds.expr.identifiers import FREE_NAMES
 from bounds.expr.term import BINDERS
@@ -222,5 +223,6 @@ class Failure:
         is_plain = variable.op == "var" and not others and atoms[variable] == 1
         restate = e.Rewrite(step, {variable: index - row + variable} if is_plain else {})
         self.fault, self.guards = restate(self.fault), list(map(restate, self.guards))
-        self.guards += [e.le(index, row)] if variable.op == "cell" and not others and not unknowns(row) else []
+        is_count = variable.op == "cell" and not others and not unknowns(row) and variable.args[0].data.name != DEVICE
+        self.guards += [e.le(index, row)] if is_count else []
         return True

@@ -5,7 +5,7 @@ Nothing here is trusted: the verdicts come from `check`, under the contract as i
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from bounds import expr as e
@@ -14,7 +14,9 @@ from bounds.analysis.contracts.clauses import Clause, Condition, denying, for_al
 from bounds.analysis.contracts.failures import Failure, is_load, reads
 from bounds.analysis.contracts.sums import Sums
 from bounds.analysis.hazards import Hazards, Obligation
-from bounds.analysis.subject import Subject
+from bounds.analysis.subject import HUGE, Subject
+from bounds.engine.inputs.caller.facts import Derived, roots_of
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.naming import can_be_assumed
 from bounds.engine.loops.first_trips import with_first_values
 from bounds.engine.loops.recurrences import solved
@@ -22,7 +24,7 @@ from bounds.engine.loops.rolling import rolled_together
 from bounds.engine.loops.summary import Event, Item, LoopSummary, loops, mapped, places, summarise
 from bounds.engine.lowering.slicing import sliced
 from bounds.errors import InputError
-from bounds.expr import Term
+from bounds.expr import Table, Term
 from bounds.expr.printing import printable
 from bounds.model.program import Effect, Probe, Statement
 from bounds.solve import limits
@@ -36,12 +38,31 @@ _LARGEST_CLAUSE = 40  # nodes
 def inferred(subject: Subject, budget: Budget) -> tuple[Condition, ...]:
     subject.validate(budget)
     budget, hazards = budget.share(limits.INFERENCE), Hazards(subject)
-    clauses = on_arguments(subject, _failures(hazards), budget.part(1 / 2)) if subject.inputs.link else []
-    if not clauses:
-        return preventing(subject, _summaries(hazards), budget)
-    first = tuple(written(clauses, subject))
-    hazards = Hazards(subject.assuming(it.text for it in first))
-    return first + preventing(hazards.subject, _summaries(hazards), budget, of_computed=False)
+    first = _by_runs(hazards, _is_opaque, budget.part(1 / 2)) if subject.inputs.link else ()
+    hazards = _under(first, hazards)
+    second = preventing(hazards.subject, _summaries(hazards), budget, of_computed=not first)
+    if not subject.inputs.arrays:
+        return first + second
+    # Cells that pass through a pipeline's slots leave no trace in a failure's terms.
+    named = {cell.name for condition in (*first, *second) for cell in condition.about}
+
+    def is_open(table: Table) -> bool:
+        is_wide = table.name in subject.inputs.arrays and table.hi >= HUGE
+        return is_wide and named.isdisjoint(subject.name(root.name) for root in roots_of([table]))
+
+    return first + second + _by_runs(_under(second, hazards), is_open, budget)
+
+
+def _is_opaque(table: Table) -> bool:
+    return isinstance(table, Derived) and table.inlined is None
+
+
+def _by_runs(hazards: Hazards, is_meant: Callable[[Table], bool], budget: Budget) -> tuple[Condition, ...]:
+    return tuple(written(on_arguments(hazards.subject, _failures(hazards), is_meant, budget), hazards.subject))
+
+
+def _under(conditions: Sequence[Condition], hazards: Hazards) -> Hazards:
+    return Hazards(hazards.subject.assuming(it.text for it in conditions)) if conditions else hazards
 
 
 def preventing(
@@ -180,8 +201,15 @@ class _Finder:
             *[it.name for it in self.subject.function.arguments if it.role == "scratch"],
         }
         is_named = all(it.name not in hidden and can_be_assumed(inputs, it) for it in tables)
+        is_of_chips = {it.name for it in tables} == {
+            DEVICE
+        } and self.subject.setup.devices is not None  # all of them run
         return (
-            bool(reads(clause.term)) and is_named and e.size(clause.term) <= _LARGEST_CLAUSE and printable(clause.fact)
+            bool(reads(clause.term))
+            and is_named
+            and not is_of_chips
+            and e.size(clause.term) <= _LARGEST_CLAUSE
+            and printable(clause.fact)
         )
 
     def needed(self) -> list[Clause]:

@@ -40,9 +40,7 @@ def _some_input(legality: Legality, budget: Budget) -> Valuation | None:
 class LegalInputs:
     def __init__(self, inputs: Inputs, program: Callable[[], Sequence[Statement]]) -> None:
         self.inputs, self._program = inputs, program
-        self.legality = Legality(
-            inputs.tables, inputs.facts, inputs.link, inputs.caller.implied if inputs.caller else ()
-        )
+        self.legality = Legality(inputs.tables, inputs.facts, inputs.link, inputs.implied)
         self.none_known = False  # no legal input is known, though the assumptions were not shown to clash
         self._base: Valuation | None = None
         self._theories: dict[tuple[bool, bool], Theory] = {}

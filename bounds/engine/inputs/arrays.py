@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
 
 from bounds.engine.inputs.caller.link import operands
-from bounds.engine.inputs.caller.steps import cone
+from bounds.engine.inputs.caller.steps import Step, cone
 from bounds.engine.inputs.setup import Setup
 from bounds.expr import Table
 
-Feeds = Mapping[str, Collection[str]]  # by array, the tables of delivered data that DMAs fill from it
-UNPLACED = ""  # stands for all arrays of which it is not known where a DMA puts each cell
+
+class Feeds(NamedTuple):
+    tables: Mapping[str, Collection[str]] = {}  # by array, the tables of delivered data that DMAs fill from it
+    unplaced: Collection[str] = ()  # arrays of which it is not known where some DMA puts each cell
+    overlapped: Collection[str] = ()  # those whose parts may meet, so that free values for each need not be real
+
+    def filled(self, arrays: Iterable[str]) -> set[str]:
+        return {table for array in arrays for table in self.tables.get(array, ())}
 
 
 def followed(
@@ -20,29 +27,29 @@ def followed(
     own: Mapping[int, Table],
     feeds: Callable[[], Feeds],
 ) -> set[str]:
-    """An array is followed if it is named, or comes from a parameter that is, or is computed by the caller.
+    """An array is followed if it is named, or comes from a parameter that is.
 
-    The last gives way where what it delivers is named. `feeds` takes a lowering, so it is asked only if need be.
+    So is one from the calling function for which free values would not be real, unless those are named. `feeds` takes a
+    lowering, so it is asked only if need be.
     """
-    steps, caller = operands(setup.caller, arrays), setup.caller
-    named = {*stated, *setup.given}
-    found = {name for name in arrays if name in (named if name in steps else stated)}
-    parameters = {at for at, table in own.items() if table.name in named}
-    of_named = {name for name, at in steps.items() if parameters.intersection(cone(caller.steps, [at]))}
-    of_named |= arrays.keys() & named
-    computed = {name for name in steps if name in setup.computed and setup.default_sld_value is None}
-    if not (found or of_named or computed):
+    caller, named = setup.caller, {*stated, *setup.given}
+    steps = operands(caller, arrays)
+    if not steps and named.isdisjoint(arrays):
         return set()
-    fed = feeds()
-    free = {*named, *(table for array, tables in fed.items() if array not in arrays for table in tables)}
-    found |= (of_named & {*fed}) | {name for name in computed & {*fed} if free.isdisjoint(fed[name])}
+    fed, parameters = feeds(), {at for at, table in own.items() if table.name in named}
+    placed = arrays.keys() & fed.tables.keys() - {*fed.unplaced}
+    free = named | fed.filled(fed.tables.keys() - placed)
+    found = {name for name in arrays if name in (named if name in {*steps, *placed} else stated)}
+    for name, at in ((name, at) for name, at in steps.items() if name in placed):
+        is_bound = name in fed.overlapped if name not in setup.computed else _says_more(caller.steps[at], arrays[name])
+        is_open = setup.default_sld_value is None and free.isdisjoint(fed.tables[name])
+        if parameters.intersection(cone(caller.steps, [at])) or (is_bound and is_open):
+            found.add(name)
     # Or else a witness would give free values for a buffer that also gets an array's cells.
-    while beside := {
-        name for name in arrays.keys() & fed.keys() - found if not filled(fed, found).isdisjoint(fed[name])
-    }:
+    while beside := {name for name in placed - found if not fed.filled(found).isdisjoint(fed.tables[name])}:
         found |= beside
     return found
 
 
-def filled(feeds: Feeds, arrays: Collection[str]) -> set[str]:
-    return {table for array in arrays for table in feeds.get(array, ())}
+def _says_more(step: Step, table: Table) -> bool:
+    return step.op != "unknown" or table.lo < step.low or step.high < table.hi

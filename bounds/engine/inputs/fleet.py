@@ -41,6 +41,19 @@ class Fleet:
             shard = shard * size + chip // stride % size if axis in self._axes[name] else shard
         return shard
 
+    def cells_on(self, chip: int, cells: Mapping[str, list[int]]) -> dict[str, list[int]]:
+        """One chip's part of the widened tables."""
+        own = {DEVICE: [chip]}
+        for name, table in ((name, table) for name, table in self.single.items() if name in cells):
+            start = self.shard(name, e.const(chip)).data * table.size
+            own[name] = cells[name][start : start + table.size]
+        return {**cells, **own}
+
+    def joined(self, name: str, each: Sequence[Mapping[str, list[int]]]) -> list[int]:
+        """A widened table, from the tables of each chip."""
+        rows = {self.shard(name, e.const(chip)).data: cells[name] for chip, cells in enumerate(each)}
+        return [cell for shard in sorted(rows) for cell in rows[shard]]
+
     def on(self, chip: Term, tables: Mapping[str, Table]) -> Callable[[Term], Term]:
         """Turns a term about the one chip that runs into one about this chip, over the widened `tables`."""
 

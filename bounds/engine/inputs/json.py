@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import product
 from typing import Any
 
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.tables import DELIVERED, Inputs
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Valuation
@@ -56,9 +57,8 @@ def _follows(inputs: Inputs, table: Table) -> bool:
     if link is None or not link.parameters:
         return link is not None and table.name in link.derived and table.name in inputs.setup.computed
     is_constant = (table.lows or [table.lo]) == (table.highs or [table.hi]) and not inputs.is_assumed(table.name)
-    return (table.name in link.derived and table.name in {*inputs.setup.computed, *inputs.arrays}) or (
-        is_constant and table.name != "grid"
-    )
+    is_left_out = table.name in {*inputs.setup.computed, *inputs.arrays} or DEVICE in link.roots.get(table.name, ())
+    return (table.name in link.derived and is_left_out) or (is_constant and table.name != "grid")
 
 
 def nested(cells: Sequence[int], shape: tuple[int, ...]) -> Any:

@@ -23,10 +23,13 @@ def spread(inputs: Inputs) -> None:
     varying = dict(setup.varying) | dict.fromkeys(own, tuple(axis for axis, _ in mesh))
     derived = [table for table in inputs.tables.values() if isinstance(table, Derived)]
     for table in (it for it in derived if any(root.name in {DEVICE, *varying} for root in it.roots)):
-        varying.setdefault(table.name, tuple(axis for axis, _ in mesh))
+        if table.name not in varying or any(root.name in own for root in table.roots):
+            varying[table.name] = tuple(axis for axis, _ in mesh)
     fleet = inputs.fleet = Fleet(mesh, varying)
     inlined = {table.name for table in derived if table.inlined is not None}
-    _stop_following(inputs, {table.name for table in derived if fleet.varies(table.name)} - inlined)
+    if inputs.link is not None and any(fleet.varies(table.name) and table.name not in inlined for table in derived):
+        inputs.link.spread(fleet)
+        inputs.caller = None  # its exact terms are for one chip
     fleet.single = {
         name: inputs.tables[name] for name in sorted(inputs.entry - inlined - {"grid"}) if fleet.varies(name)
     }
@@ -39,18 +42,10 @@ def spread(inputs: Inputs) -> None:
         listed = "".join(f"\n  {describe(fact.source)}" for fact in inputs.at_entry)
         raise InputError(f"these assumptions cannot hold on every chip; is a --per-device missing?{listed}") from None
     inputs.tables.update(narrower)
+    implied = (new for old, new in zip(inputs.facts, facts) if old in inputs.implied)
+    inputs.implied = {part for fact in implied for part in e.conjuncts(fact)}
     inputs.facts = [part for fact in facts for part in e.conjuncts(fact) if part is not e.TRUE]
     if not setup.mesh:
         others = ", apart from those of --per-device" if inputs.per_device else "; --per-device names one that is not"
         has_inputs = bool(inputs.entry - {DEVICE, "grid"} - scratch)
         inputs.notes += [f"each input is taken to be the same on every chip{others}"] * has_inputs
-
-
-def _stop_following(inputs: Inputs, names: set[str]) -> None:
-    """The caller's steps are run for one chip only. What it computes for each is then known by its ranges."""
-    if names and inputs.link is not None and inputs.caller is not None:
-        tables = {inputs.tables[name].term for name in names}
-        inputs.facts = [it for it in inputs.facts if it not in inputs.caller.implied or not e.mentions(it, tables)]
-        inputs.link.forget(names)
-        inputs.caller = None
-        inputs.approximated |= dict.fromkeys(sorted(names))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bounds import expr as e
-from bounds.engine.inputs.arrays import Feeds, filled, followed
+from bounds.engine.inputs.arrays import Feeds, followed
 from bounds.engine.inputs.caller.facts import CallerFacts
 from bounds.engine.inputs.caller.link import Link
 from bounds.engine.inputs.caller.parameters import Parameters
@@ -71,7 +71,7 @@ class Inputs:
     delivered data; they hold each time those are produced.
     """
 
-    def __init__(self, function: Function, setup: Setup, feeds: Callable[[], Feeds] = dict) -> None:
+    def __init__(self, function: Function, setup: Setup, feeds: Callable[[], Feeds] = Feeds) -> None:
         self.function, self.setup, self.feeds = function, setup, feeds
         self.tables: dict[str, Table] = {}
         self.stand_ins: dict[Term, tuple[Value, int | None]] = {}  # a value, or a dimension of one
@@ -103,10 +103,12 @@ class Inputs:
         own = (fact.condition for fact in self.stated if not fact.source.derived)
         self.assumed = {leaf.data.name for leaf in e.leaves(*own)}
         self.arrays = followed(self.possible_arrays, setup, self._stated_names(), self.parameters.own, feeds)
-        self.replaced = filled(feeds(), self.arrays) if self.arrays else set()  # delivered data that follows from those
+        self.replaced = feeds().filled(self.arrays) if self.arrays else set()  # delivered data that follows from those
         self._forget(self.possible_arrays.keys() - self.arrays)
         self.link = self._linked()
+        self.approximated |= dict.fromkeys(sorted(self.replaced))
         self.caller: CallerFacts | None = None
+        self.implied: set[Term] = set()  # the facts that hold of whatever the caller computes
         self.at_entry = [fact for fact in self.stated if not self._outside_names(fact.condition)]
         self.facts: list[Term] = []
         self.local_facts: list[Fact] = []
@@ -407,6 +409,7 @@ class Inputs:
             listed = "".join(f"\n  {describe(fact.source)}" for fact in self.at_entry if not fact.source.derived)
             raise InputError(f"no arguments of the calling function meet these assumptions:{listed}") from None
         self.tables.update(self.caller.tables)
+        self.implied = self.caller.implied
         return self.caller.facts
 
     def _outside_names(self, condition: Term) -> set[str]:

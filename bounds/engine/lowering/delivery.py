@@ -23,6 +23,7 @@ class Deliveries:
         self.given: set[Buffer] = set()  # the caller's arrays
         self.feeds: dict[str, set[str]] = {}  # see `Feeds`
         self.unplaced: set[str] = set()  # arrays of which it is not known where some DMA puts each cell
+        self.overlapped: set[str] = set()
         self._first: dict[str, Op] = {}  # if it runs once it needs no instance, so formulas can name it
         self._repeated: dict[Hashable, Term] = {}  # one part of an unchanging array always brings the same
         self._parts: dict[Buffer, list[tuple[str, Term, Term]]] = {}  # by array: each table, and the span that it holds
@@ -52,9 +53,8 @@ class Deliveries:
         if limits is not None and not self.inputs.is_assumed(name) and not copy.remote:
             name = f"{name}@{op.site}"
             self.inputs.outside(name, tuple(extent.data for extent in buffer.shape), *limits)
-        self.survey.relied_on.add(("written", source.buffer.memory.name))
+        self.survey.relied_on.add(("written", array := source.buffer.memory.name))
         fixed = source.buffer in self.given and source.buffer.space in ("hbm", "host", "") and source.exact
-        array = source.buffer.memory.name
         fixed = fixed and not copy.remote and array not in self.survey.written
         origin = self._origin(copy) if fixed else None
         if fixed:
@@ -95,7 +95,9 @@ class Deliveries:
         assert state is not None
         size, base, (*outer, (count, _)) = inputs.on_one_chip(array).size, *origin
         count = count * Axis(base, tuple(outer)).most
-        if lowering.function.physical and not outer:
+        if outer:  # a copy may be in bounds and yet reach into the array's padding
+            inside = e.and_(inside, e.lt(origin.span()[1], size))
+        else:
             count = e.minimum(count, size - base)
         if inputs.fleet and lowering.device is not None and inputs.varies(array):
             base += inputs.fleet.shard(array, lowering.device) * size
@@ -138,11 +140,11 @@ class Deliveries:
         steps, reach, apart = e.parts(first)[0], (last - first).hi, True
         for counter, step in sorted(steps.items(), key=lambda pair: abs(pair[1])):
             apart, reach = apart and abs(step) > reach, reach + abs(step) * counter.hi
-        if self.lowering.counters and not (apart and instance is not None and {*instance} - {e.ZERO} == {*steps}):
-            self.inputs.approximated[name] = op
-        for other, low, high in others:
-            if low.lo <= last.hi and first.lo <= high.hi:
-                self.inputs.approximated |= {name: op, other: op}
+        is_apart = not self.lowering.counters or (apart and instance is not None and {*instance} - {e.ZERO} == {*steps})
+        met = [other for other, low, high in others if low.lo <= last.hi and first.lo <= high.hi]
+        if met or not is_apart:
+            self.inputs.approximated |= dict.fromkeys([name, *met], op)
+            self.overlapped.add(source.buffer.memory.name)
         if source.buffer.memory.name in self.inputs.setup.computed:
             self.inputs.approximated[name] = None
         others.append((name, first, last))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from bounds.engine.inputs.arrays import UNPLACED, Feeds
+from bounds.engine.inputs.arrays import Feeds
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function
 from bounds.engine.inputs.tables import Inputs
@@ -20,5 +20,4 @@ def feeds_of(function: Function, setup: Setup, granule: int | None) -> Feeds:
 @lru_cache(maxsize=4)
 def _feeds(function: Function, setup: Setup, granule: int | None) -> Feeds:
     deliveries = Program(Inputs(function, setup), granule, accesses=True).lowering.memory.deliveries
-    placed = {name: tables for name, tables in deliveries.feeds.items() if name not in deliveries.unplaced}
-    return placed | {UNPLACED: {table for array in deliveries.unplaced for table in deliveries.feeds[array]}}
+    return Feeds(deliveries.feeds, deliveries.unplaced, deliveries.overlapped)

@@ -214,10 +214,16 @@ class MemoryState:
     def clobber(self, op: Op, buffer: Buffer) -> None:
         """The buffer takes contents that have no model."""
         self.lanes.forget(buffer)
-        self.survey.written.add(buffer.memory.name)
+        self._mark_written(buffer)
         anywhere = buffer.anywhere and buffer.space not in (*_SHARED_SPACES, "vmem", "semaphore")
         for each in list(self.changing) if anywhere else [buffer] * (buffer in self.changing):
             self.deliveries.anything(op, each)
+
+    def _mark_written(self, buffer: Buffer) -> None:
+        may_be_given = buffer.anywhere and buffer.space not in ("smem", "vmem", "semaphore")
+        self.survey.written.update(
+            each.memory.name for each in (buffer, *(self.deliveries.given if may_be_given else ()))
+        )
 
     def copy(self, copy: Copy) -> None:
         target = copy.target.buffer
@@ -230,7 +236,7 @@ class MemoryState:
             self.clobber(copy.op, target)
         elif target in self.changing:
             self.deliveries.copy(copy)
-        self.survey.written.add(target.memory.name)
+        self._mark_written(target)
         if copy.remote or target.name in self.survey.exposed:
             self.lanes.forget(target)
         else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bounds.engine.inputs.caller.evaluation import Evaluation, Unspecified
 from bounds.engine.inputs.caller.steps import SOURCES, Caller, Run, cone, runs_of
-from bounds.engine.inputs.fleet import DEVICE
+from bounds.engine.inputs.fleet import DEVICE, Fleet
 from bounds.expr import Table, Valuation
 
 _WORK_PER_CELL, _WORK_PER_STEP = 1, 4
@@ -103,6 +103,7 @@ class Link:
         self.untied = [*loose, *(name for name in wanted if name not in derived and needs[name] & apart)]
         self.described = {name: at for name, at in wanted.items() if name in {*derived, *computed, *self.untied}}
         self._evaluation = Evaluation(self.steps, self.derived.values())
+        self._fleet: Fleet | None = None
         constants = (
             abs(n) for at in self._evaluation.order if self.steps[at].op == "constant" for n in self.steps[at].numbers
         )
@@ -114,12 +115,18 @@ class Link:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_evaluation": Evaluation(self.steps, self.derived.values())}
 
-    def forget(self, names: Collection[str]) -> None:
-        for name in names:
-            del self.derived[name], self.roots[name], self.described[name]
+    def spread(self, fleet: Fleet) -> None:
+        """From now on a table that differs between the chips has a row for each shard."""
+        self._fleet, self.work = fleet, self.work * fleet.count
 
     def computed(self, cells: Mapping[str, list[int]]) -> dict[str, list[int]]:
         """The derived tables, from the others. What is left out is zero. Raises `Unspecified`."""
+        if (fleet := self._fleet) is None:
+            return self._on_one_chip(cells)
+        each = [self._on_one_chip(fleet.cells_on(chip, cells)) for chip in range(fleet.count)]
+        return each[0] | {name: fleet.joined(name, each) for name in self.derived if name in fleet.single}
+
+    def _on_one_chip(self, cells: Mapping[str, list[int]]) -> dict[str, list[int]]:
         sources = {
             at: cells[name][run.first : run.first + run.length] if name in cells else [0] * run.length
             for at, (name, run) in self.sources.items()
