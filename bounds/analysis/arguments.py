@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from bounds.analysis.results import Witness
@@ -9,6 +10,7 @@ from bounds.analysis.subject import Subject
 from bounds.engine.execution.arrays import arrays_behind
 from bounds.engine.inputs.caller.link import operands
 from bounds.engine.inputs.caller.steps import cone
+from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.json import given_tables, nested
 from bounds.engine.inputs.tables import DELIVERED
 from bounds.errors import InputError
@@ -27,8 +29,13 @@ def over_arguments(subject: Subject) -> Subject:
 
 
 def arguments(subject: Subject, witness: Witness, budget: Budget) -> dict[str, Any]:
-    """By name, those that give the kernel this input."""
-    subject = subject.given(witness)
+    """By name, those that give the kernel this input, which is that of one chip or of all."""
+    with suppress(InputError):
+        return _arguments(subject.given(witness), witness, budget)
+    return _arguments(subject.together.given(witness), witness, budget)
+
+
+def _arguments(subject: Subject, witness: Witness, budget: Budget) -> dict[str, Any]:
     inputs, computed, program = subject.inputs, {*subject.setup.computed}, subject.program(accesses=True)
     values, given = subject.legal_input(witness), given_tables(inputs, witness)
     deliveries, delivered = program.lowering.memory.deliveries, {*given, *values.instances} - inputs.replaced
@@ -37,8 +44,18 @@ def arguments(subject: Subject, witness: Witness, budget: Budget) -> dict[str, A
     for name in sorted(given & computed - {*subject.legal.legality.derived} | unexplained):
         raise InputError(f"the input gives {subject.name(name)} itself, and no arguments are known that lead to it")
     sent = {name for name, tables in deliveries.feeds.items() if tables & delivered} - inputs.arrays
-    free = {name: it for name, it in inputs.possible_arrays.items() if name in sent - deliveries.unplaced - computed}
+    varying = {name for name, _ in subject.setup.varying}
+    free = {
+        name: it
+        for name, it in inputs.possible_arrays.items()
+        if name in sent - deliveries.unplaced - computed - varying
+    }
     values.cells |= (found := arrays_behind(program.statements, free, values, budget))
     tables = inputs.tables | {name: free[name] for name in found}
-    cells = inputs.parameters.cells(values, tables, computed, sent - {*found})
+    fleet, derived = inputs.fleet, subject.legal.legality.derived
+    each = [fleet.cells_on(chip, values.cells) for chip in range(fleet.count)] if fleet else [values.cells]
+    tables |= fleet.single if fleet else {}
+    if not fleet and DEVICE not in inputs.assumed:  # every chip may then be given the same
+        each = [values.cells | {DEVICE: [chip]} for chip in range(subject.setup.devices or 1)]
+    cells = inputs.parameters.cells(each, tables, computed, derived, sent - {*found})
     return {name: nested(cells[at], shape) for name, shape, at in subject.setup.caller.parameters}

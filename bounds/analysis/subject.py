@@ -68,7 +68,7 @@ class Subject:
         named += sorted((parameters | arrays) - inputs.entry)
         if not parameters:
             named += sorted(keys & {*(inputs.link.described if inputs.link else ()), *inputs.replaced})
-        return self.naming(named)
+        return self.naming([*named, *sorted(arrays)] if named else [])
 
     def naming(self, names: Sequence[str]) -> Subject:
         return Subject(self.function, self.setup._replace(given=(*self.setup.given, *names))) if names else self

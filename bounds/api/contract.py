@@ -38,7 +38,7 @@ class Contract(Safety):
         from bounds.analysis.contracts.breaches import broken
 
         with ENGINE:
-            return broken(over_arguments(self._before.subject), self._assume, arrays)
+            return broken(over_arguments(self._before.subject).given(arrays), self._assume, arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an assumption file, whole or not at all."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend.core import Literal, Primitive, jaxprs_in_params, primitives
 
+from bounds.expr.identifiers import identifiers, numbered_identifiers
 from bounds.frontend import freedom
 from bounds.frontend.caller_facts import Circumstances
 from bounds.frontend.caller_values import (
@@ -33,7 +34,6 @@ _KEEP_NAME = (
     *("reshape", "squeeze", "broadcast_in_dim", "convert_element_type", "copy", "pvary"),
     *("new_ref", "pin", "with_memory_space_constraint", "sharding_constraint"),
 )
-_OPERAND = "_operand"
 _MOST_UNROLLED = 2000  # equations of all the trips of a `scan`
 # These give the same on all chips along their axes.
 _GATHERING = ("psum", "psum_invariant", "pmax", "pmin", "all_gather", "all_gather_invariant")
@@ -65,6 +65,7 @@ class Found(NamedTuple):
     paths: dict[Value, str]  # of the values that are the function's arguments, to its author
     parameters: dict[Value, str]  # the arguments themselves
     contents: dict[Value, Value]  # of the mutable arrays that nothing can have written yet
+    altered: set[Value]  # those in `paths` that were reshaped, cast or sharded
 
 
 class _Place(NamedTuple):
@@ -80,7 +81,7 @@ def find_calls(program: Any, parameters: Sequence[Parameter]) -> Found:
     arguments = [unknown(var.aval, freedom.of_parameter()) for var in getattr(program, "jaxpr", program).invars]
     named = dict(zip(arguments, parameters))
     paths = {value: each.path for value, each in named.items() if not each.starred}
-    found = Found([], [], paths, {value: each.path for value, each in named.items()}, {})
+    found = Found([], [], paths, {value: each.path for value, each in named.items()}, {}, set())
     _walk(program, arguments, _Place(), found)
     return found
 
@@ -143,17 +144,22 @@ def _axes_after(equation: Any, place: _Place) -> frozenset[str]:
 
 def _pass_paths_on(sources: Sequence[Value], results: Sequence[Value], found: Found) -> None:
     for old, new in ((old, new) for old, new in zip(sources, results) if old in found.paths):
-        found.paths[new] = found.paths[old] if _form(old) == _form(new) else _apart(found.paths[old], old)
+        found.paths[new] = found.paths[old]
+        if old in found.altered or _form(old) != _form(new):
+            found.altered.add(new)
 
 
 def _form(value: Value) -> tuple[Any, Any]:
     return getattr(value.aval, "shape", None), getattr(value.aval, "dtype", None)
 
 
-def _apart(path: str, value: Value) -> str:
-    """For an array whose cells are no longer the argument's. Assumptions need that name for an argument of integers."""
-    is_integer = getattr(_form(value)[1], "kind", "f") in "iub"
-    return path.removesuffix(_OPERAND) + _OPERAND if path and is_integer else path
+def _origin(value: Value, may_be_written: bool, found: Found) -> str:
+    """Assumptions need an argument's name for its own cells, so an array with other integers does not take it."""
+    path, is_integer = found.paths.get(value, ""), getattr(_form(value)[1], "kind", "f") in "iub"
+    if not (path and is_integer and (may_be_written or value in found.altered)):
+        return path
+    taken = identifiers({each: each for each in found.parameters.values()}).values()
+    return numbered_identifiers({path: f"{path}.operand"}, taken).get(path, "")
 
 
 def _step(equation: Any, operands: list[Value], place: _Place, found: Found) -> list[Value]:
@@ -238,7 +244,9 @@ def _scan(equation: Any, operands: list[Value], place: _Place, found: Found) -> 
     unstacked = [derived("unstack", {"axis": 0}, [aval] * length, [stack]) for stack, aval in zip(stacks, avals)]
     outputs = {}
     for trip in reversed(range(length)) if params["reverse"] else range(length):
-        results = _walk(body, [*fixed, *carry, *[each[trip] for each in unstacked]], place, Found([], [], {}, {}, {}))
+        results = _walk(
+            body, [*fixed, *carry, *[each[trip] for each in unstacked]], place, Found([], [], {}, {}, {}, set())
+        )
         carry, outputs[trip] = results[:carried], results[carried:]
     columns = zip(equation.outvars[carried:], *[outputs[trip] for trip in range(length)])
     return [*carry, *[derived("stack", {"axis": 0}, [var.aval], column)[0] for var, *column in columns]]
@@ -271,9 +279,8 @@ def _kernel(
     captured = [parameter_of(atom) for atom in equation.invars]
     refs = [_is_ref(atom) for atom in equation.invars]
     origins = [
-        each.path if each else _apart(path, value) if is_ref and held is None else path
+        each.path if each else _origin(value, is_ref and held is None, found)
         for each, value, is_ref, held in zip(captured, operands, refs, contents)
-        for path in [found.paths.get(value, "")]
     ]
     if any(refs) or equation.primitive.name == "core_map":
         values = [held if is_ref else value for is_ref, value, held in zip(refs, operands, contents)]

@@ -155,6 +155,8 @@ def test_parts_that_overlap_still_give_a_witness():
     shape, *layout = LAYOUTS["overlapping"]
     kernel = only(lambda t: counting(t, *layout), table(*shape))
     assert counted(np.array(kernel.arguments(kernel.check().in_bounds.witness)["t"]), *layout)[1]
+    both = kernel.run({"array": [1] * 6, "counts_in": [2] * 4})
+    assert both.explicit_bytes == counted(np.ones(6, int), *layout)[0]
 
 
 def test_unsigned_cells_keep_their_bits():
@@ -313,6 +315,11 @@ def test_an_operand_with_other_cells_does_not_take_the_arguments_name(function, 
     assert only(function, table(8)).assume(stated).dma().explicit.max >= real * TILE
 
 
+def test_an_operands_name_is_never_that_of_another_argument():
+    kernel = only(lambda t, t_operand: _without_names(t.reshape(4)), table(2, 2), table(4))
+    assert kernel.assume("0 <= t_operand[i] <= 2").check().in_bounds.refuted
+
+
 def test_each_row_of_a_scan_has_the_range_of_the_argument():
     kernel = only(lambda t: jax.lax.map(whole, t), table(3, 4))
     assert kernel.assume("0 <= t[i][j] <= 14 + i").check().in_bounds.proved
@@ -371,6 +378,52 @@ def test_each_chip_computes_its_own_table(spec):
         ]
     worst = kernel.assume("t[i] == 3").dma().explicit
     assert kernel.run(worst.witness).explicit_bytes == worst.attained == 6 * TILE
+
+
+def ring(counts, **options):
+    """Each of two chips copies `own[1]` tiles, signals the other `own[0]` times, and waits for as many."""
+
+    def kernel(own, x, out, semaphore, buffer):
+        copy_tiles(x, buffer, own[1])
+        pl.semaphore_signal(semaphore, own[0], device_id={"x": 1 - jax.lax.axis_index("x")})
+        pl.semaphore_wait(semaphore, own[0])
+
+    scratch = [pltpu.SemaphoreType.REGULAR, BUFFER]
+    call = pl.pallas_call(kernel, ROWS, in_specs=[SMEM, ANY], out_specs=ANY, scratch_shapes=scratch, **options)
+    return call(counts, jnp.zeros(ROWS.shape))
+
+
+def test_a_whole_table_stays_through_the_steps_of_each_chip():
+    kernel = only(sharded(lambda t: ring(t, grid=(2,)), jax.P("x"), x=2), table(4))
+    run = kernel.run({"t": [1, 3, 1, 5]})
+    assert [chip["explicit_bytes"] for chip in run.devices] == [6 * TILE, 10 * TILE] and not run.findings
+
+
+def test_the_shards_of_a_witness_go_back_into_the_argument():
+    kernel = only(sharded(ring, jax.P("x"), x=2), table(4)).assume("0 <= own[i] <= 3")
+    t = kernel.arguments(kernel.check().balanced.witness)["t"]
+    assert t[0] != t[2]
+    assert kernel.arguments({"own": [[1, 2], [3, 0]]}) == {"t": [1, 2, 3, 0]}
+
+
+def test_a_contract_on_a_shard_checks_the_whole_argument():
+    contract = only(sharded(ring, jax.P("x"), x=2), table(4)).contract()
+    assert contract.broken_by({"t": [1, 1, 1, 17]}) == contract.assume == ("own[1] <= 16",)
+    assert contract.broken_by({"t": [1, 16, 17, 16]}) == ()
+
+
+def test_one_chips_witness_meets_the_assumptions_on_the_others():
+    def function(t):  # chip 1 has own[0] == t[0] + 2
+        return ring(jnp.cumsum(t) * jnp.array([1, 5]) + jnp.array([2, 0]) * jax.lax.axis_index("x"))
+
+    kernel = only(sharded(function, jax.P(), x=2), table(2)).assume("0 <= t[0] <= 1", "t[1] == 0", "own[0] <= 2")
+    assert kernel.dma().explicit.attained == 0
+
+
+def test_no_condition_is_given_that_some_chip_cannot_meet():
+    function = sharded(lambda t: ring(jnp.cumsum(t + 8 * jax.lax.axis_index("x"))), jax.P(), x=2)
+    contract = only(function, table(2)).assume("0 <= t[i] <= 1", "t[0] == 1").contract()
+    assert contract.assume == () and contract.in_bounds.refuted
 
 
 def test_a_saved_kernel_keeps_its_arrays(tmp_path):

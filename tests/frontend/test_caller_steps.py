@@ -195,8 +195,11 @@ def test_an_unknown_part_of_an_argument_is_free_only_while_the_argument_is(funct
     assert bound.max >= 3 and bound.attained in (None, 3)
     free = kernel.assume("0 <= table[i] <= 3")
     assert (bound := free.value("table[0]")).exact
-    with pytest.raises(bounds.InputError, match="no value of x is known"):
-        free.arguments(bound.witness)
+    if function is on_shards:
+        assert free.arguments(bound.witness)["x"] == [bound.witness["arg1"]] * 2
+    else:
+        with pytest.raises(bounds.InputError, match="no value of x is known"):
+            free.arguments(bound.witness)
 
 
 def test_a_slice_that_its_array_chooses_is_not_free():

@@ -277,8 +277,9 @@ def test_what_arrives_in_scoped_smem_can_be_assumed_as_the_advice_says():
 
     kernel = copies_by(count, spec=ANY)
     advice = kernel.dma(effort=0.1).explicit.advice
-    assert len(advice) == 1 and advice[0].endswith("cells_2_in[0] + cells_in[0] <= 8")
-    assert kernel.assume(*advice).dma().explicit.max == 2 * 16 + 8 * 4096
+    assert len(advice) == 1 and advice[0].endswith("t[0] <= 4")
+    for stated in (advice, ["0 <= cells_2_in[0] + cells_in[0] <= 8"]):
+        assert kernel.assume(*stated).dma().explicit.max == 2 * 16 + 8 * 4096
 
 
 TWO = pytest.importorskip("numpy").array([2, 2], "int32")
@@ -324,7 +325,10 @@ def test_rows_that_may_be_the_same_are_not_chosen_apart(row, exact):
         return jnp.clip(cells[0], 0, 8)
 
     kernel = copies_by(count, pltpu.SMEM((2,), jnp.int32), shape=(4, 2), spec=ANY, grid=(2, 2))
-    assert kernel.dma().explicit.exact == exact
+    assert bounds.loads(kernel.text).dma().explicit.exact == exact
+    bound = kernel.dma().explicit  # from JAX, such an array is followed as a whole
+    t = kernel.arguments(bound.witness)["t"]
+    assert bound.max == 4 * 8 + 4096 * sum(min(max(t[row(i, j)][0], 0), 8) for i in (0, 1) for j in (0, 1))
 
 
 def test_an_array_that_a_window_writes_back_may_bring_something_new():

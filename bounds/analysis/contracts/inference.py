@@ -58,7 +58,7 @@ def _is_opaque(table: Table) -> bool:
 
 
 def _by_runs(hazards: Hazards, is_meant: Callable[[Table], bool], budget: Budget) -> tuple[Condition, ...]:
-    return tuple(written(on_arguments(hazards.subject, _failures(hazards), is_meant, budget), hazards.subject))
+    return _if_possible(on_arguments(hazards.subject, _failures(hazards), is_meant, budget), hazards.subject, budget)
 
 
 def _under(conditions: Sequence[Condition], hazards: Hazards) -> Hazards:
@@ -74,10 +74,15 @@ def preventing(
         finder.deny_failures(items)
         if budget.expired():
             break
-    found = tuple(written(finder.needed(), subject))
+    return _if_possible(finder.needed(), subject, budget)
+
+
+def _if_possible(clauses: Sequence[Clause], subject: Subject, budget: Budget) -> tuple[Condition, ...]:
+    found = tuple(written(clauses, subject))
     try:
         if found:
-            subject.assuming(it.text for it in found).validate(budget)
+            (held := subject.assuming(it.text for it in found)).validate(budget)
+            held.together.validate(budget)
     except InputError:  # no input is safe, as far as the clauses can tell
         return ()
     return found

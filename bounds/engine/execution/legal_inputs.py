@@ -12,6 +12,7 @@ from bounds.engine.execution.search import Score, Search, patterns
 from bounds.engine.inputs.live_cells import LiveCells
 from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.repair import Legality, clamped
+from bounds.engine.inputs.spreading import on_other_chips
 from bounds.engine.inputs.tables import Approximation, Fact, Inputs, contradiction
 from bounds.engine.lowering.slicing import flatten, halting, influences, sliced, tables_of, terms_of
 from bounds.expr import INF, Limit, Table, Term, Valuation
@@ -40,7 +41,7 @@ def _some_input(legality: Legality, budget: Budget) -> Valuation | None:
 class LegalInputs:
     def __init__(self, inputs: Inputs, program: Callable[[], Sequence[Statement]]) -> None:
         self.inputs, self._program = inputs, program
-        self.legality = Legality(inputs.tables, inputs.facts, inputs.link, inputs.implied)
+        self.legality = Legality(inputs.tables, inputs.facts, inputs.link, inputs.implied, on_other_chips(inputs))
         self.none_known = False  # no legal input is known, though the assumptions were not shown to clash
         self._base: Valuation | None = None
         self._theories: dict[tuple[bool, bool], Theory] = {}

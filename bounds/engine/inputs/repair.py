@@ -48,9 +48,15 @@ def clamped(table: Table, cells: Iterable[int]) -> list[int]:
 
 class Legality:
     def __init__(
-        self, tables: dict[str, Table], facts: Sequence[Term], link: Link | None = None, implied: Collection[Term] = ()
+        self,
+        tables: dict[str, Table],
+        facts: Sequence[Term],
+        link: Link | None = None,
+        implied: Collection[Term] = (),
+        elsewhere: Callable[[Valuation], bool] | None = None,
     ) -> None:
-        """The `implied` facts hold of whatever the caller computes, and need no check."""
+        """The `implied` facts hold of whatever the caller computes, and need no check. See `on_other_chips`."""
+        self._elsewhere = elsewhere
         self.tables, self.facts, self.link, self._implied = tables, facts, link, implied
         self.derived = link.roots if link else {}  # the tables that the caller computes, and from which
         self.clauses = [clause for fact in facts for clause in clauses(fact)]
@@ -124,7 +130,8 @@ class Legality:
         return values if self.link is None else self.link.completed(values)
 
     def is_real(self, values: Valuation) -> bool:
-        return self.link is None or self.link.agrees(values, self.tables)
+        agrees = self.link is None or self.link.agrees(values, self.tables)
+        return agrees and (self._elsewhere is None or self._elsewhere(values))
 
     def holds(self, values: Valuation) -> bool:
         """For cells that are within their ranges. What cannot be checked does not hold, so is never a witness."""

@@ -42,6 +42,15 @@ class Function:
             bool(self.core_type) and not self._is_index_map()
         )
 
+    def stays(self, argument: Argument) -> bool:
+        """Whether the index map of its window is a function that reads none of its arguments."""
+        name = (argument.window or {}).get("transform_indices")
+        found = (it for it in functions_of(self.module) if it.op.parent is self.op.parent and it.name == name)
+        if (transform := next(found, None)) is None or self.on_sparse_core:
+            return False
+        given = set(transform.body.blocks[0].arguments)
+        return all(given.isdisjoint(op.operands) for op in transform.op.walk())
+
     def _is_index_map(self) -> bool:
         siblings = self.op.parent.ops if self.op.parent else []
         listed = (op.attributes.get("window_params") for op in siblings)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 
 from bounds import expr as e
 from bounds.engine.inputs.caller.facts import Derived
+from bounds.engine.inputs.checking import FactCheck
 from bounds.engine.inputs.fleet import DEVICE, Fleet
 from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.tables import Fact, Inputs, describe
 from bounds.errors import InputError
+from bounds.expr import Valuation
 
 
 def spread(inputs: Inputs) -> None:
@@ -49,3 +52,26 @@ def spread(inputs: Inputs) -> None:
         others = ", apart from those of --per-device" if inputs.per_device else "; --per-device names one that is not"
         has_inputs = bool(inputs.entry - {DEVICE, "grid"} - scratch)
         inputs.notes += [f"each input is taken to be the same on every chip{others}"] * has_inputs
+
+
+def on_other_chips(inputs: Inputs) -> Callable[[Valuation], bool] | None:
+    """For an input of one chip among several: a test of the assumptions that the others must meet with the same data.
+
+    None if there are no such assumptions.
+    """
+    setup, link = inputs.setup, inputs.link
+    roots = link.roots if link else {}
+    own = {*dict(setup.varying), *inputs.per_device} - {*roots}
+    checks = []
+    for fact in inputs.at_entry if setup.devices and not setup.together else ():
+        names = {leaf.data.name for leaf in e.leaves(fact.condition)}
+        sources = {root for name in names for root in roots.get(name, [name])}
+        if DEVICE in sources and names != {DEVICE} and own.isdisjoint(sources) and not fact.source.derived:
+            checks.append(FactCheck(fact.condition))
+
+    def holds(values: Valuation) -> bool:
+        given = (values.replace(inputs.tables[DEVICE], [chip]) for chip in range(setup.devices or 0))
+        each = map(link.completed, given) if link else given
+        return all(it is not None and all(check(it) for check in checks) for it in each)
+
+    return holds if checks else None

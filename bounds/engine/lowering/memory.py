@@ -70,7 +70,8 @@ class MemoryState:
         elif argument.name in self.inputs.entry and argument.name not in self.inputs.arrays:
             entry, declared = self.inputs.on_one_chip(argument.name), self.inputs.declared[argument.name]
             buffer.state = entry.term
-            if written or moves or (buffer in self._garbage and self.lowering.party is not None):
+            is_refilled = moves and not (self.inputs.varies(argument.name) and self.lowering.function.stays(argument))
+            if written or is_refilled or (buffer in self._garbage and self.lowering.party is not None):
                 like = Table("", entry.shape, declared.lo, declared.hi)
                 self._make_changing(buffer, self._on_each_chip(buffer, entry), like)
         elif argument.role == "scratch":
