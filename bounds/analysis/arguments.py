@@ -44,12 +44,8 @@ def _arguments(subject: Subject, witness: Witness, budget: Budget) -> dict[str, 
     for name in sorted(given & computed - {*subject.legal.legality.derived} | unexplained):
         raise InputError(f"the input gives {subject.name(name)} itself, and no arguments are known that lead to it")
     sent = {name for name, tables in deliveries.feeds.items() if tables & delivered} - inputs.arrays
-    varying = {name for name, _ in subject.setup.varying}
-    free = {
-        name: it
-        for name, it in inputs.possible_arrays.items()
-        if name in sent - deliveries.unplaced - computed - varying
-    }
+    placed = sent - deliveries.unplaced - computed - {name for name, _ in subject.setup.varying}
+    free = {name: table for name, table in inputs.possible_arrays.items() if name in placed}
     values.cells |= (found := arrays_behind(program.statements, free, values, budget))
     tables = inputs.tables | {name: free[name] for name in found}
     fleet, derived = inputs.fleet, subject.legal.legality.derived

@@ -206,16 +206,9 @@ class _Finder:
             *[it.name for it in self.subject.function.arguments if it.role == "scratch"],
         }
         is_named = all(it.name not in hidden and can_be_assumed(inputs, it) for it in tables)
-        is_of_chips = {it.name for it in tables} == {
-            DEVICE
-        } and self.subject.setup.devices is not None  # all of them run
-        return (
-            bool(reads(clause.term))
-            and is_named
-            and not is_of_chips
-            and e.size(clause.term) <= _LARGEST_CLAUSE
-            and printable(clause.fact)
-        )
+        shuts_out_chips = inputs.setup.devices is not None and {it.name for it in tables} == {DEVICE}
+        is_short = e.size(clause.term) <= _LARGEST_CLAUSE
+        return bool(reads(clause.term)) and is_named and not shuts_out_chips and is_short and printable(clause.fact)
 
     def needed(self) -> list[Clause]:
         """Without those that the others imply, of which the longest go first."""

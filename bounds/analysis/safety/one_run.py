@@ -27,11 +27,8 @@ def run(subject: Subject, data: dict[str, Any], budget: Budget) -> Run:
     subject = subject.together.given(data)
     hazards, inputs = Hazards(subject), subject.inputs
     program, values = hazards.program, subject.legal_input(data)
-    arrays, given, feeds = (
-        given_arrays(inputs, data),
-        given_tables(inputs, data),
-        program.lowering.memory.deliveries.feeds,
-    )
+    arrays, given = given_arrays(inputs, data), given_tables(inputs, data)
+    feeds = program.lowering.memory.deliveries.feeds
     for name in sorted(arrays.keys() & feeds.keys()):
         raise InputError(f"the cells of {arrays[name]} are not followed; give {subject.name(min(feeds[name]))}")
     replayer = Replayer(hazards, given)
