@@ -12,7 +12,7 @@ from bounds.engine.inputs.caller.link import operands
 from bounds.engine.inputs.caller.steps import cone
 from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.json import given_tables, nested
-from bounds.engine.inputs.tables import DELIVERED
+from bounds.engine.inputs.typed import DELIVERED
 from bounds.errors import InputError
 from bounds.solve.budget import Budget
 

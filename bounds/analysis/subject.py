@@ -20,7 +20,8 @@ from bounds.engine.inputs.repair import clamped
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Function, functions_of
 from bounds.engine.inputs.spreading import spread
-from bounds.engine.inputs.tables import Inputs, describe
+from bounds.engine.inputs.stated import describe
+from bounds.engine.inputs.tables import Inputs
 from bounds.engine.loops.recurrences import solved
 from bounds.engine.loops.summary import Assumed, places, summarise
 from bounds.engine.lowering.feeds import feeds_of
@@ -62,9 +63,13 @@ class Subject:
         """The subject in which all that the input names is an input."""
         inputs = self.inputs
         named = [self.function.name_of(value) for value, _ in outside_values(inputs, data)]
-        keys = {inputs.canonical(str(key)) for key in unwrapped(data)}
+        keys = {inputs.spellings.canonical(str(key)) for key in unwrapped(data)}
         parameters = keys & {table.name for table in inputs.parameters.own.values()}
-        arrays = {it.name for it in map(inputs.argument, keys) if it is not None and it.name in inputs.possible_arrays}
+        arrays = {
+            it.name
+            for it in map(inputs.spellings.argument, keys)
+            if it is not None and it.name in inputs.possible_arrays
+        }
         named += sorted((parameters | arrays) - inputs.entry)
         if not parameters:
             named += sorted(keys & {*(inputs.link.described if inputs.link else ()), *inputs.replaced})

@@ -86,8 +86,8 @@ class Loop(Result[LoopTrips]):
 
     def is_defined_outside(self, name: str) -> bool:
         inputs = self._session.subject.inputs
-        argument = inputs.argument(name)
-        value = inputs.function.value(inputs.canonical(name)) if argument is None else argument.value
+        argument = inputs.spellings.argument(name)
+        value = inputs.function.value(inputs.spellings.canonical(name)) if argument is None else argument.value
         if (control := self._control) is not None:
             return control.is_defined_outside(value)
         argument = inputs.by_value.get(value)

@@ -139,4 +139,4 @@ def _resolve(function: Function, named: Setup, field: str, item: Any) -> None:
     elif field == "pins":
         Inputs(function, named._replace(pins=(item,)))
     else:
-        Inputs(function, named).required_argument(item[0] if field == "shapes" else item)
+        Inputs(function, named).spellings.required_argument(item[0] if field == "shapes" else item)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from bounds.engine.inputs.signature import entry_functions, functions_of
-from bounds.engine.inputs.tables import DELIVERED
+from bounds.engine.inputs.typed import DELIVERED
 from bounds.expr.identifiers import identifiers, numbered_identifiers
 from bounds.frontend.calls import Call
 from bounds.frontend.extracted import Extracted

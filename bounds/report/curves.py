@@ -180,14 +180,14 @@ class Sweep:
         """A table that cannot hold one value throughout, such as one of offsets, still has cells to vary."""
         yield name
         inputs = self._subject.inputs
-        if (table := inputs.tables.get(inputs.canonical(name))) is not None and table.size > 1:
+        if (table := inputs.tables.get(inputs.spellings.canonical(name))) is not None and table.size > 1:
             for position in (0, table.size - 1):
                 yield name + "".join(f"[{at}]" for at in table.index(position))
 
     def _cells(self, name: str) -> tuple[Table, list[int]]:
         inputs = self._subject.inputs
         head, *subscripts = name.replace("]", "").split("[")
-        ours = inputs.canonical(head.strip())
+        ours = inputs.spellings.canonical(head.strip())
         table = inputs.tables.get(ours) or inputs.tables.get("%" + ours)
         if table is None:
             known = sorted(map(self._subject.name, inputs.entry))

@@ -37,7 +37,7 @@ def unknown(reason: Reason, op: Op | None = None) -> Verdict:
 
 def output_argument(subject: Subject, name: str) -> Argument:
     inputs = subject.inputs
-    argument = inputs.required_argument(name)
+    argument = inputs.spellings.required_argument(name)
     if argument.role not in ("operand", "plain") or argument.type is None or argument.type.kind != "memref":
         what = {"index": "an index of the grid", "prefetch": "a prefetched input", "scratch": "scratch"}
         raise InputError(f"{name} is {what.get(argument.role, 'no array')}, not an output")

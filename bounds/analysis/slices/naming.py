@@ -89,10 +89,10 @@ def _parsed(subject: Subject, name: str) -> tuple[Value | Op | str, str]:
     if role in ("source", "target") and re.fullmatch(r"[0-9]{1,12}", head):
         return subject.function.op_at(int(head)), role
     if role == "window":
-        return subject.inputs.required_argument(head).name, role
-    if (argument := subject.inputs.argument(name)) is not None:
+        return subject.inputs.spellings.required_argument(head).name, role
+    if (argument := subject.inputs.spellings.argument(name)) is not None:
         return argument.value, ""
-    if role or not (name := subject.inputs.canonical(name)).startswith("%"):
+    if role or not (name := subject.inputs.spellings.canonical(name)).startswith("%"):
         raise InputError(f"cannot read {name!r:.60}: {_FORMS}")
     return subject.function.value(name), ""
 

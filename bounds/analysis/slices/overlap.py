@@ -110,7 +110,7 @@ class Slices:
         if self.across is True:
             alike = first.counters == second.counters and first.loops == second.loops
             return Relation((0,) if own_memory else (), tuple(common) if alike else None)
-        counters, wanted = first.counters[: len(common)], self.subject.inputs.canonical(self.across)
+        counters, wanted = first.counters[: len(common)], self.subject.inputs.spellings.canonical(self.across)
         names = list(map(self.program.loop_name, counters))
         grid = {counter for counter, induction in self.program.inductions.items() if induction.in_grid}
         called = [(name, name.partition("@")[0], *["grid"] * (at in grid)) for name, at in zip(names, counters)]

@@ -71,8 +71,8 @@ def _uses(subject: Subject) -> Iterator[_Use]:
 def _uses_of(subject: Subject, written: str) -> list[_Use]:
     """In the order of the text."""
     uses = sorted(dict.fromkeys(_uses(subject)), key=lambda use: (use.op.line, use.op.column))
-    argument = subject.inputs.argument(written)
-    buffer = subject.inputs.canonical(written) if argument is None else argument.name
+    argument = subject.inputs.spellings.argument(written)
+    buffer = subject.inputs.spellings.canonical(written) if argument is None else argument.name
     if buffer.startswith("%"):
         buffer = subject.function.name_of(subject.function.value(buffer))
     if found := [use for use in uses if use.buffer == buffer]:

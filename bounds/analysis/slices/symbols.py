@@ -12,7 +12,7 @@ from bounds.analysis.subject import Subject
 from bounds.engine.inputs.json import outside_values
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import functions_of
-from bounds.engine.inputs.tables import MOST_CELLS
+from bounds.engine.inputs.typed import MOST_CELLS
 from bounds.errors import InputError
 from bounds.expr import Table, Term, Valuation
 from bounds.expr.parsing import parse
@@ -143,7 +143,7 @@ class Symbols:
         """From symbols to the subject's inputs, whose ranges hold what is assumed of them."""
         inputs, changes = self.subject.inputs, {}
         for name, shape in self.shapes.items():
-            table = inputs.tables.get(inputs.canonical(name))
+            table = inputs.tables.get(inputs.spellings.canonical(name))
             if table is None or table.shape != shape:
                 raise InputError(f"the kernel has no input {name}" + (f" of shape {shape}" if table else ""))
             changes[_symbol(name, shape)] = table.term

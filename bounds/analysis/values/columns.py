@@ -77,7 +77,7 @@ class Columns:
         """The value behind a leaf of the question. Some inputs, such as the grid, have none."""
         if leaf.op != "table":
             return self.question.named.get(leaf)
-        is_value = leaf.data.name.startswith("dim(") or self.inputs.argument(leaf.data.name) is not None
+        is_value = leaf.data.name.startswith("dim(") or self.inputs.spellings.argument(leaf.data.name) is not None
         return named_value(self.point.subject, leaf.data.name, None) if is_value else None
 
     @cached_property
@@ -182,8 +182,8 @@ def named_value(subject: Subject, name: str, at: int | None) -> tuple[Value, int
     """The value that a name means, and the axis if it is `dim(value, axis)`."""
     inputs = subject.inputs
     bare, axis = split_dimension(name)
-    argument = inputs.argument(bare)
-    if argument is None and not inputs.canonical(bare).startswith("%"):
+    argument = inputs.spellings.argument(bare)
+    if argument is None and not inputs.spellings.canonical(bare).startswith("%"):
         raise InputError(f"{name} is not the name of a value, or of a dimension of one")
-    value = inputs.function.value(inputs.canonical(bare), at) if argument is None else argument.value
+    value = inputs.function.value(inputs.spellings.canonical(bare), at) if argument is None else argument.value
     return value, axis

@@ -194,7 +194,7 @@ class Question:
         resolve = subject.inputs.resolver(subject.inputs.tables, stand_in, at)
         self.written = [parse(text, resolve) for text in texts]
         for name in names:
-            table = subject.inputs.canonical(name.strip())
+            table = subject.inputs.spellings.canonical(name.strip())
             is_table = table in subject.inputs.entry and subject.inputs.tables[table].shape
             self.written.append(resolve(table) if is_table else parse(name, resolve))
         self.conditions = [e.truth(parse(text, resolve)) for text in where]

@@ -13,7 +13,8 @@ from bounds.engine.inputs.live_cells import LiveCells
 from bounds.engine.inputs.ranges import Contradiction, narrowed
 from bounds.engine.inputs.repair import Legality, clamped
 from bounds.engine.inputs.spreading import on_other_chips
-from bounds.engine.inputs.tables import Approximation, Fact, Inputs, contradiction
+from bounds.engine.inputs.stated import Fact, contradiction
+from bounds.engine.inputs.tables import Approximation, Inputs
 from bounds.engine.lowering.slicing import flatten, halting, influences, sliced, tables_of, terms_of
 from bounds.expr import INF, Limit, Table, Term, Valuation
 from bounds.model.program import Assume, Assumption, Statement

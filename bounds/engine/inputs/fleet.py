@@ -7,6 +7,7 @@ from math import prod
 
 from bounds import expr as e
 from bounds.engine.inputs.ranges import Ranges, with_ranges
+from bounds.engine.inputs.stated import names_in
 from bounds.expr import Table, Term
 
 DEVICE = "device_id"
@@ -69,7 +70,7 @@ class Fleet:
 
     def on_each(self, fact: Term, tables: Mapping[str, Table]) -> Term:
         """A fact about `device_id` alone says which chip's bytes are counted, so it stays."""
-        names = {leaf.data.name for leaf in e.leaves(fact)}
+        names = names_in(fact)
         if names == {DEVICE} or names.isdisjoint({DEVICE, *self.single}):
             return fact
         return e.and_(*[self.on(e.const(chip), tables)(fact) for chip in range(self.count)])

@@ -9,7 +9,8 @@ from itertools import product
 from typing import Any
 
 from bounds.engine.inputs.fleet import DEVICE
-from bounds.engine.inputs.tables import DELIVERED, Inputs
+from bounds.engine.inputs.tables import Inputs
+from bounds.engine.inputs.typed import DELIVERED
 from bounds.errors import InputError, suggestion
 from bounds.expr import Table, Valuation
 from bounds.expr.identifiers import split_dimension
@@ -113,7 +114,7 @@ def _cells(inputs: Inputs, key: str, value: Any, table: Table) -> list[int]:
 
 def given_arrays(inputs: Inputs, data: object) -> dict[str, str]:
     """By argument, the keys that an input has for what has no table."""
-    found = ((inputs.argument(inputs.canonical(str(key))), str(key)) for key in unwrapped(data))
+    found = ((inputs.spellings.argument(inputs.spellings.canonical(str(key))), str(key)) for key in unwrapped(data))
     return {it.name: key for it, key in found if it is not None and _table_name(inputs, key) is None}
 
 
@@ -153,9 +154,9 @@ def outside_values(inputs: Inputs, data: object) -> Iterator[tuple[Value, int | 
     given = unwrapped(data)
     for key in map(str, [*given, *(given[INSTANCES] if isinstance(given.get(INSTANCES), Mapping) else ())]):
         written, axis = split_dimension(key)
-        name = inputs.canonical(written)
+        name = inputs.spellings.canonical(written)
         is_table = key in inputs.tables or (name in inputs.tables and name.endswith(DELIVERED))
-        if not is_table and inputs.argument(name) is None and inputs.function.has_value(name):
+        if not is_table and inputs.spellings.argument(name) is None and inputs.function.has_value(name):
             yield inputs.function.value(name), axis
 
 
@@ -164,11 +165,13 @@ def _table_name(inputs: Inputs, key: str) -> str | None:
     if key in inputs.tables:
         return key
     written, axis = split_dimension(key)
-    name = inputs.canonical(written) if axis is None else f"dim({inputs.canonical(written)}, {axis})"
+    name = (
+        inputs.spellings.canonical(written) if axis is None else f"dim({inputs.spellings.canonical(written)}, {axis})"
+    )
     for spelling in (name, "%" + name):
         if spelling in inputs.tables:
             return spelling
-    argument = inputs.argument(key) or inputs.argument(name)
+    argument = inputs.spellings.argument(key) or inputs.spellings.argument(name)
     if argument is not None and argument.role == "index":
         raise InputError(f'{key} is an index of the grid, not an input; give the grid\'s bounds as "grid"')
     if argument is not None:

@@ -10,7 +10,7 @@ from bounds.expr.identifiers import split_dimension
 
 def can_be_assumed(inputs: Inputs, table: Table) -> bool:
     """Others stand for what has no name in the program, such as the contents of a new buffer."""
-    if table.name in inputs.declared or inputs.delivered_to_allocation(table.name) is not None:
+    if table.name in inputs.declared or inputs.spellings.delivered_to_allocation(table.name) is not None:
         return True
     name, axis = split_dimension(table.name)
     try:

@@ -10,7 +10,8 @@ from bounds.engine.inputs.caller.facts import Derived
 from bounds.engine.inputs.checking import FactCheck
 from bounds.engine.inputs.fleet import DEVICE, Fleet
 from bounds.engine.inputs.ranges import Contradiction, narrowed
-from bounds.engine.inputs.tables import Fact, Inputs, describe
+from bounds.engine.inputs.stated import Fact, listed, names_in
+from bounds.engine.inputs.tables import Inputs
 from bounds.errors import InputError
 from bounds.expr import Valuation
 
@@ -42,8 +43,8 @@ def spread(inputs: Inputs) -> None:
     try:
         narrower, facts = narrowed([fleet.on_each(fact, inputs.tables) for fact in inputs.facts], only=fleet.single)
     except Contradiction:
-        listed = "".join(f"\n  {describe(fact.source)}" for fact in inputs.at_entry)
-        raise InputError(f"these assumptions cannot hold on every chip; is a --per-device missing?{listed}") from None
+        stated = listed(inputs.at_entry)
+        raise InputError(f"these assumptions cannot hold on every chip; is a --per-device missing?{stated}") from None
     inputs.tables.update(narrower)
     implied = (new for old, new in zip(inputs.facts, facts) if old in inputs.implied)
     inputs.implied = {part for fact in implied for part in e.conjuncts(fact)}
@@ -64,7 +65,7 @@ def on_other_chips(inputs: Inputs) -> Callable[[Valuation], bool] | None:
     own = {*dict(setup.varying), *inputs.per_device} - {*roots}
     checks = []
     for fact in inputs.at_entry if setup.devices and not setup.together else ():
-        names = {leaf.data.name for leaf in e.leaves(fact.condition)}
+        names = names_in(fact.condition)
         sources = {root for name in names for root in roots.get(name, [name])}
         if DEVICE in sources and names != {DEVICE} and own.isdisjoint(sources) and not fact.source.derived:
             checks.append(FactCheck(fact.condition))

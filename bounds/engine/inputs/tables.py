@@ -1,4 +1,4 @@
-"""A function's inputs, the names for them, and what the assumptions say of them."""
+"""A function's inputs, and what the assumptions say of them."""
 
 from __future__ import annotations
 
@@ -16,30 +16,18 @@ from bounds.engine.inputs.fleet import DEVICE, Fleet
 from bounds.engine.inputs.ranges import Contradiction, Ranges, narrowed, with_ranges
 from bounds.engine.inputs.setup import Setup
 from bounds.engine.inputs.signature import Argument, Function
+from bounds.engine.inputs.spellings import Spellings
+from bounds.engine.inputs.stated import Fact, contradiction, listed, names_in, propagates
+from bounds.engine.inputs.typed import DELIVERED, MOST_CELLS, integer_range, table_for
 from bounds.errors import InputError, suggestion
 from bounds.expr import INF, Limit, Table, Term
-from bounds.expr.identifiers import DumpName, identifiers, is_name, python_path, replacing, split_dimension
-from bounds.ir import Op, Type, Value
-from bounds.model.context import type_range
+from bounds.expr.identifiers import is_name, split_dimension
+from bounds.ir import Op, Value
 from bounds.model.program import Assumption
 from bounds.model.sizes import LARGEST_SYMBOL
-from bounds.model.tiling import static_shape
 
-MOST_CELLS = 1 << 22  # a larger memref is not followed cell by cell
-DELIVERED = "_in"  # arg4_in is what a DMA brings into arg4
-_NOT_SCALAR = ("vmem", "vmem_shared", "hbm", "host", "cmem", "any", "semaphore_mem")
 _FAR = ("hbm", "host", "any")
 _I32 = e.signed_range(32)
-
-
-class Fact(NamedTuple):
-    condition: Term
-    source: Assumption
-
-
-def integer_range(type: Type | None) -> tuple[Limit, Limit] | None:
-    is_integer = type is not None and type.kind in ("int", "index")
-    return type_range(type.bits if type.kind == "int" else None) if type and is_integer else None
 
 
 class Approximation(NamedTuple):
@@ -48,20 +36,6 @@ class Approximation(NamedTuple):
     name: str
     op: Op | None
     called: str  # by the user
-
-
-def table_for(name: str, type: Type | None, unsigned: bool = False, of_lanes: bool = False) -> Table | None:
-    """The table for a memref that scalar loads can read, or with `of_lanes` also for one in VMEM."""
-    if (
-        type is None
-        or type.kind != "memref"
-        or (type.space in _NOT_SCALAR and (type.space, of_lanes) != ("vmem", True))
-    ):
-        return None
-    shape, limits = static_shape(type), integer_range(type.element)
-    if shape is None or limits is None or not 0 < Table(name, shape).size <= MOST_CELLS:
-        return None
-    return Table(name, shape, *((0, limits[1] - limits[0]) if unsigned else limits))
 
 
 class Inputs:
@@ -80,14 +54,12 @@ class Inputs:
         self.approximated: dict[str, Op | None] = dict.fromkeys(setup.computed)  # see `Approximation`
         self.notes: list[str] = []
         self.by_value = {argument.value: argument for argument in function.arguments}
-        self.by_name = {argument.name: argument for argument in function.arguments}
         self._declare()
         self.entry = set(self.tables)
         self._declare_delivered()
-        self._replaced_names: dict[str, str] = {}  # to ours; they are still accepted
-        self._aliases: dict[str, str] = {}  # from the calling function's names
-        self.names = self._user_names()
-        self.shapes = {self.required_argument(name).name: shape for name, shape in setup.shapes}
+        self.spellings = Spellings(function, setup.names, self.tables)
+        self.names = self.spellings.names
+        self.shapes = {self.spellings.required_argument(name).name: shape for name, shape in setup.shapes}
         if setup.devices is None and (setup.per_device or setup.single_call) and not setup.mesh:
             raise InputError("--per-device and --single-call need --devices")
         self.outputs = {self._operand(name).name for name in setup.outputs}
@@ -100,9 +72,9 @@ class Inputs:
         sources = (*setup.assumptions, *self._pins())
         self._read_as_unsigned(sources)
         self.stated = [Fact(self.parse(source), source) for source in sources]
-        own = (fact.condition for fact in self.stated if not fact.source.derived)
-        self.assumed = {leaf.data.name for leaf in e.leaves(*own)}
-        self.arrays = followed(self.possible_arrays, setup, self._stated_names(), self.parameters.own, feeds)
+        self.assumed = names_in(*[fact.condition for fact in self.stated if not fact.source.derived])
+        self._stated_names = names_in(*[fact.condition for fact in self.stated])
+        self.arrays = followed(self.possible_arrays, setup, self._stated_names, self.parameters.own, feeds)
         self.replaced = feeds().filled(self.arrays) if self.arrays else set()  # delivered data that follows from those
         self._forget(self.possible_arrays.keys() - self.arrays)
         self.link = self._linked()
@@ -113,7 +85,7 @@ class Inputs:
         self.facts: list[Term] = []
         self.local_facts: list[Fact] = []
         self._narrow()
-        self.per_device = {self.required_argument(name).name for name in setup.per_device}
+        self.per_device = {self.spellings.required_argument(name).name for name in setup.per_device}
         self.fleet: Fleet | None = None  # see `engine.inputs.spreading`
 
     def _declare(self) -> None:
@@ -145,7 +117,7 @@ class Inputs:
                 self._add(table)
 
     def _operand(self, name: str) -> Argument:
-        argument = self.required_argument(name)
+        argument = self.spellings.required_argument(name)
         if argument.role not in ("operand", "plain"):
             what = {"index": "an index of the grid", "prefetch": "a scalar-prefetch input", "scratch": "scratch"}
             raise InputError(f"{name} is {what[argument.role]}, so it cannot be an output")
@@ -171,9 +143,6 @@ class Inputs:
         self.tables |= self.possible_arrays
         self.entry |= {*self.possible_arrays}
 
-    def _stated_names(self) -> set[str]:
-        return {leaf.data.name for leaf in e.leaves(*[fact.condition for fact in self.stated])}
-
     def _forget(self, names: set[str]) -> None:
         for name in names:
             del self.tables[name], self.declared[name]
@@ -181,11 +150,11 @@ class Inputs:
 
     def _declare_parameters(self) -> None:
         def meaning(name: str) -> str | None:
-            ours = self.canonical(name)
-            return ours if ours != name or name in self.tables or self.argument(name) else None
+            ours = self.spellings.canonical(name)
+            return ours if ours != name or name in self.tables or self.spellings.argument(name) else None
 
         self.parameters = Parameters(self.setup.caller, self.tables, self.setup.computed, meaning)
-        self._aliases = self.parameters.aliases
+        self.spellings.aliases = self.parameters.aliases
         self.tables |= {table.name: table for table in self.parameters.own.values()}
         self.entry |= {table.name for table in self.parameters.own.values()}
 
@@ -193,7 +162,7 @@ class Inputs:
         """None where a computed table is made an input, by an assumption or a run's input that names no parameter."""
         own, setup = {at: table.name for at, table in self.parameters.own.items()}, self.setup
         spoken_of = {*self.assumed, *setup.given}
-        named = {*own.values()} & {*spoken_of, *self._stated_names()}
+        named = {*own.values()} & {*spoken_of, *self._stated_names}
         link = Link(setup.caller, self.tables, setup.computed, own, named)
         chosen = spoken_of & {*setup.computed, *link.derived} - {"grid"} or spoken_of & {*setup.computed}
         is_used = named or (link.described and not chosen and setup.default_sld_value is None)
@@ -225,82 +194,23 @@ class Inputs:
     def _add(self, table: Table) -> None:
         self.tables[table.name] = table
 
-    def _user_names(self) -> dict[str, str]:
-        """From our names to the user's, or else to those that a kernel's dump prints."""
-        names: dict[str, str] = {}
-        references = [a for a in self.function.arguments if a.role != "plain" and a.type and a.type.kind == "memref"]
-        paths = {argument.name: python_path(argument.value.name) for argument in references}
-        given = [name + suffix for _, name in self.setup.names for suffix in ("", DELIVERED)] + self.function.symbols
-        self._dump_names = {old: DumpName(new) for old, new in identifiers(paths, given).items()}
-        for old, new in self.setup.names:
-            argument = self.argument(old, names)
-            if argument is None:
-                old = self.function.name_of(self.function.value(old if old.startswith("%") else "%" + old))
-            else:
-                old = argument.name if argument.value.name not in self.tables else argument.value.name
-            taken = {*self.tables, *(name for key, name in names.items() if key != old)} - {old}
-            if not is_name(new) or new in taken or re.fullmatch(r"arg\d+", new) and new != old:
-                raise InputError(f"{old} cannot be called {new!r}: a name must be an identifier that is not in use")
-            if old in names:
-                self._replaced_names[names[old]] = old
-            names[old] = replacing(names[old], new) if old in names else new
-        names = {**self._dump_names, **names}
-        delivered = {old + DELIVERED: type(new)(new + DELIVERED) for old, new in names.items()}
-        known = {*self.tables, *(it.name + DELIVERED for it in references if self._delivered_to_scratch(it))}
-        known |= {name for name in delivered if name.startswith("%") and self.delivered_to_allocation(name)}
-        return names | {old: new for old, new in delivered.items() if old in known and new not in names.values()}
-
-    def _delivered_to_scratch(self, argument: Argument | None) -> Table | None:
-        if argument is None or argument.role != "scratch":
-            return None
-        return table_for(argument.name + DELIVERED, argument.type, of_lanes=True)
-
-    def argument(self, name: str, names: dict[str, str] | None = None) -> Argument | None:
-        """The argument with this position, SSA name or user's name."""
-        names = self.names if names is None else names
-        if re.fullmatch(r"%arg\d+", name) and not self.function.has_value(name):  # as older dumps print it
-            name = name[1:]
-        for argument in self.function.arguments:
-            given = names.get(argument.name) or names.get(argument.value.name) or argument.name
-            if name in (argument.name, argument.value.name, given, self._dump_names.get(argument.name)):
-                return argument
-        if name in names.values():  # of a value that is no argument
-            return None
-        spellings = ((a, known.get(a.name)) for known in (names, self._dump_names) for a in self.function.arguments)
-        found = next((argument for argument, spelling in spellings if spelling == name + "_ref"), None)
-        replaced = self._replaced_names.get(name) or self._replaced_names.get(name + "_ref")
-        return found or self.by_name.get(replaced or "")
-
-    def required_argument(self, name: str) -> Argument:
-        found = self.argument(name)
-        if found is None:
-            known = [self.names.get(argument.name, argument.name) for argument in self.function.arguments]
-            raise InputError(f"@{self.function.name} has no argument {name}{suggestion(name, known)}")
-        return found
-
-    def canonical(self, name: str) -> str:
-        """Our name for what the user calls `name`."""
-        if (argument := self.argument(name)) is not None:
-            return argument.name if argument.name in self.tables else argument.value.name
-        ours = {new + DELIVERED: old + DELIVERED for new, old in self._replaced_names.items()} | self._replaced_names
-        ours |= {new: old for old, new in self.names.items()}
-        return ours.get(name) or ours.get(name + "_ref") or self._aliases.get(name, name)
-
     def resolver(
         self, tables: dict[str, Table], other: Callable[[Value, int | None], Term], line: int | None = None
     ) -> Callable[[str], Term]:
         """Resolves names to input tables, and any other value, or dimension of one, through `other`."""
 
         def resolve(written: str) -> Term:
-            name = self.canonical(written)
-            if name not in tables and (delivered := self.delivered_to_allocation(name, line)) is not None:
+            name = self.spellings.canonical(written)
+            if name not in tables and (delivered := self.spellings.delivered_to_allocation(name, line)) is not None:
                 return tables.setdefault(delivered.name, self.tables.setdefault(delivered.name, delivered)).term
             if name in tables and (name in self.entry or name.endswith(DELIVERED)):
                 return tables[name].term
             shaped, axis = split_dimension(name)
             if axis is not None:
-                argument = self.argument(shaped)
-                return other(argument.value if argument else self.function.value(self.canonical(shaped), line), axis)
+                argument = self.spellings.argument(shaped)
+                return other(
+                    argument.value if argument else self.function.value(self.spellings.canonical(shaped), line), axis
+                )
             if name.startswith("%"):
                 value = self.function.value(name, line)
                 if (argument := self.by_value.get(value)) is not None and argument.role != "index":
@@ -312,17 +222,6 @@ class Inputs:
             raise InputError(f"unknown name {written}{suggestion(written, sorted(known))}")
 
         return resolve
-
-    def delivered_to_allocation(self, name: str, line: int | None = None) -> Table | None:
-        """`%5_in` is what a DMA brings into the buffer that `%5` allocates. Scratch in VMEM counts as allocated."""
-        allocation, is_own_name = name.removesuffix(DELIVERED), "@" not in name and self.function.has_value(name)
-        if allocation != name and allocation in self.by_name:
-            return self._delivered_to_scratch(self.by_name[allocation])
-        if allocation == name or is_own_name or not self.function.has_value(allocation):
-            return None
-        value = self.function.value(allocation, line)
-        types = value.owner.types() if isinstance(value.owner, Op) and "alloc" in value.owner.name else []
-        return table_for(self.function.name_of(value) + DELIVERED, types[-1], of_lanes=True) if types else None
 
     def _stand_in(self, value: Value, axis: int | None) -> Term:
         name = self.function.name_of(value, axis)
@@ -364,7 +263,7 @@ class Inputs:
         """Sort `--arg`s into assumptions on inputs and replacements for other values."""
         assumptions = []
         for written, number in self.setup.pins:
-            base = self.canonical(written.partition("[")[0])
+            base = self.spellings.canonical(written.partition("[")[0])
             if base not in self.entry and not base.startswith(("%", "dim(")) and self.function.has_value("%" + base):
                 written = base = "%" + base
             if base in self.entry or not base.startswith("%"):
@@ -375,20 +274,19 @@ class Inputs:
 
     def _narrow(self) -> None:
         # Where all chips run, a fact on `device_id` alone only picks the one whose bytes are counted.
-        picking = [it for it in self.at_entry if self.setup.together and _names_in(it.condition) == {DEVICE}]
+        picking = [it for it in self.at_entry if self.setup.together and names_in(it.condition) == {DEVICE}]
         at_entry = [it for it in self.at_entry if it not in picking]
         try:
             tables, facts = narrowed([fact.condition for fact in at_entry])
         except Contradiction:
-            raise contradiction(at_entry, _propagates) from None
+            raise contradiction(at_entry, propagates) from None
         self.tables.update(tables)
         if self.setup.default_sld_value is not None:
             facts = self._fill(self.setup.default_sld_value, facts, at_entry)
         if self.link is not None:
             facts = self._follow_caller(self.link, facts)
         if self.setup.together and self.tables[DEVICE] is not self.declared[DEVICE]:
-            listed = "".join(f"\n  {describe(fact.source)}" for fact in at_entry)
-            raise InputError(f"these assumptions hold only on some of the chips:{listed}")
+            raise InputError(f"these assumptions hold only on some of the chips:{listed(at_entry)}")
         self.facts = [part for fact in (*facts, *[it.condition for it in picking]) for part in e.conjuncts(fact)]
         current = e.Substitution({self.declared[name].term: self.tables[name].term for name in self.entry})
         self.local_facts = [
@@ -399,21 +297,21 @@ class Inputs:
             try:
                 self.tables.update(narrowed([fact.condition for fact in own], only=[name])[0] if own else {})
             except Contradiction:
-                raise contradiction([*at_entry, *own], _propagates) from None
+                raise contradiction([*at_entry, *own], propagates) from None
 
     def _follow_caller(self, link: Link, facts: list[Term]) -> list[Term]:
         whole = self.assumed | self.arrays if self.setup.together else self.assumed  # each chip has a row of an array
         try:
             self.caller = CallerFacts(link, dict(self.tables), facts, whole)
         except Contradiction:
-            listed = "".join(f"\n  {describe(fact.source)}" for fact in self.at_entry if not fact.source.derived)
-            raise InputError(f"no arguments of the calling function meet these assumptions:{listed}") from None
+            own = listed(fact for fact in self.at_entry if not fact.source.derived)
+            raise InputError(f"no arguments of the calling function meet these assumptions:{own}") from None
         self.tables.update(self.caller.tables)
         self.implied = self.caller.implied
         return self.caller.facts
 
     def _outside_names(self, condition: Term) -> set[str]:
-        return _names_in(condition) - self.entry
+        return names_in(condition) - self.entry
 
     def _fill(self, number: int, facts: list[Term], stated: list[Fact]) -> list[Term]:
         """Give `number` to every SMEM cell that the assumptions leave open."""
@@ -430,7 +328,7 @@ class Inputs:
                 raise Contradiction
             tables, facts = narrowed(list(map(e.Substitution(changes), facts)))
         except Contradiction:
-            clash = "".join(f"\n  {describe(fact.source)}" for fact in stated) or " the type of the cells"
+            clash = listed(stated) or " the type of the cells"
             raise InputError(f"the default sld value {number} does not fit{clash}") from None
         self.tables.update(tables)
         return facts
@@ -446,32 +344,3 @@ class Inputs:
             lo, hi = max(lo, known.lo), min(hi, known.hi)
         self._add(Table(name, shape, lo, hi))
         return self.tables[name]
-
-
-def _names_in(condition: Term) -> set[str]:
-    return {leaf.data.name for leaf in e.leaves(condition)}
-
-
-def describe(source: Assumption) -> str:
-    return source.text if source.place is None else f"{source.place[0]}:{source.place[1]}: {source.text}"
-
-
-def _propagates(facts: Sequence[Fact]) -> bool:
-    try:
-        narrowed([fact.condition for fact in facts])
-    except Contradiction:
-        return False
-    return True
-
-
-def contradiction(facts: Sequence[Fact], satisfiable: Callable[[Sequence[Fact]], bool]) -> InputError:
-    """An error that names a subset of the assumptions, each of which is needed for the clash."""
-    needed = list(facts)
-    for fact in facts:
-        rest = [other for other in needed if other is not fact]
-        if rest and not satisfiable(rest):
-            needed = rest
-    heading = (
-        "these assumptions contradict each other" if needed[1:] else "no input of this kernel meets the assumption"
-    )
-    return InputError(heading + ":" + "".join(f"\n  {describe(fact.source)}" for fact in needed))

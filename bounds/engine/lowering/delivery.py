@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from bounds import expr as e
-from bounds.engine.inputs.tables import DELIVERED
+from bounds.engine.inputs.typed import DELIVERED
 from bounds.engine.lowering.lanes import Lanes
 from bounds.engine.lowering.survey import Survey
 from bounds.engine.lowering.worklist import ConstraintSet, instance_for

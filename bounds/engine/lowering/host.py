@@ -9,7 +9,8 @@ import bounds.dialects  # noqa: F401  (fills the op table)
 from bounds import expr as e
 from bounds.engine.inputs.fleet import DEVICE
 from bounds.engine.inputs.signature import last_defined
-from bounds.engine.inputs.tables import Fact, Inputs
+from bounds.engine.inputs.stated import Fact
+from bounds.engine.inputs.tables import Inputs
 from bounds.engine.lowering.aliases import References
 from bounds.engine.lowering.lanes import Lanes
 from bounds.engine.lowering.memory import MemoryState

@@ -9,7 +9,7 @@ from bounds import expr as e
 from bounds.dialects.accesses import buffer_for
 from bounds.engine.inputs.caller.facts import read
 from bounds.engine.inputs.signature import Argument
-from bounds.engine.inputs.tables import DELIVERED, table_for
+from bounds.engine.inputs.typed import DELIVERED, table_for
 from bounds.engine.lowering.aliases import References
 from bounds.engine.lowering.delivery import Deliveries
 from bounds.engine.lowering.lanes import Lanes
@@ -129,7 +129,7 @@ class MemoryState:
             tuple(
                 (buffer.state, e.instance(entry.term, core if buffer in self._garbage and entry.hi > entry.lo else ()))
                 for buffer, entry in self.changing.items()
-                if buffer.state is not None and buffer.name in self.inputs.by_name
+                if buffer.state is not None and buffer.name in self.inputs.spellings.by_name
             )
         )
 

@@ -14,7 +14,8 @@ from functools import cache
 from bounds import expr as e
 from bounds.dialects.accesses import buffer_for
 from bounds.engine.inputs.signature import block_of
-from bounds.engine.inputs.tables import Inputs, integer_range
+from bounds.engine.inputs.tables import Inputs
+from bounds.engine.inputs.typed import integer_range
 from bounds.errors import InputError
 from bounds.expr import INF, Limit, Term
 from bounds.ir import Block, Op, Type, Value
